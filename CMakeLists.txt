@@ -1,0 +1,23 @@
+cmake_minimum_required(VERSION 3.25)
+project(ingot VERSION 0.1.0 DESCRIPTION "An optimizing compiler for linear algebra" LANGUAGES C CXX)
+
+option(INGOT_BUILD_TESTS "Build the tests" OFF)
+option(INGOT_WERROR "Treat warnings as errors" OFF)
+
+include(cmake/toolchain.cmake)
+include(cmake/targets.cmake)
+
+find_package(fmt REQUIRED)
+find_package(Threads REQUIRED)
+
+# In dependency order: a folder uses only those before it.
+foreach(folder base ir formats interpreter passes kernel plan codegen runtime backends client cli)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/src/${folder}/CMakeLists.txt)
+    add_subdirectory(src/${folder})
+  endif()
+endforeach()
+
+if(INGOT_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

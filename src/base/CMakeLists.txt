@@ -1,0 +1,1 @@
+ingot_component(base fmt::fmt)

@@ -1,0 +1,45 @@
+#include "base/error.h"
+
+#include <cstdio>
+#include <cstdlib>
+
+namespace ingot {
+namespace {
+
+std::string BugReport(std::string_view what) {
+  return fmt::format(
+      "internal error: {}. This is a bug in Ingot: please report it, with the folder that INGOT_DUMP=<folder> writes",
+      what);
+}
+
+}  // namespace
+
+void Throw(StatusCode code, fmt::string_view format, fmt::format_args arguments) {
+  throw Error(code, fmt::vformat(format, arguments));
+}
+
+void InternalError(std::string_view what, std::source_location where) {
+  std::string_view file = where.file_name();
+  file.remove_prefix(file.rfind('/') + 1);
+  throw Error(StatusCode::kInternal, BugReport(fmt::format("{} ({}:{})", what, file, where.line())));
+}
+
+Status Guard(const std::function<void()>& body) {
+  try {
+    body();
+    return {};
+  } catch (const Error& error) {
+    return {error.code(), error.what()};
+  } catch (const std::bad_alloc&) {
+    return {StatusCode::kResourceExhausted, "out of memory"};
+  } catch (const std::exception& error) {
+    return {StatusCode::kInternal, BugReport(error.what())};
+  }
+}
+
+void internal::Die(const std::string& message) {
+  std::fprintf(stderr, "ingot: %s\n", message.c_str());
+  std::abort();
+}
+
+}  // namespace ingot

@@ -1,0 +1,20 @@
+// The settings of one compilation.
+#pragma once
+
+#include <string>
+
+namespace ingot {
+
+struct Options {
+  std::string backend = "cpu";
+  int threads = 0;         // 0: as many as affinity and the cgroup's quota allow
+  bool fast_math = false;  // allows contracting multiplies and adds, and flushing subnormals
+  std::string cpu;         // an LLVM processor name such as "haswell"; empty for the host's
+  bool profile = false;    // time every kernel
+  std::string dump_folder;
+
+  // The defaults, changed by INGOT_BACKEND, INGOT_THREADS and INGOT_DUMP. Throws on a bad value.
+  static Options FromEnvironment();
+};
+
+}  // namespace ingot

@@ -1,0 +1,169 @@
+// The static settings of ops. ir/ops.h says which op takes which.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "ir/shapes.h"
+
+namespace ingot::ir {
+
+struct ParameterInfo {
+  int64 number = 0;
+  Shape shape;  // the only place in a graph where a layout is kept
+  std::string name;
+  bool operator==(const ParameterInfo&) const = default;
+};
+
+// An array in the default layout.
+struct ConstantValue {
+  std::shared_ptr<const Literal> literal;
+  bool operator==(const ConstantValue& other) const;  // by shape and bits
+};
+
+struct IotaSpec {
+  Shape shape;
+  int64 dimension = 0;
+  bool operator==(const IotaSpec&) const = default;
+};
+
+enum class Direction : std::uint8_t { kEq, kNe, kLt, kLe, kGt, kGe };
+
+struct Comparison {
+  Direction direction = Direction::kEq;
+  bool total_order = false;  // floats: -NaN < -inf < -0 < +0 < inf < NaN
+  bool operator==(const Comparison&) const = default;
+};
+
+struct Precision {
+  int64 exponent_bits = 0;
+  int64 mantissa_bits = 0;
+  bool operator==(const Precision&) const = default;
+};
+
+struct BroadcastSpec {
+  Dims sizes;    // of the result
+  Dims mapping;  // the result dimension of each operand dimension, in any order; a size of 1 may stretch
+  bool operator==(const BroadcastSpec&) const = default;
+};
+
+struct SliceSpec {
+  Dims starts, limits, strides;
+  bool operator==(const SliceSpec&) const = default;
+};
+
+struct PadSpec {
+  Dims low, high, interior;
+  bool operator==(const PadSpec&) const = default;
+};
+
+struct WindowDimension {
+  int64 size = 1;
+  int64 stride = 1;
+  int64 pad_low = 0;
+  int64 pad_high = 0;
+  int64 dilation = 1;       // of the window
+  int64 base_dilation = 1;  // of the operand
+  bool reversed = false;    // convolution only
+  bool operator==(const WindowDimension&) const = default;
+};
+using Window = std::vector<WindowDimension>;
+
+// The dimension numbers of gather and, with StableHLO's names for scatter in brackets, of scatter.
+struct IndexingSpec {
+  Dims window_dims;            // offset_dims [update_window_dims]
+  Dims collapsed_dims;         // collapsed_slice_dims [inserted_window_dims]
+  Dims operand_batching_dims;  // [input_batching_dims]
+  Dims indices_batching_dims;
+  Dims index_map;  // start_index_map [scatter_dims_to_operand_dims]
+  int64 index_vector_dim = 0;
+  Dims slice_sizes;  // gather only
+  bool operator==(const IndexingSpec&) const = default;
+};
+
+// The operands have one type. They are converted to the result's type first, except that narrow float results are
+// accumulated in f32.
+struct DotSpec {
+  Dims lhs_batch, rhs_batch, lhs_contracting, rhs_contracting;
+  PrimitiveType result_type = F32;
+  Dims permutation = {};  // a transpose of the usual result (batch, lhs, rhs dimensions); empty for none
+  bool operator==(const DotSpec&) const = default;
+};
+
+// Each list of dimension numbers is batch (kernel: output feature), feature (kernel: input feature), spatial...
+struct ConvolutionSpec {
+  Dims input, kernel, output;
+  Window window;  // one per spatial dimension, with the kernel's sizes
+  int64 feature_groups = 1;
+  int64 batch_groups = 1;
+  PrimitiveType result_type = F32;  // as in DotSpec
+  bool operator==(const ConvolutionSpec&) const = default;
+};
+
+struct ScanSpec {
+  int64 dimension = 0;
+  bool reverse = false;
+  bool operator==(const ScanSpec&) const = default;
+};
+
+enum class FftKind : std::uint8_t { kForward, kInverse, kRealForward, kRealInverse };
+
+struct FftSpec {
+  FftKind kind = FftKind::kForward;
+  Dims lengths;
+  bool operator==(const FftSpec&) const = default;
+};
+
+enum class Transposition : std::uint8_t { kNone, kTranspose, kAdjoint };
+
+struct TriangleSpec {
+  bool lower = true;
+  bool left_side = true;
+  bool unit_diagonal = false;
+  Transposition transposition = Transposition::kNone;
+  bool operator==(const TriangleSpec&) const = default;
+};
+
+enum class RngAlgorithm : std::uint8_t { kDefault, kThreeFry, kPhilox };
+
+struct RngBitsSpec {
+  RngAlgorithm algorithm = RngAlgorithm::kDefault;
+  Shape shape;
+  bool operator==(const RngBitsSpec&) const = default;
+};
+
+enum class Distribution : std::uint8_t { kUniform, kNormal, kBernoulli };
+
+struct RngSpec {
+  Distribution distribution = Distribution::kUniform;
+  Shape shape;
+  bool operator==(const RngSpec&) const = default;
+};
+
+enum class HostCallKind : std::uint8_t { kInfeed, kOutfeed, kTrace, kCustomCall };
+
+// What the host is told about a call. Passes may change how a node presents the same bytes (tuples flattened, complex
+// numbers as pairs), so the host reads the shapes here.
+struct HostCallSite {
+  HostCallKind kind = HostCallKind::kCustomCall;
+  std::string name;    // the target or the tag
+  std::string config;  // the target's own settings
+  std::vector<Shape> operand_shapes;
+  Shape result_shape;
+  bool has_effects = true;
+  bool operator==(const HostCallSite&) const = default;
+};
+
+struct HostCallSpec {
+  HostCallSite site;
+  Shape shape;  // the node's
+  bool operator==(const HostCallSpec&) const = default;
+};
+
+using Attributes = std::variant<std::monostate, int64, Dims, PrimitiveType, ParameterInfo, ConstantValue, IotaSpec,
+                                Comparison, Precision, BroadcastSpec, SliceSpec, PadSpec, Window, IndexingSpec, DotSpec,
+                                ConvolutionSpec, ScanSpec, FftSpec, TriangleSpec, RngBitsSpec, RngSpec, HostCallSpec>;
+
+}  // namespace ingot::ir

@@ -1,0 +1,22 @@
+// What a running program asks of the process around it.
+#pragma once
+
+#include <atomic>
+
+#include "ir/attributes.h"
+
+namespace ingot::ir {
+
+class Host {
+ public:
+  virtual ~Host() = default;
+
+  // Performs a HostCall, on the thread that started the run. The pointers are the arrays of the site's operands and
+  // result, depth first, dense and row-major. Throwing ends the run with that error.
+  virtual void Call(const HostCallSite& site, const void* const* operands, void* const* results) = 0;
+
+  // Loops poll this flag, and the run ends with kCancelled once it is not 0.
+  virtual const std::atomic<int32>* cancel_flag() const { return nullptr; }
+};
+
+}  // namespace ingot::ir

@@ -1,0 +1,25 @@
+// The one way in which passes change a graph: by building it anew, node by node.
+#pragma once
+
+#include <functional>
+
+#include "ir/builder.h"
+
+namespace ingot::ir {
+
+// Gives the value that replaces `node`, or null to keep it. `operands` and `regions` are the rewritten ones, and the
+// builder's location is the node's.
+using RewriteRule = std::function<Value(Builder& builder, const Node& node, const Values& operands,
+                                        const std::vector<GraphPtr>& regions)>;
+
+// Applies `rule` to every node of the graph and of its regions, innermost first. A shared region is rewritten once.
+GraphPtr Rewrite(const GraphPtr& graph, const RewriteRule& rule);
+
+// Whether any node, in the graph or in a region at any depth, satisfies `test`.
+bool AnyNode(const Graph& graph, const std::function<bool(const Node&)>& test);
+
+// Whether the graph holds only scalar parameters, scalar constants, element-wise ops and bitcasts on scalars, and a
+// root tuple of those. Such a region can be applied to whole vectors.
+bool IsScalarFunction(const Graph& graph);
+
+}  // namespace ingot::ir

@@ -1,0 +1,121 @@
+// The kernel IR: structured code over scalars and explicit vectors, shared by every back end.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ingot/types.h"
+
+namespace ingot::kernel {
+
+// Integers have no sign; operations do. In memory a kBool is a byte.
+enum class Scalar : std::uint8_t { kVoid, kBool, kI8, kI16, kI32, kI64, kF32, kF64, kPointer };
+
+constexpr bool IsFloat(Scalar s) { return s == Scalar::kF32 || s == Scalar::kF64; }
+constexpr int BytesOf(Scalar s) {
+  switch (s) {
+    case Scalar::kVoid: return 0;
+    case Scalar::kBool:
+    case Scalar::kI8: return 1;
+    case Scalar::kI16: return 2;
+    case Scalar::kI32:
+    case Scalar::kF32: return 4;
+    default: return 8;
+  }
+}
+constexpr int BitsOf(Scalar s) { return s == Scalar::kBool ? 1 : 8 * BytesOf(s); }
+
+struct Type {
+  Scalar scalar = Scalar::kVoid;
+  int lanes = 1;
+  bool operator==(const Type&) const = default;
+};
+
+// What schedules and math functions need to know about the machine.
+struct Target {
+  int vector_bytes = 16;
+  int vector_registers = 16;
+  bool has_fma = false;
+  bool has_half_conversion = false;  // kHalfToFloat and kFloatToHalf
+  bool has_scale = false;            // kScale, kExponent and kMantissa
+  bool has_fast_lookup = false;      // kLookup is one shuffle for tables of up to two vectors
+  bool has_cheap_masks = false;      // masked loads and stores cost what plain ones do
+  bool has_estimates = false;        // kReciprocalEstimate and kRsqrtEstimate
+  int64 l1_bytes = 32 << 10;
+  int64 l2_bytes = 512 << 10;
+  bool fast_math = false;
+};
+
+// clang-format off
+#define INGOT_KERNEL_OPCODES(X) \
+  X(Constant)     /* data: the bits of each lane, or of all */ \
+  X(Argument)     /* data: its number */ \
+  X(Splat) \
+  /* Integers wrap. Div, Rem, Min, Max, Lt and Le are signed. Dividing by zero, MIN / -1 and shifting by the width or */ \
+  /* more are undefined. On floats Rem is fmod, Min is a < b ? a : b, and Max is a > b ? a : b. */ \
+  X(Add) X(Sub) X(Mul) X(Div) X(UDiv) X(Rem) X(URem) X(Min) X(Max) X(UMin) X(UMax) \
+  X(And) X(Or) X(Xor) X(Shl) X(LShr) X(AShr) X(Popcount) X(Clz) \
+  X(Neg) X(Abs) X(Sqrt) X(Floor) X(Ceil) X(Trunc) X(RoundEven) X(CopySign) \
+  X(MulAdd)       /* a * b + c, rounded once where the target has FMA */ \
+  X(Scale)        /* a * 2^floor(b) for floats a and b, as x86's vscalef */ \
+  X(Exponent)     /* floor(log2 |a|) as a float, as vgetexp */ \
+  X(Mantissa)     /* a scaled into [0.75, 1.5), NaN for a < 0, as vgetmant */ \
+  X(ReciprocalEstimate) X(RsqrtEstimate) /* good to 14 bits, subnormals included */ \
+  X(Eq) X(Ne) X(Lt) X(Le) X(ULt) X(ULe) /* on floats only Ne holds for a NaN */ \
+  X(Select) \
+  X(Convert)      /* integers are signed; a float out of an integer's range gives an unspecified value */ \
+  X(UConvert)     /* integers are unsigned, and kBool is 0 or 1 */ \
+  X(Bitcast) \
+  X(HalfToFloat) X(FloatToHalf) /* between f32 and the bits of an f16 */ \
+  X(Lookup)       /* index; data: the table's bits. The index is taken modulo the table's size, a power of two. */ \
+  X(Shuffle)      /* a, b; data: the lanes of a and b to take, -1 for any. One lane gives a scalar. */ \
+  X(MaskBits)     /* a vector of kBool as the low bits of an i64 */ \
+  X(Offset)       /* pointer, count; data: the element's size */ \
+  X(Pin)          /* the same pointer; reads through it stay after this point */ \
+  X(Local)        /* data: bytes. Memory that lasts as long as the call. */ \
+  X(Read)         /* pointer[, mask]: a load from memory that does not change, so it may be hoisted and shared */ \
+  X(Load)         /* pointer[, mask] */ \
+  X(Poll)         /* pointer: a load of what another thread may write */ \
+  X(Gather)       /* pointer, element offsets[, mask]; like Read */ \
+  X(Store)        /* pointer, value[, mask] */ \
+  X(Scatter)      /* pointer, element offsets, value[, mask] */ \
+  X(Prefetch)     /* pointer; data: the cache level */ \
+  X(Copy)         /* destination, source, bytes */ \
+  X(Variable) X(Get) X(Set) \
+  X(For)          /* begin, end; data: the step; body. Its value is the counter. */ \
+  X(Loop)         /* body, repeated until a Break */ \
+  X(Break)        /* condition */ \
+  X(If)           /* condition; data: whether it is rare; then, else */ \
+  X(Return)       /* condition, status */ \
+  X(FunctionAddress) /* data: the function's number in its module */ \
+  X(Call)         /* function pointer, arguments... */
+
+enum class Opcode : std::uint8_t {
+#define INGOT_OPCODE_NAME(name) k##name,
+  INGOT_KERNEL_OPCODES(INGOT_OPCODE_NAME)
+#undef INGOT_OPCODE_NAME
+};
+// clang-format on
+
+struct Instruction {
+  Opcode opcode;
+  Type type;
+  std::vector<int> operands = {};  // numbers of instructions
+  std::vector<int64> data = {};
+  std::vector<int> blocks = {};
+  bool operator==(const Instruction&) const = default;
+};
+
+// Returns an i32 status: 0 unless a Return gives another.
+struct Function {
+  std::vector<Scalar> parameters;
+  std::vector<Instruction> instructions;
+  std::vector<std::vector<int>> blocks;  // instruction numbers in order; block 0 is the body
+  bool operator==(const Function&) const = default;
+};
+
+uint64 Hash(const Instruction& instruction);
+uint64 Hash(const Function& function);
+std::string ToString(const Function& function, const std::string& name);
+
+}  // namespace ingot::kernel

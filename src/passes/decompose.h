@@ -1,0 +1,18 @@
+// Rewrites of the ops that no back end implements into those that all do.
+#pragma once
+
+#include "ir/graph.h"
+
+namespace ingot::passes {
+
+// Removes Map, Fft, Cholesky, TriangularSolve and RngBits, and bitcasts between unequal widths. A Reduce, ReduceWindow,
+// Scan, SelectAndScatter, Scatter or Sort whose region is not a scalar function becomes While loops, and so does a
+// SelectAndScatter of complex numbers. Expects a graph without Call ops, and leaves one.
+ir::GraphPtr DecomposeComposites(const ir::GraphPtr& graph);
+
+// Removes the complex types: a value becomes two real arrays. In the entry's parameters and results and around host
+// calls it becomes one real array with a last dimension of 2, which has the same bytes. Expects flat tuples (see
+// FlattenTuples) and no composite op, and leaves them so.
+ir::GraphPtr DecomposeComplex(const ir::GraphPtr& graph);
+
+}  // namespace ingot::passes

@@ -1,0 +1,10 @@
+find_package(GTest REQUIRED)
+
+# One program for all unit tests, because linking LLVM is the slow step.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cc support/*.cc)
+get_property(components GLOBAL PROPERTY INGOT_COMPONENTS)
+add_executable(ingot_tests ${sources})
+target_include_directories(ingot_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_options(ingot_tests PRIVATE -O0)
+target_link_libraries(ingot_tests PRIVATE ${components} GTest::gmock GTest::gtest_main)
+add_test(NAME unit COMMAND ingot_tests --gtest_brief=1)
