@@ -64,7 +64,11 @@ class Builder {
  private:
   std::unique_ptr<Graph> graph_;
   Location location_;
+  int64 next_parameter_ = 0;
 };
+
+// Checks a finished graph and its regions again, from scratch. A fault is an internal error.
+void Verify(const Graph& graph);
 
 // The region (a, b) -> op(a, b) on scalars.
 GraphPtr BinaryRegion(Op op, PrimitiveType type);

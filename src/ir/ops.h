@@ -149,6 +149,7 @@ struct OpInfo {
 
 const OpInfo& InfoOf(Op op);
 std::span<const OpInfo> AllOps();
+bool IsCommutative(Op op);
 constexpr bool IsElementwise(Op op) { return op < Op::kParameter; }
 
 }  // namespace ingot::ir

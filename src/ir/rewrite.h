@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 
 #include "ir/builder.h"
 
@@ -21,5 +22,8 @@ bool AnyNode(const Graph& graph, const std::function<bool(const Node&)>& test);
 // Whether the graph holds only scalar parameters, scalar constants, element-wise ops and bitcasts on scalars, and a
 // root tuple of those. Such a region can be applied to whole vectors.
 bool IsScalarFunction(const Graph& graph);
+
+// The op of a region that is just op(first parameter, second parameter), or the reverse if the op commutes.
+std::optional<Op> BinaryOpOf(const Graph& region);
 
 }  // namespace ingot::ir

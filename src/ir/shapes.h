@@ -22,6 +22,19 @@ Shape WithDefaultLayout(const Shape& shape);
 // The arrays in a shape, depth first.
 std::vector<Shape> Leaves(const Shape& shape);
 
+std::vector<const Literal*> Leaves(const Literal& literal);
+// The inverse: arrays put into the tuples of `shape`.
+Literal FromLeaves(const Shape& shape, std::vector<Literal> leaves);
+// How far apart in memory, in elements, the neighbours along each dimension of an array are.
+Dims LayoutStrides(const Shape& array);
+// "[2,3]"
+std::string ListToString(ArraySlice<int64> values);
+
+// Like Literal's constructor, but throws if the shape is invalid or larger than the machine's memory.
+Literal AllocateLiteral(const Shape& shape);
+// The same value in the default layout.
+Literal WithDefaultLayout(const Literal& literal);
+
 // An element's bit pattern, zero-extended, by position in memory. For every type but C128.
 uint64 ElementBits(const Literal& array, int64 position);
 void SetElementBits(Literal& array, int64 position, uint64 bits);
@@ -29,6 +42,8 @@ void SetElementBits(Literal& array, int64 position, uint64 bits);
 int64 ElementAsInteger(const Literal& array, int64 position);
 // Any real element.
 double ElementAsDouble(const Literal& array, int64 position);
+// The shortest text that reads back as the element: "true", "-3", "0.1", "nan", "(1, -2)".
+std::string ElementToString(const Literal& array, int64 position);
 // A scalar of any type with the value nearest to `value`.
 Literal ScalarLiteral(PrimitiveType type, double value);
 // A scalar of any type but C128 with this bit pattern, cut to the type's width.

@@ -54,7 +54,12 @@ PrimitiveType RealTypeOf(PrimitiveType type);
 PrimitiveType ComplexTypeOf(PrimitiveType real);
 std::optional<PrimitiveType> IntegerType(int bits, bool is_signed);
 
-// Between a float type's bit pattern and its value. Encoding rounds to nearest, ties to even.
+// The unsigned type with as many bits as `type` has.
+std::optional<PrimitiveType> BitsTypeOf(PrimitiveType type);
+
+// Between a float type's bit pattern and its value. Encoding rounds to nearest, ties to even. What is too large
+// becomes infinity, or else NaN, or else the largest value. A format without NaN encodes it as -0, and one without a
+// sign gives NaN for all that is not positive.
 double DecodeFloat(PrimitiveType type, uint64 bits);
 uint64 EncodeFloat(PrimitiveType type, double value);
 

@@ -1,0 +1,34 @@
+#include "base/options.h"
+
+#include <charconv>
+#include <cstdlib>
+#include <string_view>
+
+#include "base/error.h"
+#include "base/limits.h"
+
+namespace ingot {
+namespace {
+
+std::string_view Variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+}  // namespace
+
+Options Options::FromEnvironment() {
+  Options options;
+  if (const std::string_view backend = Variable("INGOT_BACKEND"); !backend.empty()) options.backend = backend;
+  if (const std::string_view text = Variable("INGOT_THREADS"); !text.empty()) {
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), options.threads);
+    if (error != std::errc() || end != text.data() + text.size() || options.threads < 1 ||
+        options.threads > kMaxThreads) {
+      Fail("INGOT_THREADS is '{}', expected a number from 1 to {}", text, kMaxThreads);
+    }
+  }
+  options.dump_folder = Variable("INGOT_DUMP");
+  return options;
+}
+
+}  // namespace ingot

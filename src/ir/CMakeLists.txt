@@ -1,0 +1,1 @@
+ingot_component(ir ingot_base)

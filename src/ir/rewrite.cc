@@ -1,0 +1,71 @@
+#include "ir/rewrite.h"
+
+#include <unordered_map>
+#include <unordered_set>
+
+namespace ingot::ir {
+namespace {
+
+GraphPtr RewriteOnce(const Graph& graph, const RewriteRule& rule, std::unordered_map<const Graph*, GraphPtr>& done) {
+  if (const auto found = done.find(&graph); found != done.end()) return found->second;
+  Builder builder(graph.name());
+  Values replacements;
+  replacements.reserve(graph.nodes().size());
+  for (Value node : graph.nodes()) {
+    Values operands = node->operands;
+    for (Value& operand : operands) operand = replacements[operand->id];
+    std::vector<GraphPtr> regions;
+    for (const GraphPtr& region : node->regions) regions.push_back(RewriteOnce(*region, rule, done));
+    builder.set_location(node->location);
+    Value value = rule(builder, *node, operands, regions);
+    if (value == nullptr) value = builder.Emit(node->op, std::move(operands), node->attributes, std::move(regions));
+    replacements.push_back(value);
+  }
+  return done[&graph] = builder.Finish(replacements[graph.root()->id]);
+}
+
+bool AnyNodeOnce(const Graph& graph, const std::function<bool(const Node&)>& test,
+                 std::unordered_set<const Graph*>& seen) {
+  for (Value node : graph.nodes()) {
+    if (test(*node)) return true;
+    for (const GraphPtr& region : node->regions) {
+      if (seen.insert(region.get()).second && AnyNodeOnce(*region, test, seen)) return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+GraphPtr Rewrite(const GraphPtr& graph, const RewriteRule& rule) {
+  std::unordered_map<const Graph*, GraphPtr> done;
+  return RewriteOnce(*graph, rule, done);
+}
+
+bool AnyNode(const Graph& graph, const std::function<bool(const Node&)>& test) {
+  std::unordered_set<const Graph*> seen;
+  return AnyNodeOnce(graph, test, seen);
+}
+
+bool IsScalarFunction(const Graph& graph) {
+  return std::ranges::all_of(graph.nodes(), [&](Value node) {
+    if (node->op == Op::kTuple) return node == graph.root();
+    if (node->shape.is_tuple() || node->rank() != 0) return false;
+    return IsElementwise(node->op) || node->op == Op::kParameter || node->op == Op::kConstant ||
+           node->op == Op::kBitcast;
+  });
+}
+
+std::optional<Op> BinaryOpOf(const Graph& region) {
+  const Node& root = *region.root();
+  const Values& parameters = region.parameters();
+  if (region.nodes().size() != 3 || parameters.size() != 2 || !IsElementwise(root.op) ||
+      !std::holds_alternative<std::monostate>(root.attributes)) {
+    return std::nullopt;
+  }
+  if (root.operands == parameters) return root.op;
+  if (IsCommutative(root.op) && root.operands == Values{parameters[1], parameters[0]}) return root.op;
+  return std::nullopt;
+}
+
+}  // namespace ingot::ir
