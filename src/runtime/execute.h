@@ -1,0 +1,53 @@
+// From a graph as its user wrote it to code that runs.
+#pragma once
+
+#include <array>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "runtime/backend.h"
+
+namespace ingot::runtime {
+
+// The hidden state of the Rng ops, a u64[2]: the seed and how much of its stream is used.
+using RngState = std::array<uint64, 2>;
+
+// The graph that a Backend takes. An array parameter with a layout becomes the dense row-major array that has the same
+// bytes. A graph with Rng ops takes their state as one more parameter, and returns (result, state).
+ir::GraphPtr Prepare(const ir::GraphPtr& graph);
+
+// The graph for arguments with these layouts. Throws unless the shapes are otherwise those of its parameters.
+ir::GraphPtr WithArgumentLayouts(const ir::GraphPtr& graph, const std::vector<Shape>& arguments);
+
+// Throws, naming the parameter and both shapes, unless the arguments fit in number and, apart from layout, in shape.
+void CheckArguments(const ir::Graph& graph, const std::vector<Shape>& arguments);
+
+// A stage as text, for the back end that `options` names.
+std::string Show(const ir::GraphPtr& graph, const Options& options, Stage stage);
+
+// A graph, prepared and compiled for the back end that `options` names. Safe to run from several threads.
+class CompiledGraph {
+ public:
+  // Writes every stage under Options::dump_folder, if there is one.
+  CompiledGraph(ir::GraphPtr graph, const Options& options);
+
+  // Arguments may have any layout. Without a host, a DefaultHost serves. Without a state, the seed is 0.
+  Literal Run(const std::vector<Literal>& arguments, ir::Host* host = nullptr, RngState* rng = nullptr) const;
+
+  // For callers that manage memory themselves: Program::Run takes the arrays of the parameters, in their layouts, and
+  // those of the result. If uses_rng(), each list ends with one more pointer, to an RngState.
+  const Program& program() const { return *program_; }
+  const std::vector<Shape>& parameter_shapes() const { return parameter_shapes_; }
+  const Shape& result_shape() const { return graph_->root()->shape; }
+  bool uses_rng() const { return uses_rng_; }
+  const ir::Graph& graph() const { return *graph_; }
+
+ private:
+  ir::GraphPtr graph_;
+  std::vector<Shape> parameter_shapes_;
+  bool uses_rng_ = false;
+  std::unique_ptr<Program> program_;
+};
+
+}  // namespace ingot::runtime
