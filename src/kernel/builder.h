@@ -49,6 +49,8 @@ class Builder {
   const Target& target() const { return target_; }
   const Instruction& At(int id) const { return function_.instructions[id]; }
   int64 size() const { return std::ssize(function_.instructions); }
+  // How many loops and branches enclose the value.
+  int DepthOf(Value value) const { return depth_[value.id()]; }
   // Drops what is unused.
   Function Finish();
 
@@ -78,6 +80,7 @@ class Builder {
   Value Read(Type type, Value pointer, Value mask = {});
   Value Load(Type type, Value pointer, Value mask = {});
   Value Poll(Value pointer);
+  Value FetchAdd(Value pointer, Value amount);
   Value Gather(Scalar scalar, Value pointer, Value offsets, Value mask = {});
   void Store(Value pointer, Value value, Value mask = {});
   void Scatter(Value pointer, Value offsets, Value value, Value mask = {});
@@ -103,8 +106,7 @@ class Builder {
 
   struct OpenBlock {
     int block;
-    int floor;                // the outermost open block that instructions made here may move to
-    std::vector<int> shared;  // the pure instructions placed here
+    int floor;  // the outermost open block that instructions made here may move to
   };
 
   Value Pure(Instruction instruction);

@@ -76,11 +76,12 @@ struct Target {
   X(Read)         /* pointer[, mask]: a load from memory that does not change, so it may be hoisted and shared */ \
   X(Load)         /* pointer[, mask] */ \
   X(Poll)         /* pointer: a load of what another thread may write */ \
+  X(FetchAdd)     /* pointer, amount: an atomic addition that gives the old value */ \
   X(Gather)       /* pointer, element offsets[, mask]; like Read */ \
   X(Store)        /* pointer, value[, mask] */ \
   X(Scatter)      /* pointer, element offsets, value[, mask] */ \
   X(Prefetch)     /* pointer; data: the cache level */ \
-  X(Copy)         /* destination, source, bytes */ \
+  X(Copy)         /* destination, source; data: bytes */ \
   X(Variable) X(Get) X(Set) \
   X(For)          /* begin, end; data: the step; body. Its value is the counter. */ \
   X(Loop)         /* body, repeated until a Break */ \
@@ -112,6 +113,12 @@ struct Function {
   std::vector<Instruction> instructions;
   std::vector<std::vector<int>> blocks;  // instruction numbers in order; block 0 is the body
   bool operator==(const Function&) const = default;
+};
+
+// Functions that refer to each other by number.
+struct Module {
+  std::vector<Function> functions;
+  std::vector<std::string> names;
 };
 
 uint64 Hash(const Instruction& instruction);

@@ -1,0 +1,1 @@
+ingot_component(kernel ingot_ir)
