@@ -1,0 +1,163 @@
+#include "formats/compositions.h"
+
+#include "base/error.h"
+#include "formats/array_text.h"
+
+namespace ingot::formats {
+namespace {
+
+using ir::Op;
+using ir::Value;
+using ir::Values;
+
+void CheckDimension(Value x, int64 dimension) {
+  if (dimension < 0 || dimension >= x->rank()) Fail("{} has no dimension {}", ToString(x->shape), dimension);
+}
+
+// Moves values between an array and one number for each of its features.
+class Features {
+ public:
+  Features(ir::Builder& b, Value x, int64 feature) : b_(b), x_(x), feature_(feature) {
+    CheckDimension(x, feature);
+    if (!IsFloat(x->type())) Fail("expected floats, found {}", ToString(x->shape));
+  }
+
+  Value Spread(Value values) const {
+    if (values->dims() != Dims{x_->dims()[feature_]}) {
+      Fail("expected one value for each of the {} features of {}, found {}", x_->dims()[feature_], ToString(x_->shape),
+           ToString(values->shape));
+    }
+    return b_.Broadcast(values, x_->dims(), {feature_});
+  }
+  Value Sum(Value values) const {
+    return b_.Reduce(Op::kAdd, values, b_.Full(x_->type(), {}, 0), Complement(x_->rank(), {feature_}));
+  }
+  Value Mean(Value values) const {
+    const Value sum = Sum(values);
+    const int64 count = Product(Pick(x_->dims(), Complement(x_->rank(), {feature_})));
+    return b_.Binary(Op::kDiv, sum, b_.FullLike(sum, static_cast<double>(count)));
+  }
+  Value Deviation(Value variance, double epsilon) const {
+    Spread(variance);  // checks its shape
+    return b_.Unary(Op::kSqrt, b_.Binary(Op::kAdd, variance, b_.FullLike(variance, epsilon)));
+  }
+  Value Normalized(Value mean, Value deviation) const {
+    return b_.Binary(Op::kDiv, b_.Binary(Op::kSub, x_, Spread(mean)), Spread(deviation));
+  }
+
+ private:
+  ir::Builder& b_;
+  Value x_;
+  int64 feature_;
+};
+
+}  // namespace
+
+Value Stretch(ir::Builder& b, Value value, Value like) {
+  return !value->shape.is_tuple() && value->rank() == 0 && like->rank() > 0 ? b.Broadcast(value, like->dims()) : value;
+}
+
+Value Clamp(ir::Builder& b, Value low, Value x, Value high) {
+  const Value raised = b.Binary(Op::kMax, x, Stretch(b, low, x));
+  return b.Binary(Op::kMin, raised, Stretch(b, high, x));
+}
+
+Value Token(ir::Builder& b) { return b.Constant(Literal(TokenShape())); }
+
+Value DimensionSize(ir::Builder& b, Value x, int64 dimension) {
+  CheckDimension(x, dimension);
+  const int64 size = x->dims()[dimension];
+  if (size > std::numeric_limits<int32>::max()) Fail("the size {} does not fit the s32 result", size);
+  return b.Constant(ScalarFromBits(S32, size));
+}
+
+Value Dot(ir::Builder& b, Value lhs, Value rhs, const ir::DotSpec& spec) {
+  if (lhs->type() == rhs->type()) return b.Emit(Op::kDot, {lhs, rhs}, spec);
+  const PrimitiveType type = IsNarrowFloat(spec.result_type) ? F32 : spec.result_type;
+  return b.Emit(Op::kDot, {b.Convert(lhs, type), b.Convert(rhs, type)}, spec);
+}
+
+Value Convolution(ir::Builder& b, Value lhs, Value rhs, ir::ConvolutionSpec spec) {
+  if (spec.kernel.size() != spec.window.size() + 2) {
+    Fail("the kernel has {} dimension numbers, but the window has {} dimensions", spec.kernel.size(),
+         spec.window.size());
+  }
+  for (size_t i = 0; i < spec.window.size(); ++i) {
+    CheckDimension(rhs, spec.kernel[i + 2]);
+    spec.window[i].size = rhs->dims()[spec.kernel[i + 2]];
+  }
+  if (lhs->type() == rhs->type()) return b.Emit(Op::kConvolution, {lhs, rhs}, spec);
+  const PrimitiveType type = IsNarrowFloat(spec.result_type) ? F32 : spec.result_type;
+  return b.Emit(Op::kConvolution, {b.Convert(lhs, type), b.Convert(rhs, type)}, spec);
+}
+
+Value BatchNormInference(ir::Builder& b, const Values& operands, double epsilon, int64 feature) {
+  const Features features(b, operands[0], feature);
+  const Value normalized = features.Normalized(operands[3], features.Deviation(operands[4], epsilon));
+  const Value scaled = b.Binary(Op::kMul, normalized, features.Spread(operands[1]));
+  return b.Binary(Op::kAdd, scaled, features.Spread(operands[2]));
+}
+
+Values BatchNormTraining(ir::Builder& b, const Values& operands, double epsilon, int64 feature) {
+  const Features features(b, operands[0], feature);
+  const Value mean = features.Mean(operands[0]);
+  const Value centered = b.Binary(Op::kSub, operands[0], features.Spread(mean));
+  const Value variance = features.Mean(b.Binary(Op::kMul, centered, centered));
+  return {BatchNormInference(b, Joined(operands, {mean, variance}), epsilon, feature), mean, variance};
+}
+
+Values BatchNormGradient(ir::Builder& b, const Values& operands, double epsilon, int64 feature) {
+  const Features features(b, operands[0], feature);
+  const Value gradient = operands[4];
+  const Value deviation = features.Deviation(operands[3], epsilon);
+  const Value normalized = features.Normalized(operands[2], deviation);
+  const Value weighted = b.Binary(Op::kMul, gradient, normalized);
+  const Value centered = b.Binary(Op::kSub, gradient, features.Spread(features.Mean(gradient)));
+  const Value along_x = b.Binary(Op::kMul, normalized, features.Spread(features.Mean(weighted)));
+  const Value factor = features.Spread(b.Binary(Op::kDiv, operands[1], deviation));
+  return {b.Binary(Op::kMul, factor, b.Binary(Op::kSub, centered, along_x)), features.Sum(weighted),
+          features.Sum(gradient)};
+}
+
+Values SortedPrefix(ir::Builder& b, const Values& operands, int64 dimension, int64 count, ir::GraphPtr less) {
+  Values sorted = b.Unpack(b.Emit(Op::kSort, operands, dimension, {std::move(less)}), std::ssize(operands));
+  for (Value& value : sorted) value = b.SliceInDim(value, dimension, 0, count);
+  return sorted;
+}
+
+Value Infeed(ir::Builder& b, const Shape& shape, std::string config) {
+  const ir::HostCallSite site{.kind = ir::HostCallKind::kInfeed, .config = std::move(config), .result_shape = shape};
+  return b.Emit(Op::kHostCall, {}, ir::HostCallSpec{site, shape});
+}
+
+void Outfeed(ir::Builder& b, Value data, std::string config) {
+  const ir::HostCallSite site{
+      .kind = ir::HostCallKind::kOutfeed, .config = std::move(config), .operand_shapes = {data->shape}};
+  b.Emit(Op::kHostCall, {data}, ir::HostCallSpec{site, Shape()});
+}
+
+bool IsAnnotation(std::string_view target) {
+  return target == "Sharding" || target == "LayoutConstraint" || target == "annotate_device_placement" ||
+         target == "SPMDFullToShardShape" || target == "SPMDShardToFullShape" || target.starts_with("xla.sdy.Func");
+}
+
+void RefuseCustomCall(std::string_view target) {
+  if (target.starts_with("lapack_") || target.starts_with("blas_")) {
+    Unsupported(
+        "the custom call '{}' belongs to JAX's own CPU runtime. Export the program for the platform 'ingot' instead: "
+        "jax.export.export(f, platforms=['ingot'])",
+        Excerpt(target));
+  }
+  Unsupported("the custom call '{}' belongs to another platform and is not supported", Excerpt(target));
+}
+
+void RefuseOperation(std::string_view name) {
+  for (const std::string_view prefix : {"all", "collective", "cross", "reduce_scatter", "reduce-scatter", "send",
+                                        "recv", "manual_computation", "ragged-all"}) {
+    if (name.starts_with(prefix)) Unsupported("communication between devices is not supported");
+  }
+  if (name.find("quantize") != std::string_view::npos) Unsupported("quantized operations are not supported");
+  Unsupported("this operation is unknown or not supported");
+}
+
+}  // namespace ingot::formats

@@ -1,0 +1,425 @@
+#include "formats/hlo_instructions.h"
+
+#include "base/limits.h"
+#include "formats/array_text.h"
+#include "formats/compositions.h"
+#include "formats/spellings.h"
+
+namespace ingot::formats {
+namespace {
+
+using ir::Op;
+using ir::Value;
+using ir::Values;
+
+// These say where, in what order or how fast to compute, and not what.
+constexpr std::string_view kHints[] = {"algorithm",
+                                       "api_version",
+                                       "backend_config",
+                                       "called_computations",
+                                       "control-predecessors",
+                                       "custom_call_has_side_effect",
+                                       "frontend_attributes",
+                                       "indices_are_sorted",
+                                       "is_composite",
+                                       "is_stable",
+                                       "kind",
+                                       "operand_layout_constraints",
+                                       "operand_precision",
+                                       "origin",
+                                       "outfeed_shape",
+                                       "output_to_operand_aliasing",
+                                       "parameter_replication",
+                                       "result_accuracy",
+                                       "schedule",
+                                       "sharding",
+                                       "statistics",
+                                       "unique_indices"};
+
+// An instruction with typed access to its attributes.
+class Site {
+ public:
+  Site(ir::Builder& builder, HloInstruction& instruction, const HloComputations& computations)
+      : b(builder), shape(instruction.shape), instruction_(instruction), computations_(computations) {}
+
+  ir::Builder& b;
+  const Shape& shape;
+
+  const Values& operands() const { return instruction_.operands; }
+  const Values& Operands(size_t count) const {
+    if (operands().size() != count) Fail("it has {} operands, expected {}", operands().size(), count);
+    return operands();
+  }
+  const Shape& OperandShape(size_t index) const { return *instruction_.operand_shapes[index]; }
+  const Shape& Array() const {
+    if (shape.is_tuple()) Fail("expected an array as the result, found {}", ToString(shape));
+    return shape;
+  }
+  const Shape& ResultElement(size_t index) const {
+    if (index >= shape.tuple_shapes().size()) Fail("expected a tuple as the result, found {}", ToString(shape));
+    return shape.tuple_shapes()[index];
+  }
+
+  bool Has(std::string_view key) const { return instruction_.Find(key) != nullptr; }
+  Scanner At(std::string_view key) const {
+    if (!Has(key)) Fail("the attribute '{}' is missing", key);
+    return *instruction_.Find(key);
+  }
+  int64 Integer(std::string_view key) const { return At(key).Integer(); }
+  int64 IntegerOr(std::string_view key, int64 fallback) const { return Has(key) ? Integer(key) : fallback; }
+  std::string String(std::string_view key) const { return Has(key) ? At(key).String(/*octal_escapes=*/true) : ""; }
+  bool Is(std::string_view key, std::string_view word) const { return Has(key) && At(key).PeekWord() == word; }
+  bool Flag(std::string_view key) const {
+    static constexpr std::string_view kBooleans[] = {"false", "true"};
+    return Has(key) && Enumeration<bool>(key, kBooleans);
+  }
+  template <class Enum>
+  Enum Enumeration(std::string_view key, Spellings spellings) const {
+    return FromSpelling<Enum>(spellings, At(key).Chunk());
+  }
+
+  // "{1,2}"; empty if it is missing.
+  Dims List(std::string_view key) const {
+    Dims values;
+    Braced(key, [&](Scanner& in) { values.push_back(in.Integer()); });
+    return values;
+  }
+  template <class Item>
+  void Braced(std::string_view key, const Item& item) const {
+    if (!Has(key)) return;
+    Scanner in = At(key);
+    in.Expect('{');
+    in.ListUntil('}', [&] { item(in); });
+  }
+  int64 Dimension() const {
+    const Dims dimensions = List("dimensions");
+    if (dimensions.size() != 1) Fail("'dimensions' has {} values, expected 1", dimensions.size());
+    return dimensions[0];
+  }
+
+  ir::GraphPtr Computation(Scanner& in) const {
+    const ir::Location place = in.Here();
+    in.Accept('%');
+    const std::string_view name = in.Word("a computation's name");
+    const auto found = computations_.find(name);
+    if (found == computations_.end()) FailAt(place, "the computation %{} is not defined above", Excerpt(name));
+    return found->second;
+  }
+  std::vector<ir::GraphPtr> Regions(std::initializer_list<std::string_view> keys) const {
+    std::vector<ir::GraphPtr> regions;
+    for (const std::string_view key : keys) {
+      Scanner in = At(key);
+      regions.push_back(Computation(in));
+    }
+    return regions;
+  }
+
+  Value Emit(Op op, ir::Attributes attributes = {}, std::initializer_list<std::string_view> regions = {}) const {
+    return b.Emit(op, operands(), std::move(attributes), Regions(regions));
+  }
+
+ private:
+  HloInstruction& instruction_;
+  const HloComputations& computations_;
+};
+
+// "1_2x3_4" gives {{1, 2}, {3, 4}}.
+std::vector<Dims> ParseGroups(Scanner& in) {
+  std::vector<Dims> groups;
+  do {
+    if (std::ssize(groups) == kMaxRank) FailAt(in.Here(), "more dimensions than the limit of {}", kMaxRank);
+    groups.emplace_back();
+    do {
+      groups.back().push_back(in.Integer());
+    } while (in.PeekAdjacent() == '_' && in.Accept('_'));
+  } while (in.PeekAdjacent() == 'x' && in.Accept('x'));
+  return groups;
+}
+
+ir::Window ParseWindow(const Site& s) {
+  ir::Window window;
+  if (!s.Has("window")) return window;
+  Scanner in = s.At("window");
+  in.Expect('{');
+  while (!in.Accept('}')) {
+    const ir::Location place = in.Here();
+    const std::string_view field = in.Word("a field of the window");
+    in.Expect('=');
+    const std::vector<Dims> groups = ParseGroups(in);
+    if (window.empty()) window.resize(groups.size());
+    if (groups.size() != window.size()) FailAt(place, "the window's fields differ in their number of dimensions");
+    for (size_t i = 0; i < groups.size(); ++i) {
+      const Dims& values = groups[i];
+      if (values.size() != (field == "pad" ? 2 : 1)) FailAt(place, "malformed '{}' in the window", Excerpt(field));
+      if (field == "size") {
+        window[i].size = values[0];
+      } else if (field == "stride") {
+        window[i].stride = values[0];
+      } else if (field == "pad") {
+        window[i].pad_low = values[0];
+        window[i].pad_high = values[1];
+      } else if (field == "lhs_dilate") {
+        window[i].base_dilation = values[0];
+      } else if (field == "rhs_dilate") {
+        window[i].dilation = values[0];
+      } else if (field == "rhs_reversal") {
+        window[i].reversed = values[0] != 0;
+      } else {
+        FailAt(place, "a window has no field '{}'", Excerpt(field));
+      }
+    }
+  }
+  return window;
+}
+
+Dims ParseLabels(std::string_view labels, std::string_view first_two) {
+  const std::string symbols = std::string(first_two) + std::string(kSpatialLabels);
+  Dims numbers;
+  for (const char symbol : symbols.substr(0, std::max<size_t>(labels.size(), 2))) {
+    if (labels.find(symbol) == std::string_view::npos) Fail("the labels '{}' lack '{}'", Excerpt(labels), symbol);
+    numbers.push_back(static_cast<int64>(labels.find(symbol)));
+  }
+  return numbers;
+}
+
+Value ConvertConvolution(const Site& s) {
+  const std::string_view labels = s.At("dim_labels").Chunk();
+  const size_t underscore = labels.find('_');
+  const size_t arrow = labels.find("->");
+  if (arrow == std::string_view::npos || underscore > arrow) Fail("expected dim_labels such as b01f_01io->b01f");
+  const ir::ConvolutionSpec spec{ParseLabels(labels.substr(0, underscore), "bf"),
+                                 ParseLabels(labels.substr(underscore + 1, arrow - underscore - 1), "oi"),
+                                 ParseLabels(labels.substr(arrow + 2), "bf"),
+                                 ParseWindow(s),
+                                 s.IntegerOr("feature_group_count", 1),
+                                 s.IntegerOr("batch_group_count", 1),
+                                 s.Array().element_type()};
+  return Convolution(s.b, s.Operands(2)[0], s.Operands(2)[1], spec);
+}
+
+Value ConvertSlice(const Site& s) {
+  ir::SliceSpec spec;
+  s.Braced("slice", [&](Scanner& in) {
+    in.Expect('[');
+    spec.starts.push_back(in.Integer());
+    in.Expect(':');
+    spec.limits.push_back(in.Integer());
+    spec.strides.push_back(in.Accept(':') ? in.Integer() : 1);
+    in.Expect(']');
+  });
+  return s.Emit(Op::kSlice, spec);
+}
+
+Value ConvertPad(const Site& s) {
+  ir::PadSpec spec;
+  if (s.Has("padding")) {
+    Scanner in = s.At("padding");
+    for (const Dims& group : ParseGroups(in)) {
+      if (group.size() != 2 && group.size() != 3) Fail("expected low_high or low_high_interior in the padding");
+      spec.low.push_back(group[0]);
+      spec.high.push_back(group[1]);
+      spec.interior.push_back(group.size() == 3 ? group[2] : 0);
+    }
+  }
+  return s.Emit(Op::kPad, spec);
+}
+
+// Reads the same bytes in another shape and layout.
+Value ConvertBitcast(const Site& s) {
+  const auto major_to_minor = [](const Shape& shape) {
+    return Dims(shape.layout().minor_to_major.rbegin(), shape.layout().minor_to_major.rend());
+  };
+  Value x = s.Operands(1)[0];
+  const PrimitiveType type = s.Array().element_type();
+  x = s.b.Transpose(x, major_to_minor(s.OperandShape(0)));
+  const int from = InfoOf(x->type()).bits;
+  const int to = InfoOf(type).bits;
+  if (from < to) x = s.b.Reshape(x, {x->size() / (to / from), to / from});
+  if (x->type() != type) x = s.b.Bitcast(x, type);
+  const Dims order = major_to_minor(s.shape);
+  return s.b.Transpose(s.b.Reshape(x, Pick(s.shape.dimensions(), order)), InversePermutation(order));
+}
+
+// XLA gives each branch one operand of its own. In the graph, every branch takes them all.
+Value ConvertConditional(const Site& s) {
+  std::vector<ir::GraphPtr> branches;
+  const auto add = [&](Scanner& in) { branches.push_back(s.Computation(in)); };
+  if (s.Has("branches")) {
+    s.Braced("branches", add);
+    return s.b.Emit(Op::kConditional, s.operands(), {}, branches);
+  }
+  if (s.Has("true_computation")) branches = s.Regions({"true_computation", "false_computation"});
+  s.Braced("branch_computations", add);
+  const Values& operands = s.Operands(branches.size() + 1);
+  if (std::ssize(branches) * std::ssize(branches) > kMaxInstructions) {
+    TooLarge("its {} branches come to more than the limit of {} instructions", branches.size(), kMaxInstructions);
+  }
+  for (size_t i = 0; i < branches.size(); ++i) {
+    ir::Builder wrapper("branch");
+    wrapper.set_location(s.b.location());
+    Values parameters;
+    for (size_t k = 1; k < operands.size(); ++k) parameters.push_back(wrapper.Parameter(operands[k]->shape));
+    branches[i] = wrapper.Finish(wrapper.Emit(Op::kCall, {parameters[i]}, {}, {branches[i]}));
+  }
+  return s.b.Emit(Op::kConditional, operands, {}, branches);
+}
+
+Value ConvertHostCall(const Site& s) {
+  const auto shape = [&](std::string_view key) {
+    Scanner in = s.At(key);
+    in.Expect('{');
+    return ParseHloShape(in);
+  };
+  const ir::HostCallSite site{s.Enumeration<ir::HostCallKind>("kind", kHostCallKinds),
+                              s.String("name"),
+                              s.String("config"),
+                              shape("operand_shapes").tuple_shapes(),
+                              shape("result_shape"),
+                              s.Flag("has_effects")};
+  return s.Emit(Op::kHostCall, ir::HostCallSpec{site, WithDefaultLayout(s.shape)});
+}
+
+Value ConvertCustomCall(const Site& s) {
+  const std::string target = s.String("custom_call_target");
+  if (IsAnnotation(target)) return s.b.Pack(s.operands());
+  if (target == "TopK" && s.ResultElement(0).rank() > 0)
+    return s.Emit(Op::kTopK, s.ResultElement(0).dimensions().back());
+  RefuseCustomCall(target);
+}
+
+Value ConvertTopK(const Site& s) {
+  if (s.Has("largest") && !s.Flag("largest")) Unsupported("largest=false is not supported");
+  return s.Emit(Op::kTopK, s.Integer("k"));
+}
+
+Value ConvertCompare(const Site& s) {
+  const bool by_type = s.Is("type", "TOTALORDER");
+  const bool total_order = (s.Is("order", "TOTAL") || by_type) && IsFloat(s.Operands(2)[0]->type());
+  return s.Emit(Op::kCompare, ir::Comparison{s.Enumeration<ir::Direction>("direction", kDirections), total_order});
+}
+
+Value ConvertMap(const Site& s) {
+  s.List("dimensions");  // always all of them
+  return s.Emit(Op::kMap, s.IntegerOr("mapped", std::ssize(s.operands())), {"to_apply"});
+}
+
+Value ConvertTriangularSolve(const Site& s) {
+  const auto transposition = s.Has("transpose_a") ? s.Enumeration<ir::Transposition>("transpose_a", kTranspositions)
+                                                  : ir::Transposition::kNone;
+  return s.Emit(Op::kTriangularSolve,
+                ir::TriangleSpec{s.Flag("lower"), s.Flag("left_side"), s.Flag("unit_diagonal"), transposition});
+}
+
+double Epsilon(const Site& s) {
+  Scanner in = s.At("epsilon");
+  return ElementAsDouble(ParseElements(in, ArrayShape(F32), '{', '}'), 0);
+}
+
+using Rule = Value (*)(const Site&);
+
+// Any other op of the graph has no attribute.
+Rule FindRule(std::string_view opcode) {
+  using S = const Site&;
+  // clang-format off
+  static const std::unordered_map<std::string_view, Rule> rules = {
+    {"compare", ConvertCompare},
+    {"convert", [](S s) { return s.Emit(Op::kConvert, s.Array().element_type()); }},
+    {"bitcast-convert", [](S s) { return s.Emit(Op::kBitcast, s.Array().element_type()); }},
+    {"reduce-precision", [](S s) { return s.Emit(Op::kReducePrecision, ir::Precision{s.Integer("exponent_bits"), s.Integer("mantissa_bits")}); }},
+    {"clamp", [](S s) { return Clamp(s.b, s.Operands(3)[0], s.Operands(3)[1], s.Operands(3)[2]); }},
+
+    {"iota", [](S s) { return s.Emit(Op::kIota, ir::IotaSpec{WithDefaultLayout(s.Array()), s.Integer("iota_dimension")}); }},
+    {"broadcast", [](S s) { return s.Emit(Op::kBroadcast, ir::BroadcastSpec{s.Array().dimensions(), s.List("dimensions")}); }},
+    {"reshape", [](S s) { return s.Emit(Op::kReshape, s.Array().dimensions()); }},
+    {"bitcast", ConvertBitcast},
+    {"copy", [](S s) { return s.Operands(1)[0]; }},
+    {"transpose", [](S s) { return s.Emit(Op::kTranspose, s.List("dimensions")); }},
+    {"reverse", [](S s) { return s.Emit(Op::kReverse, s.List("dimensions")); }},
+    {"slice", ConvertSlice},
+    {"windows", [](S s) { return s.Emit(Op::kWindows, ParseWindow(s)); }},
+    {"pad", ConvertPad},
+    {"concatenate", [](S s) { return s.Emit(Op::kConcatenate, s.Dimension()); }},
+    {"dynamic-slice", [](S s) { return s.Emit(Op::kDynamicSlice, s.List("dynamic_slice_sizes")); }},
+    {"gather", [](S s) {
+      return s.Emit(Op::kGather, ir::IndexingSpec{s.List("offset_dims"), s.List("collapsed_slice_dims"), s.List("operand_batching_dims"),
+          s.List("start_indices_batching_dims"), s.List("start_index_map"), s.Integer("index_vector_dim"), s.List("slice_sizes")}); }},
+    {"scatter", [](S s) {
+      return s.Emit(Op::kScatter, ir::IndexingSpec{s.List("update_window_dims"), s.List("inserted_window_dims"), s.List("input_batching_dims"),
+          s.List("scatter_indices_batching_dims"), s.List("scatter_dims_to_operand_dims"), s.Integer("index_vector_dim")}, {"to_apply"}); }},
+    {"get-dimension-size", [](S s) { return DimensionSize(s.b, s.Operands(1)[0], s.Dimension()); }},
+
+    {"dot", [](S s) {
+      return Dot(s.b, s.Operands(2)[0], s.Operands(2)[1], {s.List("lhs_batch_dims"), s.List("rhs_batch_dims"),
+          s.List("lhs_contracting_dims"), s.List("rhs_contracting_dims"), s.Array().element_type(), s.List("permutation")}); }},
+    {"convolution", ConvertConvolution},
+    {"reduce", [](S s) { return s.Emit(Op::kReduce, s.List("dimensions"), {"to_apply"}); }},
+    {"reduce-window", [](S s) { return s.Emit(Op::kReduceWindow, ParseWindow(s), {"to_apply"}); }},
+    {"scan", [](S s) { return s.Emit(Op::kScan, ir::ScanSpec{s.Dimension(), s.Flag("reverse")}, {"to_apply"}); }},
+    {"select-and-scatter", [](S s) { return s.Emit(Op::kSelectAndScatter, ParseWindow(s), {"select", "scatter"}); }},
+    {"map", ConvertMap},
+    {"sort", [](S s) { return s.Emit(Op::kSort, s.Dimension(), {"to_apply"}); }},
+    {"topk", ConvertTopK},
+    {"fft", [](S s) { return s.Emit(Op::kFft, ir::FftSpec{s.Enumeration<ir::FftKind>("fft_type", kFftKinds), s.List("fft_length")}); }},
+    {"cholesky", [](S s) { return s.Emit(Op::kCholesky, ir::TriangleSpec{s.Flag("lower")}); }},
+    {"triangular-solve", ConvertTriangularSolve},
+    {"rng-bit-generator", [](S s) {
+      return s.Emit(Op::kRngBits, ir::RngBitsSpec{s.Enumeration<ir::RngAlgorithm>("algorithm", kHloRngAlgorithms), WithDefaultLayout(s.ResultElement(1))}); }},
+    {"rng", [](S s) {
+      return s.Emit(Op::kRng, ir::RngSpec{s.Enumeration<ir::Distribution>("distribution", kHloDistributions), WithDefaultLayout(s.Array())}); }},
+    {"batch-norm-inference", [](S s) { return BatchNormInference(s.b, s.Operands(5), Epsilon(s), s.Integer("feature_index")); }},
+    {"batch-norm-training", [](S s) { return s.b.Tuple(BatchNormTraining(s.b, s.Operands(3), Epsilon(s), s.Integer("feature_index"))); }},
+    {"batch-norm-grad", [](S s) { return s.b.Tuple(BatchNormGradient(s.b, s.Operands(5), Epsilon(s), s.Integer("feature_index"))); }},
+
+    {"get-tuple-element", [](S s) { return s.Emit(Op::kGetTupleElement, s.Integer("index")); }},
+    {"call", [](S s) { return s.Emit(Op::kCall, {}, {"to_apply"}); }},
+    {"fusion", [](S s) { return s.Emit(Op::kCall, {}, {"calls"}); }},
+    {"while", [](S s) { return s.Emit(Op::kWhile, {}, {"condition", "body"}); }},
+    {"conditional", ConvertConditional},
+    {"host-call", ConvertHostCall},
+    {"custom-call", ConvertCustomCall},
+    {"after-all", [](S s) { return Token(s.b); }},
+    {"add-dependency", [](S s) { return s.Operands(2)[0]; }},
+    {"infeed", [](S s) { return s.b.Tuple({Infeed(s.b, WithDefaultLayout(s.ResultElement(0)), s.String("infeed_config")), Token(s.b)}); }},
+    {"outfeed", [](S s) { Outfeed(s.b, s.Operands(2)[0], s.String("outfeed_config")); return Token(s.b); }},
+    {"replica-id", [](S s) { return s.b.Full(U32, {}, 0); }},
+    {"partition-id", [](S s) { return s.b.Full(U32, {}, 0); }},
+  };
+  // clang-format on
+  const auto found = rules.find(opcode);
+  return found == rules.end() ? nullptr : found->second;
+}
+
+Op OpNamed(std::string_view opcode) {
+  const auto found = std::ranges::find(ir::AllOps(), opcode, &ir::OpInfo::name);
+  if (found == ir::AllOps().end()) RefuseOperation(opcode);
+  return found->op;
+}
+
+}  // namespace
+
+Scanner* HloInstruction::Find(std::string_view key) {
+  const auto found = std::ranges::find(attributes, key, &HloAttribute::key);
+  if (found == attributes.end()) return nullptr;
+  found->used = true;
+  return &found->value;
+}
+
+Value ConvertInstruction(ir::Builder& b, HloInstruction& instruction, const HloComputations& computations) {
+  const Site site(b, instruction, computations);
+  const Rule rule = FindRule(instruction.opcode);
+  return rule != nullptr ? rule(site) : site.Emit(OpNamed(instruction.opcode));
+}
+
+void RequireKnownOpcode(std::string_view opcode) {
+  if (FindRule(opcode) == nullptr) OpNamed(opcode);
+}
+
+void RequireAttributesUsed(const HloInstruction& instruction) {
+  for (const HloAttribute& attribute : instruction.attributes) {
+    if (!attribute.used && std::ranges::find(kHints, attribute.key) == std::end(kHints)) {
+      Unsupported("the attribute '{}' is unknown, repeated or not supported", Excerpt(attribute.key));
+    }
+  }
+}
+
+}  // namespace ingot::formats

@@ -1,0 +1,284 @@
+#include "formats/hlo_parser.h"
+
+#include <limits>
+
+#include "base/limits.h"
+#include "formats/array_text.h"
+#include "formats/hlo_instructions.h"
+
+namespace ingot::formats {
+namespace {
+
+using ir::Value;
+
+// Printers add a number to keep names apart.
+std::string_view WithoutNumber(std::string_view name) {
+  const size_t last = name.find_last_not_of("0123456789");
+  return last != std::string_view::npos && last + 1 < name.size() && name[last] == '.' ? name.substr(0, last) : name;
+}
+
+bool AtShape(Scanner ahead) {
+  if (ahead.PeekWord().empty()) return ahead.Peek() == '(';
+  ahead.Word("");
+  return ahead.PeekAdjacent() == '[';
+}
+
+void SkipValue(Scanner& in) {
+  if (in.Peek() == '"') {
+    in.RawString();
+  } else if (in.Peek() == '{' || in.Peek() == '(') {
+    in.SkipBrackets();
+  } else if (AtShape(in)) {
+    ParseHloShape(in);
+  } else {
+    in.Chunk();
+  }
+}
+
+class Parser {
+ public:
+  Parser(std::string_view text, const std::string& file_name) : in_(text, file_name) { in_.AllowHyphensInWords(); }
+
+  ir::GraphPtr Parse(const std::string& entry_name) {
+    const ir::Location start = in_.Here();
+    ParseHeader();
+    ir::GraphPtr entry;
+    ir::GraphPtr last;
+    ir::GraphPtr named;
+    while (!in_.AtEnd()) {
+      if (ParseTable()) continue;
+      const bool is_entry = in_.AcceptWord("ENTRY");
+      if (is_entry && entry) FailAt(in_.Here(), "there is a second ENTRY computation");
+      const ir::Location place = in_.Here();
+      const std::string_view name = Name();
+      last = ParseComputation(WithoutNumber(name), is_entry, place);
+      if (!computations_.emplace(name, last).second) FailAt(place, "%{} is defined twice", Excerpt(name));
+      if (is_entry) entry = last;
+      if (name == entry_name || (!named && last->name() == entry_name)) named = last;
+    }
+    if (!last) FailAt(start, "the module has no computation");
+    if (entry_name.empty()) return entry ? entry : last;
+    if (!named) FailAt(start, "there is no computation '{}'", entry_name);
+    return named;
+  }
+
+ private:
+  struct Definition {
+    Value value;
+    Shape shape;  // as declared: a bitcast needs its operand's layout
+  };
+  using Definitions = std::unordered_map<std::string_view, Definition>;
+
+  std::string_view Name() {
+    in_.Accept('%');
+    return in_.Word("a name");
+  }
+
+  std::vector<HloAttribute> ParseAttributes() {
+    std::vector<HloAttribute> attributes;
+    while (in_.Accept(',')) {
+      const std::string_view key = in_.Word("an attribute's name");
+      in_.Expect('=');
+      attributes.push_back({key, in_});
+      SkipValue(in_);
+    }
+    return attributes;
+  }
+
+  void ParseHeader() {
+    if (!in_.AcceptWord("HloModule")) return;
+    Name();
+    for (HloAttribute& attribute : ParseAttributes()) {
+      if (attribute.key != "num_partitions" && attribute.key != "replica_count") continue;
+      const ir::Location place = attribute.value.Here();
+      if (const int64 count = attribute.value.Integer(); count > 1) {
+        UnsupportedAt(place, "programs for several devices ({}={}) are not supported", attribute.key, count);
+      }
+    }
+  }
+
+  std::shared_ptr<const std::string> File(const std::string& name) {
+    std::shared_ptr<const std::string>& file = files_[name];
+    if (!file) file = std::make_shared<const std::string>(name);
+    return file;
+  }
+
+  // The place that "{key=value ...}" gives, in an instruction's metadata or in a row of the tables that it refers to.
+  ir::Location ParsePlace(Scanner& in) {
+    const auto small = [&] {
+      return static_cast<int>(std::clamp<int64>(in.Integer(), 0, std::numeric_limits<int>::max()));
+    };
+    ir::Location place;
+    in.Expect('{');
+    while (!in.Accept('}')) {
+      const std::string_view key = in.Word("a field's name");
+      in.Expect('=');
+      if (key == "source_file") {
+        place.file = File(in.String(/*octal_escapes=*/true));
+      } else if (key == "file_name_id") {
+        place.file = file_names_[in.Integer()];
+      } else if (key == "source_line" || key == "line") {
+        place.line = small();
+      } else if (key == "source_column" || key == "column") {
+        place.column = small();
+      } else if (key == "file_location_id" || key == "stack_frame_id") {
+        const ir::Location& known = (key == "stack_frame_id" ? stack_frames_ : file_locations_)[in.Integer()];
+        if (known.file) place = known;
+      } else {
+        SkipValue(in);
+      }
+      in.Accept(',');
+    }
+    return place;
+  }
+
+  bool ParseTable() {
+    const std::string_view table = in_.PeekWord();
+    if (table != "FileNames" && table != "FunctionNames" && table != "FileLocations" && table != "StackFrames") {
+      return false;
+    }
+    in_.Word("");
+    while (in_.AtInteger()) {
+      const int64 id = in_.Integer();
+      if (table == "FileNames") {
+        file_names_[id] = File(in_.String(/*octal_escapes=*/true));
+      } else if (table == "FunctionNames") {
+        in_.RawString();
+      } else {
+        const ir::Location place = ParsePlace(in_);
+        (table == "StackFrames" ? stack_frames_ : file_locations_)[id] = place;
+      }
+    }
+    return true;
+  }
+
+  ir::GraphPtr ParseComputation(std::string_view name, bool is_entry, const ir::Location& place) {
+    std::optional<Shape> declared;
+    if (in_.Peek() == '(') {
+      in_.SkipBrackets();  // the parameter instructions say the same
+      in_.Expect("->");
+      declared = WithDefaultLayout(ParseHloShape(in_));
+    }
+    ir::Builder b{std::string(name)};
+    Definitions definitions;
+    Value root = nullptr;
+    Value last = nullptr;
+    in_.Expect('{');
+    do {
+      const bool is_root = in_.AcceptWord("ROOT");
+      if (is_root && root != nullptr) FailAt(in_.Here(), "there is a second ROOT");
+      last = ParseInstruction(b, definitions, is_entry);
+      if (is_root) root = last;
+    } while (!in_.Accept('}'));
+    ParseAttributes();
+    if (root == nullptr) root = last;
+    if (declared && *declared != root->shape) {
+      FailAt(place, "it is declared to return {}, but its root is {}", ToString(*declared), ToString(root->shape));
+    }
+    try {
+      return b.Finish(root);
+    } catch (const Error& error) {
+      RethrowAt(error, place);
+    }
+  }
+
+  void ParseOperand(HloInstruction& instruction, const Definitions& definitions) {
+    const std::optional<Shape> shape = AtShape(in_) ? std::optional(ParseHloShape(in_)) : std::nullopt;
+    const ir::Location place = in_.Here();
+    const std::string_view name = Name();
+    const auto found = definitions.find(name);
+    if (found == definitions.end()) FailAt(place, "%{} is not defined", Excerpt(name));
+    if (shape && !ShapeUtil::Compatible(*shape, found->second.shape)) {
+      FailAt(place, "%{} is {}, but is used as {}", Excerpt(name), ToString(found->second.shape), ToString(*shape));
+    }
+    instruction.operands.push_back(found->second.value);
+    instruction.operand_shapes.push_back(&found->second.shape);
+  }
+
+  Literal ParseConstant(const Shape& shape) {
+    if (!shape.is_tuple()) return ParseElements(in_, shape, '{', '}');
+    std::vector<Literal> elements;
+    in_.Expect('(');
+    for (const Shape& element : shape.tuple_shapes()) {
+      if (!elements.empty()) in_.Expect(',');
+      if (in_.Peek() != '(' && AtShape(in_)) ParseHloShape(in_);
+      elements.push_back(ParseConstant(element));
+    }
+    in_.Expect(')');
+    return Literal::Tuple(std::move(elements));
+  }
+
+  static Value EmitConstant(ir::Builder& b, Literal literal) {
+    if (!literal.shape().is_tuple()) return b.Constant(std::move(literal));
+    ir::Values elements;
+    for (int64 i = 0; i < std::ssize(literal.shape().tuple_shapes()); ++i) {
+      elements.push_back(EmitConstant(b, literal.element(i)));
+    }
+    return b.Tuple(elements);
+  }
+
+  Value ParseInstruction(ir::Builder& b, Definitions& definitions, bool in_entry) {
+    const ir::Location place = in_.Here();
+    if (++instruction_count_ > kMaxInstructions) {
+      throw PlacedError(StatusCode::kResourceExhausted, place,
+                        fmt::format("the program has more than the limit of {} instructions", kMaxInstructions));
+    }
+    const std::string_view name = Name();
+    in_.Expect('=');
+    HloInstruction instruction{.shape = ParseHloShape(in_)};
+    instruction.opcode = in_.Word("an operation");
+    ir::Location source;
+    try {
+      RequireKnownOpcode(instruction.opcode);
+      in_.Expect('(');
+      std::optional<int64> number;
+      std::optional<Literal> literal;
+      if (instruction.opcode == "parameter") number = in_.Integer();
+      if (instruction.opcode == "constant") literal = ParseConstant(instruction.shape);
+      if (number || literal) {
+        in_.Expect(')');
+      } else {
+        in_.ListUntil(')', [&] { ParseOperand(instruction, definitions); });
+      }
+      instruction.attributes = ParseAttributes();
+      if (Scanner* metadata = instruction.Find("metadata")) source = ParsePlace(*metadata);
+      b.set_location(source.file ? source : place);
+
+      const Shape plain = WithDefaultLayout(instruction.shape);
+      Value value = nullptr;
+      if (number) {
+        Scanner* own_name = instruction.Find("name");
+        value = b.Emit(ir::Op::kParameter, {},
+                       ir::ParameterInfo{*number, in_entry ? instruction.shape : plain,
+                                         own_name != nullptr ? own_name->String(/*octal_escapes=*/true) : ""});
+      } else {
+        value = literal ? EmitConstant(b, std::move(*literal)) : ConvertInstruction(b, instruction, computations_);
+      }
+      RequireAttributesUsed(instruction);
+      if (value->shape != plain)
+        Fail("it is declared as {}, but its operands give {}", ToString(plain), ToString(value->shape));
+      if (!definitions.try_emplace(name, Definition{value, std::move(instruction.shape)}).second) {
+        Fail("%{} is defined twice", Excerpt(name));
+      }
+      return value;
+    } catch (const Error& error) {
+      RethrowAt(error, place, instruction.opcode, source);
+    }
+  }
+
+  Scanner in_;
+  HloComputations computations_;
+  std::unordered_map<std::string, std::shared_ptr<const std::string>> files_;
+  std::unordered_map<int64, std::shared_ptr<const std::string>> file_names_;
+  std::unordered_map<int64, ir::Location> file_locations_;
+  std::unordered_map<int64, ir::Location> stack_frames_;
+  int64 instruction_count_ = 0;
+};
+
+}  // namespace
+
+ir::GraphPtr ParseHlo(std::string_view text, const std::string& file_name, const std::string& entry) {
+  return Parser(text, file_name).Parse(entry);
+}
+
+}  // namespace ingot::formats

@@ -1,0 +1,14 @@
+// Reads HLO text: what formats/hlo_printer.h writes, and what XLA dumps before or after its optimizations.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "ir/graph.h"
+
+namespace ingot::formats {
+
+// Without `entry`, the computation marked ENTRY is taken, or else the last one.
+ir::GraphPtr ParseHlo(std::string_view text, const std::string& file_name, const std::string& entry = "");
+
+}  // namespace ingot::formats

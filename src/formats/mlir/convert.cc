@@ -1,0 +1,302 @@
+#include "formats/mlir/convert.h"
+
+#include <map>
+#include <unordered_map>
+#include <utility>
+
+#include "base/limits.h"
+#include "formats/mlir/operations.h"
+#include "formats/scanner.h"
+
+namespace ingot::formats::mlir {
+namespace {
+
+using ir::Op;
+using ir::Value;
+using ir::Values;
+
+bool IsConstant(const Operation& op) { return op.name.ends_with(".constant"); }
+bool IsPublic(const Operation& function) {
+  return function.attributes.StringOr("sym_visibility", "public") == "public";
+}
+
+class Converter {
+ public:
+  explicit Converter(const Module& module)
+      : module_(module), values_(module.value_shapes.size()), constants_(module.value_shapes.size()) {
+    FindFunctions(module.operations);
+    if (functions_.empty()) FailAt(module.place, "the program has no function");
+  }
+
+  const std::vector<const Operation*>& functions() const { return functions_; }
+
+  const Operation* Find(const std::string& name) const {
+    const auto found = by_name_.find(name);
+    return found == by_name_.end() ? nullptr : found->second;
+  }
+
+  ir::GraphPtr ConvertFunction(const Operation& function, bool opaque) {
+    const auto [entry, is_new] = graphs_.try_emplace({&function, opaque});
+    try {
+      const std::string name = function.attributes.StringOr("sym_name");
+      if (!is_new && !entry->second) Unsupported("@{} calls itself, and recursion is not supported", Excerpt(name));
+      if (!is_new) return entry->second;
+      if (function.regions.size() != 1) Fail("@{} has no body", Excerpt(name));
+      entry->second = ConvertRegion(function.regions[0], {.name = name, .opaque = opaque});
+      CheckReturnType(function);
+      return entry->second;
+    } catch (const Error& error) {
+      RethrowAt(error, function.place);
+    }
+  }
+
+ private:
+  // MLIR's regions may use the values around them, and the graph's may not. Constants are made again inside; other
+  // values become further parameters.
+  struct RegionPlan {
+    std::string name;
+    bool opaque = false;
+    std::vector<ValueId> captures = {};
+    bool returns_captures = false;  // as a loop's body must
+  };
+
+  void FindFunctions(const std::vector<Operation>& operations) {
+    for (const Operation& op : operations) {
+      try {
+        if (op.name == "builtin.module") {
+          for (const std::string_view key : {"mhlo.num_partitions", "mhlo.num_replicas"}) {
+            const int64 count = op.attributes.IntegerOr(key, 1);
+            if (count > 1) Unsupported("programs for several devices ({} = {}) are not supported", key, count);
+          }
+          for (const Region& region : op.regions) FindFunctions(region.operations);
+        } else if (op.name == "func.func") {
+          const std::string& name = op.attributes.At("sym_name").AsString();
+          if (!by_name_.emplace(name, &op).second) Fail("@{} is defined twice", Excerpt(name));
+          functions_.push_back(&op);
+        } else if (op.name != "sdy.mesh" || op.result_count > 0) {
+          Fail("expected a function here");
+        }
+      } catch (const Error& error) {
+        RethrowAt(error, op.place, op.name);
+      }
+    }
+  }
+
+  void CheckReturnType(const Operation& function) const {
+    const Attribute& type = function.attributes.At("function_type");
+    if (type.kind != Attribute::Kind::kFunctionType) Fail("the attribute 'function_type' must be a function's type");
+    const Operation& last = function.regions[0].operations.back();
+    std::vector<Shape> shapes;
+    for (const ValueId id : last.operands) shapes.push_back(*module_.value_shapes[id]);
+    const Shape returned = ShapeUtil::MakeTupleShape(shapes);
+    if (returned != *type.shape) {
+      FailAt(last.place, "return: it gives {}, but the function is declared to return {}", ToString(returned),
+             ToString(*type.shape));
+    }
+  }
+
+  ir::GraphPtr Callee(const Attribute& symbol, bool opaque) {
+    const Operation* function = Find(symbol.AsString());
+    if (function == nullptr) Fail("there is no function @{}", Excerpt(symbol.text));
+    return ConvertFunction(*function, opaque);
+  }
+
+  void CollectCaptures(const Region& region, ValueId first_inside, std::vector<ValueId>& captures) const {
+    for (const Operation& op : region.operations) {
+      for (const ValueId id : op.operands) {
+        if (id < first_inside && constants_[id] == nullptr) captures.push_back(id);
+      }
+      for (const Region& inner : op.regions) CollectCaptures(inner, first_inside, captures);
+    }
+  }
+
+  std::vector<ValueId> Captures(const Operation& op) const {
+    std::vector<ValueId> captures;
+    for (const Region& region : op.regions) CollectCaptures(region, region.first_argument, captures);
+    std::ranges::sort(captures);
+    captures.erase(std::unique(captures.begin(), captures.end()), captures.end());
+    return captures;
+  }
+
+  Value Constant(ir::Builder& b, const Attribute& elements, bool opaque) {
+    const Value value = ConstantFrom(b, elements);
+    return opaque ? b.Unary(Op::kBarrier, value) : value;
+  }
+
+  Values Lookup(ir::Builder& b, const std::vector<ValueId>& ids, bool opaque) {
+    Values values;
+    values.reserve(ids.size());
+    for (const ValueId id : ids) {
+      Require(constants_[id] != nullptr || values_[id] != nullptr, "a value is used before it is converted");
+      values.push_back(constants_[id] != nullptr && id < first_inside_ ? Constant(b, *constants_[id], opaque)
+                                                                       : values_[id]);
+    }
+    return values;
+  }
+
+  ir::GraphPtr ConvertRegion(const Region& region, const RegionPlan& plan) {
+    if (++depth_ > kMaxNesting) TooLarge("calls and regions are nested deeper than the limit of {}", kMaxNesting);
+    if (region.operations.empty() || region.operations.back().name != "func.return") {
+      Fail("a function or a region must end with a return");
+    }
+    const ValueId outer_first = std::exchange(first_inside_, region.first_argument);
+    ir::Builder b(plan.name);
+    ValueId id = region.first_argument;
+    for (const std::string& name : region.argument_names) {
+      values_[id] = b.Parameter(*module_.value_shapes[id], name);
+      ++id;
+    }
+    Values outer_values;
+    for (const ValueId capture : plan.captures) {
+      outer_values.push_back(std::exchange(values_[capture], b.Parameter(*module_.value_shapes[capture])));
+    }
+    for (const Operation& op : std::span(region.operations).first(region.operations.size() - 1)) {
+      ConvertAndRecord(b, op, plan.opaque);
+    }
+    std::vector<ValueId> results = region.operations.back().operands;
+    if (plan.returns_captures) results = Joined(std::move(results), plan.captures);
+    ir::GraphPtr graph = b.Finish(b.Pack(Lookup(b, results, plan.opaque)));
+    for (size_t i = 0; i < outer_values.size(); ++i) values_[plan.captures[i]] = outer_values[i];
+    first_inside_ = outer_first;
+    --depth_;
+    return graph;
+  }
+
+  void ConvertAndRecord(ir::Builder& b, const Operation& op, bool opaque) {
+    const ir::Location source = op.source >= 0 ? module_.sources[op.source] : ir::Location{};
+    b.set_location(source.file ? source : op.place);
+    try {
+      const Values results = Convert(b, op, opaque);
+      if (std::ssize(results) != op.result_count) {
+        Fail("it has {} results, but is declared with {}", results.size(), op.result_count);
+      }
+      for (int i = 0; i < op.result_count; ++i) {
+        const Shape& declared = *module_.value_shapes[op.first_result + i];
+        if (results[i]->shape != declared) {
+          Fail("result {} is declared as {}, but its operands give {}", i, ToString(declared),
+               ToString(results[i]->shape));
+        }
+        values_[op.first_result + i] = results[i];
+      }
+      if (IsConstant(op)) constants_[op.first_result] = &op.attributes.At("value");
+    } catch (const Error& error) {
+      RethrowAt(error, op.place, op.name, source);
+    }
+  }
+
+  Values Convert(ir::Builder& b, const Operation& op, bool opaque) {
+    Site site{b,
+              op,
+              op.attributes,
+              Lookup(b, op.operands, opaque),
+              {},
+              {},
+              std::span(module_.value_shapes).subspan(op.first_result, op.result_count)};
+    if (op.name == "stablehlo.while") return ConvertWithCaptures(site, Op::kWhile, {}, opaque);
+    if (op.name == "stablehlo.if" || op.name == "stablehlo.case") {
+      if (op.operands.size() != 1) Fail("it has {} operands, expected 1", op.operands.size());
+      return ConvertWithCaptures(site, Op::kConditional, {}, opaque);
+    }
+    if (op.name == "stablehlo.map") return ConvertWithCaptures(site, Op::kMap, int64{std::ssize(op.operands)}, false);
+    if (op.name == "func.call") return ConvertCall(site, op.attributes.At("callee"), opaque);
+    if (op.name == "func.return") Fail("it must be the last operation of its region");
+
+    for (const ValueId id : op.operands) site.constants.push_back(constants_[id]);
+    if (op.name == "stablehlo.composite") return ConvertComposite(site, opaque);
+    RequireKnownOperation(op.name);
+    if (!op.regions.empty() && !Captures(op).empty()) {
+      Unsupported("its region uses a value from outside that is not a constant, which is not supported");
+    }
+    for (const Region& region : op.regions) site.regions.push_back(ConvertRegion(region, {.name = "combiner"}));
+    if (const Attribute* called = op.attributes.Find("called_computations");
+        called && op.name.ends_with("custom_call")) {
+      for (const Attribute& symbol : called->items) site.regions.push_back(Callee(symbol, /*opaque=*/false));
+    }
+    Values results = ConvertOperation(op.name, site);
+    if (opaque && IsConstant(op)) results[0] = b.Unary(Op::kBarrier, results[0]);
+    return results;
+  }
+
+  // Splits an op's value into the results that the text declares, of which the op may have more.
+  static Values Results(const Site& site, Value value, int64 count) {
+    if (count != 1 && (!value->shape.is_tuple() || std::ssize(value->shape.tuple_shapes()) != count)) {
+      Fail("it gives {}, but is declared with {} results", ToString(value->shape), site.op.result_count);
+    }
+    Values results = site.b.Unpack(value, count);
+    results.resize(site.op.result_count);
+    return results;
+  }
+
+  Values ConvertCall(Site& site, const Attribute& symbol, bool opaque) {
+    return Results(site, site.b.Emit(Op::kCall, site.operands, {}, {Callee(symbol, opaque)}), site.op.result_count);
+  }
+
+  // CHLO's operations are exported with a decomposition that is slower and less accurate than the op itself.
+  Values ConvertComposite(Site& site, bool opaque) {
+    const std::string& name = site.attributes.At("name").AsString();
+    if (!name.starts_with("chlo.") || !IsConvertible(name) || !site.op.regions.empty()) {
+      return ConvertCall(site, site.attributes.At("decomposition"), opaque);
+    }
+    const Attribute* own = site.attributes.Find("composite_attributes");
+    Site native{site.b, site.op,     own != nullptr ? *own : site.attributes, site.operands, site.constants,
+                {},     site.results};
+    return ConvertOperation(name, native);
+  }
+
+  Values ConvertWithCaptures(Site& site, Op op, ir::Attributes attributes, bool opaque) {
+    RegionPlan plan{.name = op == Op::kMap ? "function" : "branch", .opaque = opaque, .captures = Captures(site.op)};
+    for (const Region& region : site.op.regions) {
+      if (op == Op::kWhile) {
+        plan.returns_captures = !site.regions.empty();
+        plan.name = plan.returns_captures ? "body" : "condition";
+      }
+      site.regions.push_back(ConvertRegion(region, plan));
+    }
+    const Values operands = Joined(site.operands, Lookup(site.b, plan.captures, opaque));
+    const int64 count = site.op.result_count + (op == Op::kWhile ? std::ssize(plan.captures) : 0);
+    return Results(site, site.b.Emit(op, operands, std::move(attributes), site.regions), count);
+  }
+
+  const Module& module_;
+  std::vector<const Operation*> functions_;
+  std::unordered_map<std::string, const Operation*> by_name_;
+  std::map<std::pair<const Operation*, bool>, ir::GraphPtr> graphs_;  // null while it is being converted
+  Values values_;                                                     // by ValueId
+  std::vector<const Attribute*> constants_;                           // likewise
+  ValueId first_inside_ = 0;                                          // of the region being converted
+  int depth_ = 0;
+};
+
+}  // namespace
+
+ir::GraphPtr ConvertEntry(const Module& module, const std::string& entry) {
+  Converter converter(module);
+  const Operation* function = converter.Find(entry.empty() ? "main" : entry);
+  if (function == nullptr && entry.empty() &&
+      std::ranges::count_if(converter.functions(), [](auto* f) { return IsPublic(*f); }) == 1) {
+    function = *std::ranges::find_if(converter.functions(), [](auto* f) { return IsPublic(*f); });
+  }
+  if (function == nullptr) {
+    std::string names;
+    for (const Operation* candidate : converter.functions()) {
+      names += fmt::format("{}@{}", names.empty() ? "" : ", ", candidate->attributes.StringOr("sym_name"));
+    }
+    FailAt(module.place, "there is no function @{}; choose the entry among {}", entry.empty() ? "main" : entry,
+           Excerpt(names));
+  }
+  return converter.ConvertFunction(*function, /*opaque=*/false);
+}
+
+std::vector<ir::GraphPtr> ConvertTests(const Module& module) {
+  Converter converter(module);
+  if (const Operation* main = converter.Find("main")) return {converter.ConvertFunction(*main, /*opaque=*/true)};
+  std::vector<ir::GraphPtr> tests;
+  for (const Operation* function : converter.functions()) {
+    if (IsPublic(*function) && function->regions.size() == 1 && function->regions[0].argument_names.empty()) {
+      tests.push_back(converter.ConvertFunction(*function, /*opaque=*/true));
+    }
+  }
+  return tests;
+}
+
+}  // namespace ingot::formats::mlir

@@ -1,0 +1,15 @@
+// Turns the functions of a StableHLO module into graphs.
+#pragma once
+
+#include "formats/mlir/module.h"
+
+namespace ingot::formats::mlir {
+
+// Without a name, the entry is "main" or else the only public function.
+ir::GraphPtr ConvertEntry(const Module& module, const std::string& entry);
+
+// The functions of a self-checking module: "main", or else every public one without arguments. Their constants are
+// behind barriers, so that the checks test compiled code and not constant folding.
+std::vector<ir::GraphPtr> ConvertTests(const Module& module);
+
+}  // namespace ingot::formats::mlir

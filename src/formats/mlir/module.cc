@@ -1,0 +1,89 @@
+#include "formats/mlir/module.h"
+
+#include "base/error.h"
+
+namespace ingot::formats::mlir {
+namespace {
+
+// Far above any list of dimensions. It keeps a splat of a huge shape from being written out.
+constexpr int64 kMaxListSize = 4096;
+
+[[noreturn]] void WrongKind(const Attribute& attribute, std::string_view expected) {
+  if (attribute.name.empty()) Fail("expected {} in a list", expected);
+  Fail("the attribute '{}' must be {}", attribute.name, expected);
+}
+
+}  // namespace
+
+Attribute Attribute::List(const Dims& values) {
+  Attribute list{.kind = Kind::kList};
+  for (const int64 value : values) list.items.push_back(Integer(value));
+  return list;
+}
+
+int64 Attribute::AsInteger() const {
+  if (kind != Kind::kInteger) WrongKind(*this, "an integer");
+  return integer;
+}
+
+double Attribute::AsFloat() const {
+  if (kind != Kind::kFloat && kind != Kind::kInteger) WrongKind(*this, "a number");
+  return kind == Kind::kFloat ? real : static_cast<double>(integer);
+}
+
+const std::string& Attribute::AsString() const {
+  if (kind != Kind::kString) WrongKind(*this, "a name");
+  return text;
+}
+
+Dims Attribute::AsIntegers() const {
+  Dims values;
+  if (kind == Kind::kList) {
+    for (const Attribute& item : items) {
+      const Dims more = item.kind == Kind::kList ? item.AsIntegers() : Dims{item.AsInteger()};
+      values.insert(values.end(), more.begin(), more.end());
+    }
+  } else if (kind == Kind::kElements && (IsInteger(shape->element_type()) || shape->element_type() == PRED) &&
+             ElementCount(*shape) <= kMaxListSize) {
+    const bool splat = elements->shape().rank() == 0;
+    for (int64 i = 0; i < ElementCount(*shape); ++i) values.push_back(ElementAsInteger(*elements, splat ? 0 : i));
+  } else {
+    WrongKind(*this, "a list of integers");
+  }
+  if (std::ssize(values) > kMaxListSize) WrongKind(*this, "a short list of integers");
+  return values;
+}
+
+void Attribute::Set(std::string_view key, Attribute value) {
+  value.name = key;
+  items.push_back(std::move(value));
+}
+
+const Attribute* Attribute::Find(std::string_view key) const {
+  if (kind != Kind::kDictionary) WrongKind(*this, "a structure");
+  const auto found = std::ranges::find(items, key, &Attribute::name);
+  return found == items.end() ? nullptr : &*found;
+}
+
+const Attribute& Attribute::At(std::string_view key) const {
+  const Attribute* found = Find(key);
+  if (found == nullptr) Fail("the attribute '{}' is missing", key);
+  return *found;
+}
+
+int64 Attribute::IntegerOr(std::string_view key, int64 fallback) const {
+  const Attribute* found = Find(key);
+  return found != nullptr ? found->AsInteger() : fallback;
+}
+
+Dims Attribute::IntegersOr(std::string_view key, Dims fallback) const {
+  const Attribute* found = Find(key);
+  return found != nullptr ? found->AsIntegers() : std::move(fallback);
+}
+
+std::string Attribute::StringOr(std::string_view key, std::string fallback) const {
+  const Attribute* found = Find(key);
+  return found != nullptr && found->kind == Kind::kString ? found->text : std::move(fallback);
+}
+
+}  // namespace ingot::formats::mlir

@@ -1,0 +1,88 @@
+// A StableHLO program as MLIR's generic form has it: what a reader produces, and what convert.h turns into a graph.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ir/graph.h"
+
+namespace ingot::formats::mlir {
+
+struct Attribute {
+  enum class Kind : std::uint8_t {
+    kOpaque,   // of no concern to Ingot
+    kInteger,  // booleans too
+    kFloat,
+    kString,  // symbols and the values of enumerations too
+    kList,
+    kDictionary,  // structures too
+    kElements,
+    kFunctionType,
+  };
+
+  Kind kind = Kind::kOpaque;
+  std::string name = {};  // its key in a dictionary
+  int64 integer = 0;
+  double real = 0;
+  std::string text = {};
+  std::vector<Attribute> items = {};
+  // Of elements, their array's; of a function type, the tuple of its results.
+  std::shared_ptr<const Shape> shape = {};
+  // A scalar if all elements are equal.
+  std::shared_ptr<const Literal> elements = {};
+
+  static Attribute Integer(int64 value) { return {.kind = Kind::kInteger, .integer = value}; }
+  static Attribute String(std::string text) { return {.kind = Kind::kString, .text = std::move(text)}; }
+  static Attribute List(const Dims& values);
+  static Attribute Dictionary() { return {.kind = Kind::kDictionary}; }
+
+  // These throw if the attribute is of another kind.
+  int64 AsInteger() const;
+  double AsFloat() const;
+  const std::string& AsString() const;
+  // Flattens nested lists and elements.
+  Dims AsIntegers() const;
+
+  // For dictionaries.
+  void Set(std::string_view key, Attribute value);
+  const Attribute* Find(std::string_view key) const;
+  const Attribute& At(std::string_view key) const;
+  int64 IntegerOr(std::string_view key, int64 fallback) const;
+  Dims IntegersOr(std::string_view key, Dims fallback = {}) const;
+  std::string StringOr(std::string_view key, std::string fallback = "") const;
+};
+
+// Values are numbered from 0 through the module, in the order in which they are defined. An operation's results come
+// after all the values of its regions.
+using ValueId = int;
+using ShapePtr = std::shared_ptr<const Shape>;
+
+struct Operation;
+
+struct Region {
+  ValueId first_argument = 0;
+  std::vector<std::string> argument_names;  // one for each argument; empty where unknown
+  std::vector<Operation> operations;        // the last one returns
+};
+
+struct Operation {
+  std::string name;
+  std::vector<ValueId> operands;
+  ValueId first_result = 0;
+  int result_count = 0;
+  Attribute attributes = Attribute::Dictionary();
+  std::vector<Region> regions;
+  ir::Location place;  // in the text
+  int source = -1;     // in Module::sources
+};
+
+struct Module {
+  std::vector<Operation> operations;
+  std::vector<ShapePtr> value_shapes;  // as declared
+  std::vector<ir::Location> sources;   // places in the program from which this one was made
+  ir::Location place;
+};
+
+}  // namespace ingot::formats::mlir

@@ -1,0 +1,432 @@
+#include "formats/mlir/operations.h"
+
+#include <cmath>
+#include <unordered_map>
+
+#include "formats/checks.h"
+#include "formats/compositions.h"
+#include "formats/spellings.h"
+
+namespace ingot::formats::mlir {
+namespace {
+
+using ir::Op;
+using ir::Value;
+using ir::Values;
+
+const Shape& ResultShape(const Site& s, size_t index = 0) {
+  if (index >= s.results.size()) Fail("it is declared with {} results, expected more", s.results.size());
+  if (s.results[index]->is_tuple()) Fail("expected an array as the result, found {}", ToString(*s.results[index]));
+  return *s.results[index];
+}
+
+int64 Integer(const Site& s, std::string_view key) { return s.attributes.At(key).AsInteger(); }
+Dims Integers(const Site& s, std::string_view key) { return s.attributes.At(key).AsIntegers(); }
+
+template <class Enum>
+Enum Enumeration(const Site& s, std::string_view key, Spellings spellings) {
+  return FromSpelling<Enum>(spellings, s.attributes.At(key).AsString());
+}
+
+// The value of an operand that a dynamic_* operation has in place of an attribute.
+Dims ConstantOperand(const Site& s, size_t index) {
+  if (s.constants[index] == nullptr) Unsupported("operand {} gives a shape, so it must be a constant", index);
+  return s.constants[index]->AsIntegers();
+}
+
+// The result's static type says all that such an operand could.
+const Shape& ShapeFromOperand(const Site& s, size_t index) {
+  const Shape& shape = ResultShape(s);
+  if (s.constants[index] != nullptr && ConstantOperand(s, index) != shape.dimensions()) {
+    Fail("operand {} does not hold the dimensions of the result, {}", index, ToString(shape));
+  }
+  return shape;
+}
+
+// An op with the site's first `count` operands, or with all of them.
+Values Emit(Site& s, Op op, ir::Attributes attributes = {}, size_t count = SIZE_MAX) {
+  if (count < s.operands.size()) s.operands.resize(count);
+  return {s.b.Emit(op, s.operands, std::move(attributes), s.regions)};
+}
+
+// An op with `count` results.
+Values EmitSeveral(Site& s, Op op, ir::Attributes attributes, size_t count) {
+  return s.b.Unpack(s.b.Emit(op, s.operands, std::move(attributes), s.regions), static_cast<int64>(count));
+}
+
+// A combiner may be wider than the values that it is given.
+void Promote(Site& s, size_t operand, size_t parameter) {
+  const Values& parameters = s.regions.back()->parameters();
+  if (parameter >= parameters.size() || parameters[parameter]->shape.is_tuple()) return;
+  const TypeInfo& from = InfoOf(s.operands[operand]->type());
+  const TypeInfo& to = InfoOf(parameters[parameter]->type());
+  const bool same_kind = from.kind == to.kind || (IsInteger(from.type) && IsInteger(to.type));
+  if (same_kind && from.bits <= to.bits) s.operands[operand] = s.b.Convert(s.operands[operand], to.type);
+}
+
+Values Reduction(Site& s, Op op, ir::Attributes attributes) {
+  for (size_t i = 0; i < s.operands.size(); ++i) Promote(s, i, i);
+  return EmitSeveral(s, op, std::move(attributes), s.operands.size() / 2);
+}
+
+Dims PerDimension(const Site& s, std::string_view key, size_t count, int64 fallback) {
+  Dims values = s.attributes.IntegersOr(key);
+  if (values.empty()) values.assign(count, fallback);
+  if (values.size() != count) Fail("the attribute '{}' has {} values, expected {}", key, values.size(), count);
+  return values;
+}
+
+ir::Window WindowOf(const Site& s, const Dims& sizes, const Dims& padding, std::string_view base_key,
+                    std::string_view dilation_key) {
+  const size_t rank = sizes.size();
+  if (padding.size() != 2 * rank) Fail("the padding has {} values, expected {}", padding.size(), 2 * rank);
+  const Dims strides = PerDimension(s, "window_strides", rank, 1);
+  const Dims base_dilations = PerDimension(s, base_key, rank, 1);
+  const Dims dilations = PerDimension(s, dilation_key, rank, 1);
+  const Dims reversals = PerDimension(s, "window_reversal", rank, 0);
+  ir::Window window;
+  for (size_t i = 0; i < rank; ++i) {
+    window.push_back(
+        {sizes[i], strides[i], padding[2 * i], padding[2 * i + 1], dilations[i], base_dilations[i], reversals[i] != 0});
+  }
+  return window;
+}
+
+ir::Window PoolingWindow(const Site& s) {
+  const size_t rank = s.operands[0]->rank();
+  return WindowOf(s, PerDimension(s, "window_dimensions", rank, 1), PerDimension(s, "padding", 2 * rank, 0),
+                  "base_dilations", "window_dilations");
+}
+
+Values ConvertConvolution(Site& s) {
+  const Attribute& numbers = s.attributes.At("dimension_numbers");
+  const auto dimensions = [&](std::string_view array, std::string_view first, std::string_view second) {
+    return Joined(Dims{numbers.At(fmt::format("{}_{}_dimension", array, first)).AsInteger(),
+                       numbers.At(fmt::format("{}_{}_dimension", array, second)).AsInteger()},
+                  numbers.IntegersOr(fmt::format("{}_spatial_dimensions", array)));
+  };
+  ir::ConvolutionSpec spec{.input = dimensions("input", "batch", "feature"),
+                           .kernel = dimensions("kernel", "output_feature", "input_feature"),
+                           .output = dimensions("output", "batch", "feature"),
+                           .feature_groups = s.attributes.IntegerOr("feature_group_count", 1),
+                           .batch_groups = s.attributes.IntegerOr("batch_group_count", 1),
+                           .result_type = ResultShape(s).element_type()};
+  const size_t rank = spec.kernel.size() - 2;
+  const Dims padding = s.operands.size() == 3 ? ConstantOperand(s, 2) : PerDimension(s, "padding", 2 * rank, 0);
+  spec.window = WindowOf(s, Dims(rank, 1), padding, "lhs_dilation", "rhs_dilation");
+  return {Convolution(s.b, s.operands[0], s.operands[1], std::move(spec))};
+}
+
+Values ConvertDotGeneral(Site& s) {
+  const Attribute& numbers = s.attributes.At("dot_dimension_numbers");
+  return {Dot(s.b, s.operands[0], s.operands[1],
+              {numbers.IntegersOr("lhs_batching_dimensions"), numbers.IntegersOr("rhs_batching_dimensions"),
+               numbers.IntegersOr("lhs_contracting_dimensions"), numbers.IntegersOr("rhs_contracting_dimensions"),
+               ResultShape(s).element_type()})};
+}
+
+Values ConvertDot(Site& s) {
+  return {Dot(s.b, s.operands[0], s.operands[1],
+              {{}, {}, {s.operands[0]->rank() - 1}, {0}, ResultShape(s).element_type()})};
+}
+
+Values ConvertGather(Site& s) {
+  const Attribute& numbers = s.attributes.At("dimension_numbers");
+  return Emit(
+      s, Op::kGather,
+      ir::IndexingSpec{numbers.IntegersOr("offset_dims"), numbers.IntegersOr("collapsed_slice_dims"),
+                       numbers.IntegersOr("operand_batching_dims"), numbers.IntegersOr("start_indices_batching_dims"),
+                       numbers.IntegersOr("start_index_map"), numbers.IntegerOr("index_vector_dim", 0),
+                       s.operands.size() == 3 ? ConstantOperand(s, 2) : Integers(s, "slice_sizes")},
+      2);
+}
+
+Values ConvertScatter(Site& s) {
+  const Attribute& numbers = s.attributes.At("scatter_dimension_numbers");
+  const size_t count = (s.operands.size() - 1) / 2;
+  for (size_t i = 0; i < count; ++i) {
+    Promote(s, i, i);
+    Promote(s, count + 1 + i, i);
+  }
+  return EmitSeveral(
+      s, Op::kScatter,
+      ir::IndexingSpec{numbers.IntegersOr("update_window_dims"), numbers.IntegersOr("inserted_window_dims"),
+                       numbers.IntegersOr("input_batching_dims"), numbers.IntegersOr("scatter_indices_batching_dims"),
+                       numbers.IntegersOr("scatter_dims_to_operand_dims"), numbers.IntegerOr("index_vector_dim", 0)},
+      count);
+}
+
+Values ConvertSelectAndScatter(Site& s) {
+  Promote(s, 1, 0);
+  Promote(s, 2, 0);
+  return Emit(s, Op::kSelectAndScatter, PoolingWindow(s));
+}
+
+Values ConvertSort(Site& s) {
+  const int64 dimension = s.attributes.IntegerOr("dimension", -1);
+  return EmitSeveral(s, Op::kSort, dimension < 0 ? dimension + s.operands[0]->rank() : dimension, s.operands.size());
+}
+
+Values ConvertCompare(Site& s) {
+  const bool total_order = s.attributes.StringOr("compare_type") == "TOTALORDER" && IsFloat(s.operands[0]->type());
+  return Emit(s, Op::kCompare,
+              ir::Comparison{Enumeration<ir::Direction>(s, "comparison_direction", kDirections), total_order});
+}
+
+Values ConvertSelect(Site& s) {
+  s.operands[0] = Stretch(s.b, s.operands[0], s.operands[1]);
+  return Emit(s, Op::kSelect);
+}
+
+Values ConvertBroadcastInDim(Site& s) {
+  const Shape& shape = s.operands.size() == 2 ? ShapeFromOperand(s, 1) : ResultShape(s);
+  return Emit(s, Op::kBroadcast, ir::BroadcastSpec{shape.dimensions(), Integers(s, "broadcast_dimensions")}, 1);
+}
+
+Values ConvertBroadcast(Site& s) {
+  const Dims leading = Integers(s, "broadcast_sizes");
+  const Value x = s.operands[0];
+  return Emit(s, Op::kBroadcast,
+              ir::BroadcastSpec{Joined(leading, x->dims()), Sequence(x->rank(), std::ssize(leading))});
+}
+
+Values ConvertIota(Site& s) {
+  const Shape& shape = s.operands.empty() ? ResultShape(s) : ShapeFromOperand(s, 0);
+  return Emit(s, Op::kIota, ir::IotaSpec{shape, Integer(s, "iota_dimension")}, 0);
+}
+
+Values ConvertTriangularSolve(Site& s) {
+  return Emit(s, Op::kTriangularSolve,
+              ir::TriangleSpec{Integer(s, "lower") != 0, Integer(s, "left_side") != 0, Integer(s, "unit_diagonal") != 0,
+                               Enumeration<ir::Transposition>(s, "transpose_a", kTranspositions)});
+}
+
+Values ConvertRng(Site& s) {
+  const auto distribution = Enumeration<ir::Distribution>(s, "rng_distribution", kStablehloDistributions);
+  return Emit(s, Op::kRng, ir::RngSpec{distribution, ShapeFromOperand(s, 2)}, 2);
+}
+
+Values ConvertRngBits(Site& s) {
+  const auto algorithm = Enumeration<ir::RngAlgorithm>(s, "rng_algorithm", kStablehloRngAlgorithms);
+  return EmitSeveral(s, Op::kRngBits, ir::RngBitsSpec{algorithm, ResultShape(s, 1)}, 2);
+}
+
+Values ConvertBarrier(Site& s) {
+  for (Value& operand : s.operands) operand = s.b.Unary(Op::kBarrier, operand);
+  return s.operands;
+}
+
+Values ConvertConjugate(Site& s) {
+  const Value x = s.operands[0];
+  if (!IsComplex(x->type())) return {x};
+  const Value real = s.b.Unary(Op::kReal, x);
+  return {s.b.Binary(Op::kComplex, real, s.b.Unary(Op::kNeg, s.b.Unary(Op::kImag, x)))};
+}
+
+Values IsInfinite(Site& s, Value x, double infinity) {
+  const Value wide = s.b.Convert(x, IsNarrowFloat(x->type()) ? F32 : x->type());  // some formats have no infinity
+  return {s.b.Compare(ir::Direction::kEq, wide, s.b.FullLike(wide, infinity))};
+}
+
+Values ConvertInfeed(Site& s) {
+  std::vector<Shape> shapes;
+  for (size_t i = 0; i + 1 < s.results.size(); ++i) shapes.push_back(*s.results[i]);
+  const Shape shape = shapes.size() == 1 ? shapes[0] : ShapeUtil::MakeTupleShape(shapes);
+  Values results = s.b.Unpack(Infeed(s.b, shape, s.attributes.StringOr("infeed_config")), std::ssize(shapes));
+  results.push_back(Token(s.b));
+  return results;
+}
+
+Values ConvertOutfeed(Site& s) {
+  s.operands.pop_back();
+  Outfeed(s.b, s.b.Pack(s.operands), s.attributes.StringOr("outfeed_config"));
+  return {Token(s.b)};
+}
+
+Values EmitCheck(Site& s, std::string_view name, double tolerance) {
+  if (s.operands.size() == 1) s.operands.push_back(ConstantFrom(s.b, s.attributes.At("value")));
+  if (s.operands.size() != 2) Fail("it has {} operands, expected 2", s.operands.size());
+  AddCheck(s.b, name, s.operands[0], s.operands[1], tolerance, s.op.place);
+  return {};
+}
+
+double Epsilon(const Site& s) { return s.attributes.At("epsilon").AsFloat(); }
+
+Values CheckEqual(Site& s) { return EmitCheck(s, kExpectEqual, 0); }
+
+Values CheckAlmostEqual(Site& s) {
+  const Attribute* tolerance = s.attributes.Find("tolerance");
+  return EmitCheck(s, kExpectAlmostEqual, tolerance != nullptr ? tolerance->AsFloat() : 1e-4);
+}
+
+Values CheckClose(Site& s) {
+  return EmitCheck(s, kExpectClose, static_cast<double>(s.attributes.IntegerOr("max_ulp_difference", 1)));
+}
+
+Values ConvertCustomCall(Site& s) {
+  const std::string& target = s.attributes.At("call_target_name").AsString();
+  if (IsAnnotation(target)) return s.operands;
+  if (target == kExpectEqual) return EmitCheck(s, target, 0);
+  if (target == kExpectClose) return EmitCheck(s, target, 3);
+  if (target == kExpectAlmostEqual) return EmitCheck(s, target, 1e-3);
+  if (target == "ApproxTopK" && s.operands.size() >= 2 && s.regions.size() == 1) {  // computed exactly
+    const int64 dimension = s.attributes.At("mhlo.backend_config").At("reduction_dim").AsInteger();
+    const Shape& result = ResultShape(s);
+    if (dimension < 0 || dimension >= result.rank()) Fail("{} has no dimension {}", ToString(result), dimension);
+    s.operands.resize(s.operands.size() / 2);  // the rest are initial values
+    return SortedPrefix(s.b, s.operands, dimension, result.dimensions()[dimension], s.regions[0]);
+  }
+  // Older versions of JAX export the operations that only MHLO had as custom calls.
+  if (target == "mhlo.topk" && s.operands.size() == 1 && ResultShape(s).rank() > 0) {
+    return EmitSeveral(s, Op::kTopK, ResultShape(s).dimensions().back(), 2);
+  }
+  if (target == "mhlo.erf" || target == "mhlo.tan") return ConvertOperation("chlo" + target.substr(4), s);
+  RefuseCustomCall(target);
+}
+
+struct Rule {
+  int min_operands;
+  int max_operands;
+  Values (*convert)(Site&);
+  int regions = 0;
+  Op plain = Op::kAbs;  // without a function: the op, which takes the operands as they are
+};
+
+constexpr int kAny = std::numeric_limits<int>::max();
+
+std::unordered_map<std::string_view, Rule> MakeRules() {
+  const auto constant = [](Site& s) { return Values{ConstantFrom(s.b, s.attributes.At("value"))}; };
+  const auto identity = [](Site& s) { return s.operands; };
+  const auto token = [](Site& s) { return Values{Token(s.b)}; };
+  const auto only_device = [](Site& s) { return Values{s.b.Full(U32, {}, 0)}; };
+  // clang-format off
+  std::unordered_map<std::string_view, Rule> rules = {
+    {"stablehlo.constant", {0, 0, constant}},
+    {"chlo.constant", {0, 0, constant}},
+    {"arith.constant", {0, 0, constant}},
+    {"stablehlo.iota", {0, 0, ConvertIota}},
+    {"stablehlo.dynamic_iota", {1, 1, ConvertIota}},
+
+    {"stablehlo.compare", {2, 2, ConvertCompare}},
+    {"stablehlo.select", {3, 3, ConvertSelect}},
+    {"stablehlo.clamp", {3, 3, [](Site& s) { return Values{Clamp(s.b, s.operands[0], s.operands[1], s.operands[2])}; }}},
+    {"stablehlo.convert", {1, 1, [](Site& s) { return Values{s.b.Convert(s.operands[0], ResultShape(s).element_type())}; }}},
+    {"stablehlo.bitcast_convert", {1, 1, [](Site& s) { return Emit(s, Op::kBitcast, ResultShape(s).element_type()); }}},
+    {"stablehlo.reduce_precision", {1, 1, [](Site& s) {
+      return Emit(s, Op::kReducePrecision, ir::Precision{Integer(s, "exponent_bits"), Integer(s, "mantissa_bits")}); }}},
+    {"chlo.tan", {1, 1, nullptr, 0, Op::kTan}},
+    {"chlo.square", {1, 1, [](Site& s) { return Values{s.b.Binary(Op::kMul, s.operands[0], s.operands[0])}; }}},
+    {"chlo.conj", {1, 1, ConvertConjugate}},
+    {"chlo.is_inf", {1, 1, [](Site& s) { return IsInfinite(s, s.b.Unary(Op::kAbs, s.operands[0]), INFINITY); }}},
+    {"chlo.is_pos_inf", {1, 1, [](Site& s) { return IsInfinite(s, s.operands[0], INFINITY); }}},
+    {"chlo.is_neg_inf", {1, 1, [](Site& s) { return IsInfinite(s, s.operands[0], -INFINITY); }}},
+
+    {"stablehlo.broadcast", {1, 1, ConvertBroadcast}},
+    {"stablehlo.broadcast_in_dim", {1, 1, ConvertBroadcastInDim}},
+    {"stablehlo.dynamic_broadcast_in_dim", {2, 2, ConvertBroadcastInDim}},
+    {"stablehlo.reshape", {1, 1, [](Site& s) { return Emit(s, Op::kReshape, ResultShape(s).dimensions()); }}},
+    {"stablehlo.dynamic_reshape", {2, 2, [](Site& s) { return Emit(s, Op::kReshape, ShapeFromOperand(s, 1).dimensions(), 1); }}},
+    {"stablehlo.transpose", {1, 1, [](Site& s) { return Emit(s, Op::kTranspose, Integers(s, "permutation")); }}},
+    {"stablehlo.reverse", {1, 1, [](Site& s) { return Emit(s, Op::kReverse, Integers(s, "dimensions")); }}},
+    {"stablehlo.concatenate", {1, kAny, [](Site& s) { return Emit(s, Op::kConcatenate, Integer(s, "dimension")); }}},
+    {"stablehlo.slice", {1, 1, [](Site& s) {
+      return Emit(s, Op::kSlice, ir::SliceSpec{Integers(s, "start_indices"), Integers(s, "limit_indices"), Integers(s, "strides")}); }}},
+    {"stablehlo.real_dynamic_slice", {4, 4, [](Site& s) {
+      return Emit(s, Op::kSlice, ir::SliceSpec{ConstantOperand(s, 1), ConstantOperand(s, 2), ConstantOperand(s, 3)}, 1); }}},
+    {"stablehlo.pad", {2, 2, [](Site& s) {
+      return Emit(s, Op::kPad, ir::PadSpec{Integers(s, "edge_padding_low"), Integers(s, "edge_padding_high"), Integers(s, "interior_padding")}); }}},
+    {"stablehlo.dynamic_pad", {5, 5, [](Site& s) {
+      return Emit(s, Op::kPad, ir::PadSpec{ConstantOperand(s, 2), ConstantOperand(s, 3), ConstantOperand(s, 4)}, 2); }}},
+    {"stablehlo.dynamic_slice", {1, kAny, [](Site& s) { return Emit(s, Op::kDynamicSlice, Integers(s, "slice_sizes")); }}},
+    {"stablehlo.dynamic_update_slice", {2, kAny, nullptr, 0, Op::kDynamicUpdateSlice}},
+    {"stablehlo.gather", {2, 2, ConvertGather}},
+    {"stablehlo.dynamic_gather", {3, 3, ConvertGather}},
+    {"stablehlo.scatter", {3, kAny, ConvertScatter, 1}},
+    {"stablehlo.get_dimension_size", {1, 1, [](Site& s) { return Values{DimensionSize(s.b, s.operands[0], Integer(s, "dimension"))}; }}},
+
+    {"stablehlo.dot", {2, 2, ConvertDot}},
+    {"stablehlo.dot_general", {2, 2, ConvertDotGeneral}},
+    {"stablehlo.convolution", {2, 2, ConvertConvolution}},
+    {"stablehlo.dynamic_conv", {3, 3, ConvertConvolution}},
+    {"stablehlo.reduce", {2, kAny, [](Site& s) { return Reduction(s, Op::kReduce, Integers(s, "dimensions")); }, 1}},
+    {"stablehlo.reduce_window", {2, kAny, [](Site& s) { return Reduction(s, Op::kReduceWindow, PoolingWindow(s)); }, 1}},
+    {"stablehlo.select_and_scatter", {3, 3, ConvertSelectAndScatter, 2}},
+    {"stablehlo.sort", {1, kAny, ConvertSort, 1}},
+    {"chlo.top_k", {1, 1, [](Site& s) { return EmitSeveral(s, Op::kTopK, Integer(s, "k"), 2); }}},
+    {"stablehlo.fft", {1, 1, [](Site& s) {
+      return Emit(s, Op::kFft, ir::FftSpec{Enumeration<ir::FftKind>(s, "fft_type", kFftKinds), Integers(s, "fft_length")}); }}},
+    {"stablehlo.cholesky", {1, 1, [](Site& s) { return Emit(s, Op::kCholesky, ir::TriangleSpec{s.attributes.IntegerOr("lower", 0) != 0}); }}},
+    {"stablehlo.triangular_solve", {2, 2, ConvertTriangularSolve}},
+    {"stablehlo.rng", {3, 3, ConvertRng}},
+    {"stablehlo.rng_bit_generator", {1, 1, ConvertRngBits}},
+    {"stablehlo.batch_norm_inference", {5, 5, [](Site& s) {
+      return Values{BatchNormInference(s.b, s.operands, Epsilon(s), Integer(s, "feature_index"))}; }}},
+    {"stablehlo.batch_norm_training", {3, 3, [](Site& s) { return BatchNormTraining(s.b, s.operands, Epsilon(s), Integer(s, "feature_index")); }}},
+    {"stablehlo.batch_norm_grad", {5, 5, [](Site& s) { return BatchNormGradient(s.b, s.operands, Epsilon(s), Integer(s, "feature_index")); }}},
+
+    {"stablehlo.tuple", {0, kAny, nullptr, 0, Op::kTuple}},
+    {"stablehlo.get_tuple_element", {1, 1, [](Site& s) { return Emit(s, Op::kGetTupleElement, Integer(s, "index")); }}},
+    {"stablehlo.optimization_barrier", {0, kAny, ConvertBarrier}},
+    {"stablehlo.after_all", {0, kAny, token}},
+    {"stablehlo.create_token", {0, 0, token}},
+    {"stablehlo.infeed", {1, 1, ConvertInfeed}},
+    {"stablehlo.outfeed", {1, kAny, ConvertOutfeed}},
+    {"stablehlo.custom_call", {0, kAny, ConvertCustomCall}},
+
+    // There is one device.
+    {"stablehlo.replica_id", {0, 0, only_device}},
+    {"stablehlo.partition_id", {0, 0, only_device}},
+    {"sdy.sharding_constraint", {1, 1, identity}},
+    {"sdy.reshard", {1, 1, identity}},
+    {"sdy.sharding_group", {1, 1, [](Site&) { return Values{}; }}},
+
+    {"check.expect_eq", {2, 2, CheckEqual}},
+    {"check.expect_eq_const", {1, 1, CheckEqual}},
+    {"check.expect_almost_eq", {2, 2, CheckAlmostEqual}},
+    {"check.expect_almost_eq_const", {1, 1, CheckAlmostEqual}},
+    {"check.expect_close", {2, 2, CheckClose}},
+  };
+  // clang-format on
+  for (const ir::OpInfo& info : ir::AllOps()) {
+    if (ir::IsElementwise(info.op))
+      rules.try_emplace(info.stablehlo_name, Rule{info.arity, info.arity, nullptr, 0, info.op});
+  }
+  return rules;
+}
+
+const Rule* FindRule(std::string_view name) {
+  static const std::unordered_map<std::string_view, Rule> rules = MakeRules();
+  const auto found = rules.find(name);
+  return found == rules.end() ? nullptr : &found->second;
+}
+
+}  // namespace
+
+Value ConstantFrom(ir::Builder& b, const Attribute& elements) {
+  if (elements.kind != Attribute::Kind::kElements) Fail("expected dense<...> as the value");
+  const Value value = b.Emit(Op::kConstant, {}, ir::ConstantValue{elements.elements});
+  return value->shape == *elements.shape ? value : b.Broadcast(value, elements.shape->dimensions());
+}
+
+bool IsConvertible(std::string_view name) { return FindRule(name) != nullptr; }
+
+void RequireKnownOperation(std::string_view name) {
+  if (!IsConvertible(name) && name != "func.call" && name != "func.return" && name != "stablehlo.composite") {
+    RefuseOperation(name.substr(name.find('.') + 1));
+  }
+}
+
+Values ConvertOperation(std::string_view name, Site& site) {
+  const Rule* rule = FindRule(name);
+  if (rule == nullptr) RefuseOperation(name.substr(name.find('.') + 1));
+  const int64 count = std::ssize(site.operands);
+  if (count < rule->min_operands || count > rule->max_operands) {
+    Fail("it has {} operands, expected {}{}", count, rule->max_operands == kAny ? "at least " : "", rule->min_operands);
+  }
+  if (std::ssize(site.op.regions) != rule->regions) {
+    Fail("it has {} regions, expected {}", site.op.regions.size(), rule->regions);
+  }
+  return rule->convert != nullptr ? rule->convert(site) : Emit(site, rule->plain);
+}
+
+}  // namespace ingot::formats::mlir

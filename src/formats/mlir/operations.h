@@ -1,0 +1,30 @@
+// What each StableHLO and CHLO operation is in the graph, apart from calls and control flow.
+#pragma once
+
+#include "formats/mlir/module.h"
+#include "ir/builder.h"
+
+namespace ingot::formats::mlir {
+
+// One operation, with its operands and regions already converted.
+struct Site {
+  ir::Builder& b;
+  const Operation& op;
+  const Attribute& attributes;
+  ir::Values operands;
+  std::vector<const Attribute*> constants;  // for each operand, its elements if it is a constant
+  std::vector<ir::GraphPtr> regions;        // or the functions that a custom call names
+  std::span<const ShapePtr> results;        // as declared
+};
+
+// Returns the values of the results.
+ir::Values ConvertOperation(std::string_view name, Site& site);
+
+// Whether ConvertOperation has a rule for it.
+bool IsConvertible(std::string_view name);
+// Refuses an operation that is neither convertible nor a call or control flow.
+void RequireKnownOperation(std::string_view name);
+
+ir::Value ConstantFrom(ir::Builder& b, const Attribute& elements);
+
+}  // namespace ingot::formats::mlir

@@ -1,0 +1,76 @@
+#include "formats/program.h"
+
+#include "base/limits.h"
+#include "formats/hlo_parser.h"
+#include "formats/mlir/convert.h"
+#include "formats/mlir/text_parser.h"
+#include "formats/scanner.h"
+
+namespace ingot::formats {
+namespace {
+
+// Windows PowerShell writes redirected output as UTF-16. Only strings and comments can hold other characters than
+// ASCII, so those are replaced.
+std::string FromUtf16(std::string_view text) {
+  const size_t low = text.starts_with("\xFF\xFE") ? 0 : 1;
+  std::string narrow;
+  for (size_t i = 2; i + 1 < text.size(); i += 2) {
+    narrow += text[i + 1 - low] == 0 && static_cast<unsigned char>(text[i + low]) < 128 ? text[i + low] : '?';
+  }
+  return narrow;
+}
+
+// Refuses what is not a program's text, and returns the text in a form that the scanner reads.
+std::string_view PlainText(std::string_view text, const std::string& file_name, std::string& storage) {
+  if (std::ssize(text) > kMaxProgramBytes) TooLarge("{}: the program is larger than the limit of 2 GiB", file_name);
+  if (text.starts_with("ML\xEFR")) {
+    Unsupported("{}: StableHLO bytecode is not supported; export the program as text, with lowered.as_text()",
+                file_name);
+  }
+  if (text.starts_with("\x93NUMPY") || text.starts_with("PK\x03\x04")) {
+    Fail("{}: this file holds arrays, but a program was expected", file_name);
+  }
+  if (text.starts_with("\x1F\x8B")) Fail("{}: this file is compressed with gzip; decompress it first", file_name);
+  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) text = storage = FromUtf16(text);
+  if (Scanner(text, file_name).AtEnd()) Fail("{}: the program is empty", file_name);
+  return text;
+}
+
+// MLIR starts with an operation of a dialect, a module or an alias. HLO starts with a module's or a computation's name.
+bool IsHlo(std::string_view text) {
+  Scanner in(text, "");
+  in.AllowHyphensInWords();
+  const bool percent = in.Accept('%');
+  const std::string_view word = in.PeekWord();
+  if (word.empty() || word == "module" || word == "builtin.module" || word == "func.func") return false;
+  if (word == "HloModule" || word == "ENTRY") return true;
+  in.Word("");
+  return in.Peek() == '{' || (in.Peek() == '(' && (percent || !word.starts_with("stablehlo.")));
+}
+
+}  // namespace
+
+ir::GraphPtr ReadProgram(std::string_view text, const std::string& file_name, const std::string& entry) {
+  std::string storage;
+  text = PlainText(text, file_name, storage);
+  return IsHlo(text) ? ParseHlo(text, file_name, entry) : mlir::ConvertEntry(mlir::ParseText(text, file_name), entry);
+}
+
+std::vector<ir::GraphPtr> ReadTests(std::string_view text, const std::string& file_name) {
+  std::string storage;
+  text = PlainText(text, file_name, storage);
+  std::vector<ir::GraphPtr> tests;
+  for (int64 line = 1; !text.empty();) {
+    // A separator is a comment, so it may stay at the start of the next part.
+    const std::string_view part = text.substr(0, text.find("\n// -----", 1));
+    if (!Scanner(part, file_name).AtEnd()) {
+      const auto more = mlir::ConvertTests(mlir::ParseText(part, file_name, static_cast<int>(line)));
+      tests.insert(tests.end(), more.begin(), more.end());
+    }
+    line += std::ranges::count(part, '\n');
+    text.remove_prefix(part.size());
+  }
+  return tests;
+}
+
+}  // namespace ingot::formats
