@@ -109,7 +109,8 @@ Literal Convolution(const ir::Node& node, const Literal& lhs, const Literal& rhs
       for (int64 group = 0; group < groups; ++group) {
         for (int64 i = 0; i < group_inputs; ++i) {
           const Sum value = position < 0 ? Sum{0} : input[start + group * group_stride + i];
-          AddMultiple(&sums[group * group_outputs], value, weights + i * outputs + group * group_outputs, group_outputs);
+          AddMultiple(&sums[group * group_outputs], value, weights + i * outputs + group * group_outputs,
+                      group_outputs);
         }
       }
     }

@@ -90,7 +90,8 @@ uint64 UnmaskedInteger(Op op, const TypeInfo& type, uint64 a, uint64 b) {
     case Op::kXor: return a ^ b;
     case Op::kShiftLeft: return b < width ? a << b : 0;
     case Op::kShiftRightLogical: return b < width ? a >> b : 0;
-    case Op::kShiftRightArithmetic: return static_cast<int64>(a << (64 - width)) >> (64 - width) >> std::min(b, width - 1);
+    case Op::kShiftRightArithmetic:
+      return static_cast<int64>(a << (64 - width)) >> (64 - width) >> std::min(b, width - 1);
     case Op::kMulHigh: return static_cast<uint64>((static_cast<__uint128_t>(x) * static_cast<__uint128_t>(y)) >> width);
     default: InternalError("an op has no rule for integers");
   }

@@ -111,7 +111,8 @@ WideComplex Power(WideComplex z, WideComplex w) {
 }
 
 WideComplex Atan2(WideComplex y, WideComplex x) {
-  const WideComplex angle = std::log((x + WideComplex(-y.imag(), y.real())) / std::sqrt(Multiply(x, x) + Multiply(y, y)));
+  const WideComplex angle =
+      std::log((x + WideComplex(-y.imag(), y.real())) / std::sqrt(Multiply(x, x) + Multiply(y, y)));
   return {angle.imag(), -angle.real()};
 }
 

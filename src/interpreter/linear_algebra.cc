@@ -68,7 +68,8 @@ void TransformAlong(Numbers& numbers, Dims dims, int64 dimension, bool inverse) 
 Numbers ResizedRows(const Numbers& numbers, int64 from, int64 to) {
   Numbers resized;
   for (int64 start = 0; start < std::ssize(numbers); start += from) {
-    for (int64 i = 0; i < to; ++i) resized.push_back(i < from ? numbers[start + i] : std::conj(numbers[start + to - i]));
+    for (int64 i = 0; i < to; ++i)
+      resized.push_back(i < from ? numbers[start + i] : std::conj(numbers[start + to - i]));
   }
   return resized;
 }

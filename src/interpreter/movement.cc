@@ -35,7 +35,8 @@ View SourceOf(const ir::Node& node, const Operands& operands) {
     case Op::kTranspose: return {0, Pick(strides, node.Get<Dims>())};
     case Op::kDynamicSlice: return ClampedWindow(*operands[0], node.dims(), std::span(operands).subspan(1));
     case Op::kBroadcast:
-      for (size_t i = 0; i < rank; ++i) view.strides[node.Get<ir::BroadcastSpec>().mapping[i]] = Stride(dims[i], 1, strides[i]);
+      for (size_t i = 0; i < rank; ++i)
+        view.strides[node.Get<ir::BroadcastSpec>().mapping[i]] = Stride(dims[i], 1, strides[i]);
       return view;
     case Op::kReverse:
       view.strides = strides;
@@ -143,7 +144,8 @@ class Indexing {
       }
       for (size_t i = 0; i < spec_.operand_batching_dims.size(); ++i) {
         const int64 dimension = spec_.indices_batching_dims[i];
-        in_operand += batch[dimension - (dimension > spec_.index_vector_dim ? 1 : 0)] * strides[spec_.operand_batching_dims[i]];
+        in_operand +=
+            batch[dimension - (dimension > spec_.index_vector_dim ? 1 : 0)] * strides[spec_.operand_batching_dims[i]];
       }
       for (int64 dimension : spec_.index_map) {
         const int64 start = IndexAt(indices_, vector);
@@ -239,7 +241,8 @@ void Scatter(const ir::Node& node, const Operands& operands, std::vector<Literal
   indexing.ForEachWindow([&](int64 in_operand, int64 in_update, bool fits) {
     if (!fits) return;
     ForEachOffset(indexing.window_sizes, indexing.operand_strides, indexing.window_strides, [&](int64 a, int64 b) {
-      for (size_t i = 0; i < 2 * count; ++i) combine.argument(i) = readers[i][i < count ? in_operand + a : in_update + b];
+      for (size_t i = 0; i < 2 * count; ++i)
+        combine.argument(i) = readers[i][i < count ? in_operand + a : in_update + b];
       combine.Call();
       for (size_t i = 0; i < count; ++i) Store(targets[i], in_operand + a, combine.result(i));
     });

@@ -16,8 +16,9 @@ constexpr Wide kInfinity = std::numeric_limits<Wide>::infinity();
 constexpr Wide kNegligible = std::numeric_limits<Wide>::epsilon() / 4;
 
 // The Bernoulli numbers B2, B4, ...
-constexpr std::array<Wide, 10> kBernoulli = {1.0L / 6,       -1.0L / 30, 1.0L / 42,      -1.0L / 30,     5.0L / 66,
-                                             -691.0L / 2730, 7.0L / 6,   -3617.0L / 510, 43867.0L / 798, -174611.0L / 330};
+constexpr std::array<Wide, 10> kBernoulli = {1.0L / 6,       -1.0L / 30,      1.0L / 42, -1.0L / 30,
+                                             5.0L / 66,      -691.0L / 2730,  7.0L / 6,  -3617.0L / 510,
+                                             43867.0L / 798, -174611.0L / 330};
 
 bool IsWhole(Wide x) { return x == std::floor(x); }
 bool IsEven(Wide x) { return std::fmod(x, 2) == 0; }
