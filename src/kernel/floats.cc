@@ -1,0 +1,119 @@
+#include "kernel/floats.h"
+
+#include <cmath>
+
+#include "base/error.h"
+#include "kernel/elementwise.h"
+#include "kernel/math/math.h"
+
+namespace ingot::kernel {
+namespace {
+
+using ir::Op;
+
+// The kernel IR's Min and Max give their second operand for a NaN or a tie, so asking both ways round shows every NaN
+// and both zeros. A constant operand makes one way enough.
+Value Extreme(bool greatest, Value x, Value y) {
+  if (x.AsFloat()) std::swap(x, y);
+  if (const std::optional<double> constant = y.AsFloat(); constant && !std::isnan(*constant)) {
+    const bool wins_ties = *constant == 0 && std::signbit(*constant) != greatest;
+    if (wins_ties) return Select(greatest ? x <= y : x >= y, y, x);
+    return greatest ? Max(y, x) : Min(y, x);
+  }
+  if (!greatest) return FromBits(BitsOf(Min(x, y)) | BitsOf(Min(y, x)));
+  const Value a = BitsOf(Max(x, y));
+  const Value b = BitsOf(Max(y, x));
+  return FromBits((a & (b | ~BitsOf(Like(x, -0.0)))) | (b & ~BitsOf(Like(x, -0.0))));
+}
+
+Value RoundAway(Value x) {
+  // Just under a half: adding a half itself would round the largest number below it up to 1.
+  const double nearly_half = IsF32(x) ? 0.5 - 0x1p-25 : 0.5 - 0x1p-54;
+  return Apply(Opcode::kTrunc, {x + CopySign(nearly_half, x)});
+}
+
+}  // namespace
+
+Value FloatOperation(Op op, Value x, Value y) {
+  switch (op) {
+    case Op::kAdd: return x + y;
+    case Op::kSub: return x - y;
+    case Op::kMul: return x * y;
+    case Op::kDiv: return x / y;
+    case Op::kRem: return Apply(Opcode::kRem, {x, y});
+    case Op::kMax: return Extreme(true, x, y);
+    case Op::kMin: return Extreme(false, x, y);
+    case Op::kAbs: return Abs(x);
+    case Op::kNeg: return -x;
+    case Op::kSign: return Select(Abs(x) > 0, CopySign(1, x), x);
+    case Op::kFloor: return Apply(Opcode::kFloor, {x});
+    case Op::kCeil: return Apply(Opcode::kCeil, {x});
+    case Op::kRoundEven: return Apply(Opcode::kRoundEven, {x});
+    case Op::kRoundAway: return RoundAway(x);
+    case Op::kReal: return x;
+    case Op::kImag: return x.builder().Splat(Like(x, 0), x.lanes());
+    case Op::kSqrt: return Sqrt(x);
+    case Op::kRsqrt: return math::Rsqrt(x);
+    case Op::kCbrt: return math::Cbrt(x);
+    case Op::kExp: return math::Exp(x);
+    case Op::kExpm1: return math::Expm1(x);
+    case Op::kLog: return math::Log(x);
+    case Op::kLog1p: return math::Log1p(x);
+    case Op::kLogistic: return math::Logistic(x);
+    case Op::kTanh: return math::Tanh(x);
+    case Op::kSin: return math::Sin(x);
+    case Op::kCos: return math::Cos(x);
+    case Op::kTan: return math::Tan(x);
+    case Op::kAsin: return math::Asin(x);
+    case Op::kAcos: return math::Acos(x);
+    case Op::kAtan: return math::Atan(x);
+    case Op::kSinh: return math::Sinh(x);
+    case Op::kCosh: return math::Cosh(x);
+    case Op::kAsinh: return math::Asinh(x);
+    case Op::kAcosh: return math::Acosh(x);
+    case Op::kAtanh: return math::Atanh(x);
+    case Op::kErf: return math::Erf(x);
+    case Op::kErfc: return math::Erfc(x);
+    case Op::kErfInv: return math::ErfInv(x);
+    case Op::kLgamma: return math::Lgamma(x);
+    case Op::kDigamma: return math::Digamma(x);
+    case Op::kBesselI1e: return math::BesselI1e(x);
+    case Op::kPow: return math::Pow(x, y);
+    case Op::kAtan2: return math::Atan2(x, y);
+    case Op::kZeta: return math::Zeta(x, y);
+    case Op::kPolygamma: return math::Polygamma(x, y);
+    default: InternalError("an op has no lowering for floats");
+  }
+}
+
+Value NextAfter(Value from, Value to, PrimitiveType type) {
+  const TypeInfo& info = InfoOf(type);
+  const Value x = Widen(from, type);
+  const Value y = Widen(to, type);
+  const auto bits = [&](Value element) { return IsNarrowFloat(type) ? element : BitsOf(element); };
+  const auto sign = static_cast<int64>(uint64{1} << (info.bits - 1));
+  const Value start = info.bits < 8 ? from & (2 * sign - 1) : bits(from);
+  Value next = Select((x < y) ^ (x > 0), start - 1, start + 1);
+  if (info.format.specials == FloatSpecials::kNanNegativeZero) next = Select(Eq(next, sign), 0, next);
+  next = Select(Eq(x, 0), (bits(to) & sign) | 1, next);
+  return Bitcast(Select(Ne(x, x), start, Select((x < y) | (x > y), next, bits(to))), ScalarOf(type));
+}
+
+Value ReducePrecision(Value element, PrimitiveType type, const ir::Precision& precision) {
+  const Value x = Convert(Widen(element, type), type == F64 ? Scalar::kF64 : Scalar::kF32);
+  Value magnitude = Abs(x);
+  if (const int64 dropped = (IsF32(x) ? 23 : 52) - precision.mantissa_bits; dropped > 0) {
+    const int64 step = int64{1} << dropped;
+    const Value bits = BitsOf(magnitude);
+    magnitude = FromBits((bits + (step / 2 - 1) + ((bits >> dropped) & 1)) & -step);
+  }
+  if (precision.exponent_bits < InfoOf(type).format.exponent_bits) {
+    const int bias = (1 << (precision.exponent_bits - 1)) - 1;
+    magnitude = Select(magnitude >= std::ldexp(1.0, bias + 1), INFINITY, magnitude);
+    magnitude = Select(magnitude < std::ldexp(1.0, 1 - bias), 0, magnitude);
+  }
+  const Value for_nan = precision.mantissa_bits > 0 ? x : Like(x, INFINITY);
+  return Narrow(Select(Ne(x, x), for_nan, CopySign(magnitude, x)), type);
+}
+
+}  // namespace ingot::kernel
