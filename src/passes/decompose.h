@@ -6,13 +6,18 @@
 namespace ingot::passes {
 
 // Removes Map, Fft, Cholesky, TriangularSolve and RngBits, and bitcasts between unequal widths. A Reduce, ReduceWindow,
-// Scan, SelectAndScatter, Scatter or Sort whose region is not a scalar function becomes While loops, and so does a
-// SelectAndScatter of complex numbers. Expects a graph without Call ops, and leaves one.
+// Scan, SelectAndScatter, Scatter or Sort whose region is not a scalar function becomes While loops. A
+// SelectAndScatter of complex numbers goes too, as does a complex Scan that is not a sum. Expects a graph without Call
+// ops, and leaves one.
 ir::GraphPtr DecomposeComposites(const ir::GraphPtr& graph);
 
 // Removes the complex types: a value becomes two real arrays. In the entry's parameters and results and around host
 // calls it becomes one real array with a last dimension of 2, which has the same bytes. Expects flat tuples (see
 // FlattenTuples) and no composite op, and leaves them so.
 ir::GraphPtr DecomposeComplex(const ir::GraphPtr& graph);
+
+// Replaces the Rng ops by RngBits and arithmetic. Their state, a u64[2], becomes the last parameter, and the root
+// becomes (result, new state).
+ir::GraphPtr DecomposeRng(const ir::GraphPtr& graph);
 
 }  // namespace ingot::passes

@@ -1,0 +1,99 @@
+// Chooses the decomposition of each op, and holds that of bitcasts.
+#include "base/error.h"
+#include "ir/rewrite.h"
+#include "passes/decompose.h"
+#include "passes/decompose/families.h"
+
+namespace ingot::passes {
+namespace decompose {
+namespace {
+
+PrimitiveType BitsType(PrimitiveType type) {
+  const std::optional<PrimitiveType> bits = type == PRED ? PRED : BitsTypeOf(type);
+  if (!bits) Unsupported("a bitcast between {} and a type of another width is not supported", InfoOf(type).name);
+  return *bits;
+}
+
+// The position of each narrow piece's lowest bit, along the last dimension.
+Expr Shifts(Builder& builder, PrimitiveType wide, const Dims& dims, int piece_bits) {
+  return Expr(builder, builder.Iota(wide, dims, std::ssize(dims) - 1)) * piece_bits;
+}
+
+bool NeedsDecomposing(const ir::Node& node, const Regions& regions) {
+  switch (node.op) {
+    case Op::kMap:
+    case Op::kFft:
+    case Op::kCholesky:
+    case Op::kTriangularSolve:
+    case Op::kRngBits: return true;
+    case Op::kBitcast: return node.rank() != node.operands[0]->rank();
+    case Op::kWhile:
+    case Op::kConditional: return false;
+    case Op::kSelectAndScatter:
+    case Op::kScan:
+      if (IsComplex(node.type()) && (node.op != Op::kScan || ir::BinaryOpOf(*regions[0]) != Op::kAdd)) return true;
+      [[fallthrough]];
+    default: return std::ranges::any_of(regions, [](const GraphPtr& region) { return !ir::IsScalarFunction(*region); });
+  }
+}
+
+// Skips what would keep a region from being a scalar function although it does nothing.
+Value Forwarded(const ir::Node& node, const Values& operands) {
+  if (node.op == Op::kGetTupleElement && operands[0]->op == Op::kTuple) return operands[0]->operands[node.Get<int64>()];
+  const bool moves = node.op == Op::kBroadcast || node.op == Op::kReshape || node.op == Op::kTranspose;
+  return moves && node.rank() == 0 && operands[0]->rank() == 0 ? operands[0] : nullptr;
+}
+
+Value Decompose(Builder& builder, const ir::Node& node, const Values& values, const Regions& regions) {
+  if (!NeedsDecomposing(node, regions)) return Forwarded(node, values);
+  const Exprs operands = ExprsOf(builder, values);
+  if (node.op != Op::kRngBits && ByteSize(node.shape) == 0) {
+    Values empty;
+    for (const Shape& shape : Leaves(node.shape))
+      empty.push_back(builder.Full(shape.element_type(), shape.dimensions(), 0));
+    return builder.Pack(std::move(empty));
+  }
+  switch (node.op) {
+    case Op::kMap: return Map(builder, node, operands, *regions[0]);
+    case Op::kFft: return Fft(node, operands[0]);
+    case Op::kCholesky: return Cholesky(node.Get<ir::TriangleSpec>(), operands[0]);
+    case Op::kTriangularSolve: return TriangularSolve(node.Get<ir::TriangleSpec>(), operands[0], operands[1]);
+    case Op::kRngBits: return RngBits(node.Get<ir::RngBitsSpec>(), operands[0]);
+    case Op::kBitcast: return UnequalBitcast(operands[0], node.type());
+    case Op::kSelectAndScatter: return SelectAndScatter(builder, node, operands, regions);
+    default: return ElementLoops(builder, node, operands, *regions[0]);
+  }
+}
+
+}  // namespace
+
+Value UnequalBitcast(Expr x, PrimitiveType type) {
+  Builder& builder = *x.builder;
+  if (IsComplex(type)) {
+    const Expr parts = Stack({Apply(Op::kReal, x), Apply(Op::kImag, x)}, x->rank());
+    const Expr recut = x.With(UnequalBitcast(parts, RealTypeOf(type)));
+    return Apply(Op::kComplex, Part(recut, recut->rank() - 1, 0), Part(recut, recut->rank() - 1, 1));
+  }
+  const int from = InfoOf(x->type()).bits;
+  const int to = InfoOf(type).bits;
+  const Expr bits = Bitcast(x, BitsType(x->type()));
+  if (from > to) {
+    const Dims dims = Joined(x->dims(), {from / to});
+    const Expr pieces = Broadcast(bits, dims, Sequence(x->rank())) >> Shifts(builder, bits->type(), dims, to);
+    return Bitcast(Convert(type == PRED ? pieces & 1 : pieces, BitsType(type)), type);
+  }
+  const PrimitiveType wide = BitsType(type);
+  const Expr placed = Convert(bits, wide) << Shifts(builder, wide, x->dims(), from);
+  return Bitcast(x.With(builder.Reduce(Op::kOr, placed, builder.Full(wide, {}, 0), {x->rank() - 1})), type);
+}
+
+}  // namespace decompose
+
+ir::GraphPtr DecomposeComposites(const ir::GraphPtr& graph) {
+  if (!ir::AnyNode(*graph, [](const ir::Node& node) { return decompose::NeedsDecomposing(node, node.regions); })) {
+    return graph;
+  }
+  return ir::Rewrite(graph, decompose::Decompose);
+}
+
+}  // namespace ingot::passes

@@ -1,0 +1,53 @@
+#include <unordered_map>
+
+#include "ir/rewrite.h"
+#include "passes/structure.h"
+
+namespace ingot::passes {
+namespace {
+
+using ir::Op;
+
+// Works from the outside in, so that a node is copied once however deep the calls are.
+class Inliner {
+ public:
+  ir::GraphPtr Run(const ir::Graph& graph) {
+    if (const auto found = done_.find(&graph); found != done_.end()) return found->second;
+    ir::Builder builder(graph.name());
+    return done_[&graph] = builder.Finish(Copy(builder, graph, nullptr));
+  }
+
+ private:
+  // Without arguments, parameters stay parameters.
+  ir::Value Copy(ir::Builder& builder, const ir::Graph& graph, const ir::Values* arguments) {
+    const ir::Location caller = builder.location();
+    ir::Values copies;
+    copies.reserve(graph.nodes().size());
+    for (ir::Value node : graph.nodes()) {
+      ir::Values operands = node->operands;
+      for (ir::Value& operand : operands) operand = copies[operand->id];
+      builder.set_location(node->location.line > 0 ? node->location : caller);
+      if (node->op == Op::kParameter && arguments != nullptr) {
+        copies.push_back((*arguments)[node->Get<ir::ParameterInfo>().number]);
+      } else if (node->op == Op::kCall) {
+        copies.push_back(Copy(builder, *node->regions[0], &operands));
+      } else {
+        std::vector<ir::GraphPtr> regions;
+        for (const ir::GraphPtr& region : node->regions) regions.push_back(Run(*region));
+        copies.push_back(builder.Emit(node->op, std::move(operands), node->attributes, std::move(regions)));
+      }
+    }
+    return copies[graph.root()->id];
+  }
+
+  std::unordered_map<const ir::Graph*, ir::GraphPtr> done_;
+};
+
+}  // namespace
+
+ir::GraphPtr InlineCalls(const ir::GraphPtr& graph) {
+  if (!ir::AnyNode(*graph, [](const ir::Node& node) { return node.op == Op::kCall; })) return graph;
+  return Inliner().Run(*graph);
+}
+
+}  // namespace ingot::passes
