@@ -57,27 +57,6 @@ Literal PaddingOf(const Shape& array) {
   }
 }
 
-Literal StoredAs(const Literal& source, const Shape& shape) {
-  if (source.shape() == shape) return source;
-  Literal result = AllocateLiteral(shape);
-  const int64 width = ByteWidth(shape.element_type());
-  std::byte* target = result.bytes().data();
-  if (!shape.layout().padded_dimensions.empty()) {
-    const Literal padding = PaddingOf(shape);
-    for (int64 at = 0; at < std::ssize(result.bytes()); at += width) {
-      std::memcpy(target + at, padding.bytes().data(), width);
-    }
-  }
-  if (ElementCount(shape) == 0) return result;
-  const Dims from = LayoutStrides(source.shape());
-  const Dims to = LayoutStrides(shape);
-  Dims index(shape.rank());
-  do {
-    std::memcpy(target + Offset(index, to) * width, source.bytes().data() + Offset(index, from) * width, width);
-  } while (NextIndex(index, shape.dimensions()));
-  return result;
-}
-
 void AppendLeaves(const Literal& literal, std::vector<const Literal*>& leaves) {
   if (!literal.shape().is_tuple()) leaves.push_back(&literal);
   for (int64 i = 0; i < std::ssize(literal.shape().tuple_shapes()); ++i) AppendLeaves(literal.element(i), leaves);
@@ -189,6 +168,27 @@ Literal AllocateLiteral(const Shape& shape) {
   ValidateShape(shape);
   if (ByteSize(shape) > MemoryLimit()) CheckFitsInMemory(ByteSize(shape), ToString(shape));
   return Literal(shape);
+}
+
+Literal StoredAs(const Literal& source, const Shape& shape) {
+  if (source.shape() == shape) return source;
+  Literal result = AllocateLiteral(shape);
+  const int64 width = ByteWidth(shape.element_type());
+  std::byte* target = result.bytes().data();
+  if (!shape.layout().padded_dimensions.empty()) {
+    const Literal padding = PaddingOf(shape);
+    for (int64 at = 0; at < std::ssize(result.bytes()); at += width) {
+      std::memcpy(target + at, padding.bytes().data(), width);
+    }
+  }
+  if (ElementCount(shape) == 0) return result;
+  const Dims from = LayoutStrides(source.shape());
+  const Dims to = LayoutStrides(shape);
+  Dims index(shape.rank());
+  do {
+    std::memcpy(target + Offset(index, to) * width, source.bytes().data() + Offset(index, from) * width, width);
+  } while (NextIndex(index, shape.dimensions()));
+  return result;
 }
 
 Literal WithDefaultLayout(const Literal& literal) {

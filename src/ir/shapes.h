@@ -32,6 +32,8 @@ std::string ListToString(ArraySlice<int64> values);
 
 // Like Literal's constructor, but throws if the shape is invalid or larger than the machine's memory.
 Literal AllocateLiteral(const Shape& shape);
+// The same array in the layout of `shape`.
+Literal StoredAs(const Literal& source, const Shape& shape);
 // The same value in the default layout.
 Literal WithDefaultLayout(const Literal& literal);
 

@@ -1,0 +1,177 @@
+#include "runtime/execute.h"
+
+#include <unistd.h>
+
+#include <deque>
+
+#include "base/error.h"
+#include "base/machine.h"
+#include "formats/files.h"
+#include "formats/hlo_printer.h"
+#include "ir/rewrite.h"
+#include "passes/decompose.h"
+#include "runtime/buffer.h"
+#include "runtime/host.h"
+#include "runtime/registry.h"
+
+namespace ingot::runtime {
+namespace {
+
+using ir::Op;
+
+bool UsesRng(const ir::Graph& graph) {
+  return graph.has_effects() && ir::AnyNode(graph, [](const ir::Node& node) { return node.op == Op::kRng; });
+}
+
+std::vector<Shape> ParameterShapes(const ir::Graph& graph) {
+  std::vector<Shape> shapes;
+  for (ir::Value parameter : graph.parameters()) shapes.push_back(parameter->Get<ir::ParameterInfo>().shape);
+  return shapes;
+}
+
+Dims MajorToMinor(const Shape& array) {
+  return {array.layout().minor_to_major.rbegin(), array.layout().minor_to_major.rend()};
+}
+
+// The shape in the default layout that has the same bytes.
+Shape Physical(const Shape& shape) {
+  if (!shape.is_tuple()) {
+    const Dims& padded = shape.layout().padded_dimensions;
+    return ArrayShape(shape.element_type(), Pick(padded.empty() ? shape.dimensions() : padded, MajorToMinor(shape)));
+  }
+  std::vector<Shape> elements;
+  for (const Shape& element : shape.tuple_shapes()) elements.push_back(Physical(element));
+  return ShapeUtil::MakeTupleShape(elements);
+}
+
+ir::Value Logical(ir::Builder& builder, const Shape& shape, ir::Value physical) {
+  if (shape == physical->shape) return physical;
+  if (!shape.is_tuple()) {
+    const ir::SliceSpec unpadded{Dims(shape.rank(), 0), shape.dimensions(), Dims(shape.rank(), 1)};
+    return builder.Emit(Op::kSlice, {builder.Transpose(physical, InversePermutation(MajorToMinor(shape)))}, unpadded);
+  }
+  ir::Values elements;
+  for (const Shape& element : shape.tuple_shapes()) {
+    elements.push_back(Logical(builder, element, builder.Element(physical, std::ssize(elements))));
+  }
+  return builder.Tuple(std::move(elements));
+}
+
+// The graph with parameters of the given shapes, which `view` turns into the old ones.
+ir::GraphPtr WithParameters(const ir::Graph& graph, const std::vector<Shape>& shapes,
+                            const std::function<ir::Value(ir::Builder&, const Shape&, ir::Value)>& view) {
+  ir::Builder builder(graph.name());
+  ir::Values arguments;
+  for (ir::Value parameter : graph.parameters()) {
+    const auto& info = parameter->Get<ir::ParameterInfo>();
+    builder.set_location(parameter->location);
+    arguments.push_back(view(builder, info.shape, builder.Parameter(shapes[info.number], info.name)));
+  }
+  builder.set_location({});
+  return builder.Finish(builder.Inline(graph, arguments));
+}
+
+void WriteWhole(const std::string& path, const std::string& text) {
+  formats::FileWriter writer;
+  writer.Add(path, {text});
+  writer.Commit();
+}
+
+// Stage by stage, so that those before a failure are there to look at.
+void Dump(const ir::GraphPtr& graph, const Options& options) {
+  static std::atomic<int> count = 0;
+  std::string name = graph->name().substr(0, 64);
+  std::ranges::replace_if(
+      name, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '_');
+  const std::string stem = fmt::format("{}/{}-{}-{}.", options.dump_folder, getpid(), count++, name);
+  WriteWhole(stem + "graph.hlo", formats::PrintHlo(*graph));
+  for (const auto& [stage, suffix] : {std::pair{Stage::kOptimized, "optimized.hlo"},
+                                      {Stage::kMemory, "memory.txt"},
+                                      {Stage::kKernels, "kernels.txt"},
+                                      {Stage::kLlvm, "ll"},
+                                      {Stage::kAssembly, "s"}}) {
+    try {
+      WriteWhole(stem + suffix, Show(graph, options, stage));
+    } catch (const Error& refusal) {
+      if (refusal.code() != StatusCode::kUnimplemented) throw;  // a back end need not have every stage
+    }
+  }
+}
+
+}  // namespace
+
+ir::GraphPtr Prepare(const ir::GraphPtr& graph) {
+  ir::GraphPtr prepared = graph;
+  std::vector<Shape> shapes = ParameterShapes(*graph);
+  if (!std::ranges::equal(shapes, graph->parameters(), {}, {}, &ir::Node::shape)) {
+    for (Shape& shape : shapes) shape = Physical(shape);
+    prepared = WithParameters(*graph, shapes, Logical);
+  }
+  return UsesRng(*prepared) ? passes::DecomposeRng(prepared) : prepared;
+}
+
+ir::GraphPtr WithArgumentLayouts(const ir::GraphPtr& graph, const std::vector<Shape>& arguments) {
+  CheckArguments(*graph, arguments);
+  if (arguments == ParameterShapes(*graph)) return graph;
+  return WithParameters(*graph, arguments, [](ir::Builder&, const Shape&, ir::Value value) { return value; });
+}
+
+void CheckArguments(const ir::Graph& graph, const std::vector<Shape>& arguments) {
+  if (arguments.size() != graph.parameters().size()) {
+    Fail("'{}' takes {} arguments, {}, but was given {}", graph.name(), graph.parameters().size(),
+         ToString(ShapeUtil::MakeTupleShape(ParameterShapes(graph))), arguments.size());
+  }
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const auto& info = graph.parameters()[i]->Get<ir::ParameterInfo>();
+    if (ShapeUtil::Compatible(arguments[i], info.shape)) continue;
+    Fail("argument {}{} of '{}' is {}, expected {}", i, info.name.empty() ? "" : " (" + info.name + ")", graph.name(),
+         ToString(arguments[i]), ToString(info.shape));
+  }
+}
+
+std::string Show(const ir::GraphPtr& graph, const Options& options, Stage stage) {
+  return FindBackend(options.backend).Show(Prepare(graph), options, stage);
+}
+
+CompiledGraph::CompiledGraph(ir::GraphPtr graph, const Options& options)
+    : graph_(std::move(graph)), parameter_shapes_(ParameterShapes(*graph_)), uses_rng_(UsesRng(*graph_)) {
+  const Backend& backend = FindBackend(options.backend);
+  if (!options.dump_folder.empty()) Dump(graph_, options);
+  program_ = backend.Compile(Prepare(graph_), options);
+}
+
+Literal CompiledGraph::Run(const std::vector<Literal>& arguments, ir::Host* host, RngState* rng) const {
+  std::vector<Shape> shapes;
+  shapes.reserve(arguments.size());
+  for (const Literal& argument : arguments) shapes.push_back(argument.shape());
+  CheckArguments(*graph_, shapes);
+  CheckFitsInMemory(std::min(ByteSize(result_shape()), int64{1} << 62) + program_->scratch_bytes(),
+                    "running the program");
+
+  std::deque<Literal> rearranged;
+  std::vector<const void*> inputs;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const std::vector<const Literal*> given = Leaves(arguments[i]);
+    const std::vector<Shape> expected = Leaves(parameter_shapes_[i]);
+    for (size_t leaf = 0; leaf < given.size(); ++leaf) {
+      const bool fits = given[leaf]->shape() == expected[leaf];
+      inputs.push_back(
+          (fits ? *given[leaf] : rearranged.emplace_back(StoredAs(*given[leaf], expected[leaf]))).bytes().data());
+    }
+  }
+  std::vector<Literal> results;
+  std::vector<void*> outputs;
+  for (const Shape& shape : Leaves(result_shape())) outputs.push_back(results.emplace_back(shape).bytes().data());
+  const RngState before = rng != nullptr ? *rng : RngState{};
+  RngState after = before;
+  inputs.push_back(before.data());
+  outputs.push_back(after.data());
+
+  DefaultHost default_host;
+  const Buffer scratch(program_->scratch_bytes(), "the program's scratch");
+  program_->Run(inputs.data(), outputs.data(), scratch.data(), host != nullptr ? host : &default_host);
+  if (rng != nullptr) *rng = after;
+  return FromLeaves(result_shape(), std::move(results));
+}
+
+}  // namespace ingot::runtime
