@@ -8,6 +8,7 @@
 
 #include "formats/checks.h"
 #include "interpreter/interpreter.h"
+#include "kernel/math/bounds.h"
 
 namespace ingot::kernel {
 namespace {
@@ -55,36 +56,14 @@ Literal TestValues(PrimitiveType type, int operand) {
   return array;
 }
 
-// Around the zeros that these have among the negative numbers, only the absolute error is bounded.
-bool CancelsAt(Op op, const std::vector<const Literal*>& operands, int64 i) {
-  const bool reflects = op == Op::kLgamma || op == Op::kDigamma || op == Op::kZeta || op == Op::kPolygamma;
-  return reflects && ElementAsDouble(*operands.back(), i) < 0;
-}
-
-// In ULP. The interpreter rounds too, so these are the bounds in docs/numerics.md, rounded up.
-uint64 BoundOf(Op op, PrimitiveType type) {
-  if (InfoOf(op).exact) return 0;
-  if (IsNarrowFloat(type)) return 1;
-  switch (op) {
-    case Op::kZeta:
-    case Op::kPolygamma: return type == F32 ? 1 : 256;
-    case Op::kErfc:
-    case Op::kErfInv:
-    case Op::kBesselI1e:
-    case Op::kLgamma:
-    case Op::kDigamma: return 6;
-    default: return 3;
-  }
-}
-
 bool Agree(const ir::Node& node, uint64 got, uint64 wanted, bool cancels) {
   const PrimitiveType type = node.type();
   if (got == wanted || !IsFloat(type)) return got == wanted;
   const double x = DecodeFloat(type, got);
   const double y = DecodeFloat(type, wanted);
   if (x == y) return cancels;  // zeros of different signs
-  if (cancels && std::abs(x - y) <= (type == F64 ? 1e-10 : 1e-6) * std::max(1.0, std::abs(y))) return true;
-  return formats::UlpDistance(type, got, wanted) <= BoundOf(node.op, type);
+  if (cancels && std::abs(x - y) <= math::ReflectionBound(type) * std::max(1.0, std::abs(y))) return true;
+  return formats::UlpDistance(type, got, wanted) <= math::UlpBound(node.op, type);
 }
 
 struct Setting {
@@ -120,7 +99,8 @@ class ElementwiseTest : public ::testing::TestWithParam<Setting> {
     const Literal wanted = interpreter::EvaluateNode(node, operands);
     const Literal got = testing::RunLowered(node, operands, GetParam().lanes, GetParam().cpu);
     for (int64 i = 0; i < kCount; ++i) {
-      if (Agree(node, ElementBits(got, i), ElementBits(wanted, i), CancelsAt(op, operands, i))) continue;
+      const bool cancels = math::Reflects(op) && ElementAsDouble(arrays.back(), i) < 0;
+      if (Agree(node, ElementBits(got, i), ElementBits(wanted, i), cancels)) continue;
       std::string inputs;
       for (const Literal& array : arrays) inputs += " " + ElementToString(array, i);
       ADD_FAILURE() << InfoOf(op).name << " of " << InfoOf(type).name << inputs << " is " << InfoOf(node.type()).name

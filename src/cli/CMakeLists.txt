@@ -1,0 +1,14 @@
+find_package(CLI11 2 REQUIRED)
+
+# Everything but main() is a library, which the tests link too.
+ingot_component(cli ingot_backends ingot_formats ingot_interpreter ingot_passes ingot_runtime)
+get_target_property(sources ingot_cli SOURCES)
+list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
+set_target_properties(ingot_cli PROPERTIES SOURCES "${sources}")
+
+add_executable(ingot_command main.cc)
+set_target_properties(ingot_command PROPERTIES OUTPUT_NAME ingot RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+target_compile_definitions(ingot_command PRIVATE INGOT_VERSION="${PROJECT_VERSION}")
+# The argument parser runs once, and optimizing it is a tenth of the whole build.
+target_compile_options(ingot_command PRIVATE -O0)
+target_link_libraries(ingot_command PRIVATE ingot_cli CLI11::CLI11)

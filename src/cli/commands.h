@@ -1,0 +1,44 @@
+// The commands of the ingot program. Each prints to standard output, and throws on bad input.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/options.h"
+#include "cli/inputs.h"
+#include "ir/graph.h"
+
+namespace ingot::cli {
+
+struct Request {
+  std::string program;  // a path, or "-"
+  std::string entry;
+  Options options;
+  InputRequest inputs;
+
+  std::string output_folder;       // run
+  bool verify = false;             // run
+  double seconds = 1;              // bench
+  bool json = false;               // bench
+  std::string stage = "graph";     // show
+  std::vector<std::string> files;  // check
+};
+
+// What `show` takes, in the order of the pipeline.
+const std::vector<std::string>& StageNames();
+
+void Run(const Request& request);
+void Bench(const Request& request);
+void Show(const Request& request);
+void Devices();
+// Whether all the files passed.
+bool Check(const Request& request);
+
+std::string ReadProgramText(const Request& request);
+// The program's entry, taking dense row-major arguments.
+ir::GraphPtr ParseProgram(const Request& request, std::string_view text);
+
+// "1.25 ms"
+std::string Duration(double seconds);
+
+}  // namespace ingot::cli

@@ -1,0 +1,144 @@
+// The ingot program: its arguments and its exit status.
+#include <CLI/CLI.hpp>
+#include <cstdio>
+
+#include "backends/builtin.h"
+#include "base/error.h"
+#include "base/limits.h"
+#include "cli/commands.h"
+
+namespace ingot::cli {
+namespace {
+
+enum ExitStatus : std::uint8_t { kDone = 0, kFailed = 1, kWrongUsage = 2 };
+
+void AddBackendOptions(CLI::App& command, Options& options) {
+  command.add_option("--backend", options.backend, "What runs the program; 'ingot devices' lists them (default: cpu)")
+      ->option_text("NAME");
+  command.add_option("--threads", options.threads, "Threads to use (default: all that affinity and quotas allow)")
+      ->check(CLI::Range(1, kMaxThreads))
+      ->option_text("N");
+  command
+      .add_option("--cpu", options.cpu, "Generate code for this LLVM processor, such as haswell (default: this one)")
+      ->option_text("NAME");
+  command.add_flag("--fast-math", options.fast_math, "Allow fusing multiplies and adds, and flushing subnormals");
+}
+
+CLI::App& AddProgramCommand(CLI::App& app, Request& request, const std::string& name, const std::string& description) {
+  CLI::App& command = *app.add_subcommand(name, description);
+  command.add_option("PROGRAM", request.program, "StableHLO or HLO text; '-' is standard input")
+      ->required()
+      ->option_text(" ");
+  command.add_option("--entry", request.entry, "The function to start from (default: main)")->option_text("NAME");
+  AddBackendOptions(command, request.options);
+  return command;
+}
+
+void AddInputOptions(CLI::App& command, InputRequest& inputs) {
+  command.add_option("INPUT", inputs.words, "A .npy, .npz or .safetensors file, or a literal: 2.5, 'f32[3] {1,2,3}'")
+      ->option_text("...");
+  command.add_flag("--random-inputs", inputs.random, "Make up the inputs that are not given");
+  command.add_flag("--convert-inputs", inputs.convert, "Convert inputs to the element types of their parameters");
+}
+
+void AddCommands(CLI::App& app, Request& request) {
+  CLI::App& run = AddProgramCommand(app, request, "run", "Compile a program, run it and print its results");
+  AddInputOptions(run, request.inputs);
+  run.add_option("--output-dir", request.output_folder, "Also write the results there, as 0.npy, 1.npy, ...")
+      ->option_text("DIR");
+  run.add_flag("--verify", request.verify,
+               "Compare each operation with the interpreter, and name the first that differs");
+  run.footer(
+      "Examples:\n"
+      "  ingot run model.mlir weights.safetensors x.npy --output-dir out\n"
+      "  ingot run axpy.mlir 2.5 'f32[3] {1,2,3}' '{10,20,30}'\n"
+      "  ingot run model.mlir --random-inputs --verify");
+
+  CLI::App& bench = AddProgramCommand(app, request, "bench", "Measure a program's compile time, run time and memory");
+  AddInputOptions(bench, request.inputs);
+  bench.add_option("--seconds", request.seconds, "How long to keep running it (default: 1)")
+      ->check(CLI::Range(0.0, 86400.0))
+      ->option_text("S");
+  bench.add_flag("--json", request.json, "Print one JSON object");
+  bench.add_flag("--profile", request.options.profile, "Add a line for each kernel");
+  bench.footer(
+      "Examples:\n"
+      "  ingot bench model.mlir --random-inputs --profile\n"
+      "  ingot bench model.mlir inputs.npz --threads 1 --seconds 5 --json");
+
+  CLI::App& show = AddProgramCommand(app, request, "show", "Print a program at one stage of its compilation");
+  show.add_option("--stage", request.stage, "graph (the default), optimized, memory, kernels, llvm or asm")
+      ->check(CLI::IsMember(StageNames()))
+      ->option_text("STAGE");
+  show.footer(
+      "Examples:\n"
+      "  ingot show model.mlir --stage optimized\n"
+      "  ingot show model.mlir --stage asm --cpu haswell");
+
+  CLI::App& check = *app.add_subcommand("check", "Run self-checking StableHLO programs");
+  check.add_option("FILE", request.files, "Programs with check.expect_* operations")->required()->option_text("...");
+  AddBackendOptions(check, request.options);
+  check.footer("Example:\n  ingot check stablehlo/testdata/*.mlir");
+
+  app.add_subcommand("devices", "List the back ends and their devices")->footer("");
+}
+
+// In reverse, as CLI11 takes them. It would split "[1,2]" into two arguments, so such a literal gets braces.
+std::vector<std::string> Arguments(int count, char** words) {
+  std::vector<std::string> arguments;
+  for (int i = count - 1; i > 0; --i) {
+    std::string& argument = arguments.emplace_back(words[i]);
+    if (!argument.starts_with('[') || !argument.ends_with(']')) continue;
+    std::ranges::replace(argument, '[', '{');
+    std::ranges::replace(argument, ']', '}');
+  }
+  return arguments;
+}
+
+ExitStatus Main(int count, char** words) {
+  Request request{.options = Options::FromEnvironment()};
+  CLI::App app("Ingot compiles linear algebra (StableHLO or HLO text) to native code.", "ingot");
+  app.set_version_flag("--version", "ingot " INGOT_VERSION);
+  app.require_subcommand(0, 1);
+  AddCommands(app, request);
+  app.footer(
+      "Examples:\n"
+      "  ingot run examples/classifier.mlir --random-inputs\n"
+      "  ingot bench examples/classifier.mlir --random-inputs --profile\n"
+      "  ingot run --help\n\n"
+      "Exit status: 0 done, 1 bad input or a failed check, 2 wrong usage.");
+  try {
+    app.parse(Arguments(count, words));
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? kDone : kWrongUsage;
+  }
+  if (app.get_subcommands().empty()) {
+    std::fputs(app.help().c_str(), stderr);
+    return kWrongUsage;
+  }
+  backends::RegisterBuiltins();
+  if (app.got_subcommand("check")) return Check(request) ? kDone : kFailed;
+  if (app.got_subcommand("run")) Run(request);
+  if (app.got_subcommand("bench")) Bench(request);
+  if (app.got_subcommand("show")) Show(request);
+  if (app.got_subcommand("devices")) Devices();
+  return kDone;
+}
+
+}  // namespace
+}  // namespace ingot::cli
+
+int main(int count, char** words) {
+  int exit_status = ingot::cli::kFailed;
+  const ingot::Status status = ingot::Guard([&] {
+    try {
+      exit_status = ingot::cli::Main(count, words);
+    } catch (const std::system_error&) {
+      if (std::ferror(stdout) == 0) throw;
+    }
+    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) ingot::Fail("cannot write to standard output");
+  });
+  if (status.ok()) return exit_status;
+  std::fprintf(stderr, "ingot: %s\n", status.message().c_str());
+  return ingot::cli::kFailed;
+}
