@@ -8,3 +8,9 @@ target_include_directories(ingot_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_options(ingot_tests PRIVATE -O0)
 target_link_libraries(ingot_tests PRIVATE ${components} GTest::gmock GTest::gtest_main)
 add_test(NAME unit COMMAND ingot_tests --gtest_brief=1)
+
+# For the tests of the formats and of the command line.
+add_dependencies(ingot_tests ingot_command)
+list(FILTER sources INCLUDE REGEX "/tests/(cli|formats)/")
+set_property(SOURCE ${sources} PROPERTY COMPILE_DEFINITIONS
+             INGOT_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data" INGOT_COMMAND="${PROJECT_BINARY_DIR}/ingot")

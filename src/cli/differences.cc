@@ -133,9 +133,9 @@ std::optional<std::string> DifferenceBeyondBound(const ir::Node& node, const std
     namespace math = kernel::math;
     if (formats::UlpDistance(type, ElementBits(actual, i), ElementBits(expected, i)) <= math::UlpBound(node.op, type))
       return true;
-    return math::Reflects(node.op) && ElementAsDouble(*operands.back(), i) < 0 &&
+    return math::MayCancel(node.op, ElementAsDouble(*operands.back(), i)) &&
            std::abs(At(actual, i) - At(expected, i)) <=
-               math::ReflectionBound(type) * std::max(1.0, std::abs(At(expected, i)));
+               math::CancellationBound(type) * std::max(1.0, std::abs(At(expected, i)));
   });
 }
 

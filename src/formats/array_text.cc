@@ -90,6 +90,12 @@ void ParseValue(Scanner& in, Literal& array, int64 position, bool signless) {
   in.Expect(')');
 }
 
+[[noreturn]] void FailOnOmission(const ir::Location& place) {
+  FailAt(place,
+         "the values of this constant were left out when the program was printed; XLA keeps them with "
+         "--xla_dump_large_constants");
+}
+
 void ParseDimension(Scanner& in, Literal& array, int64 dimension, int64& position, char open, char close) {
   const Shape& shape = array.shape();
   if (dimension == shape.rank()) return ParseValue(in, array, position++, open == '[');
@@ -98,7 +104,7 @@ void ParseDimension(Scanner& in, Literal& array, int64 dimension, int64& positio
   int64 count = 0;
   in.Expect(open);
   in.ListUntil(close, [&] {
-    if (in.Accept("...")) FailAt(place, "the values of this constant were left out when the program was printed");
+    if (in.Accept("...")) FailOnOmission(place);
     if (++count > size) FailAt(place, "dimension {} of {} has more than {} entries", dimension, ToString(shape), size);
     ParseDimension(in, array, dimension + 1, position, open, close);
   });
@@ -182,8 +188,7 @@ Literal ParseElements(Scanner& in, const Shape& shape, char open, char close) {
     Scanner inside = in;
     while (inside.Accept(open)) {
     }
-    if (inside.Accept("..."))
-      FailAt(in.Here(), "the values of this constant were left out when the program was printed");
+    if (inside.Accept("...")) FailOnOmission(in.Here());
     FailAt(in.Here(), "too few values for {}", ToString(shape));
   }
   Literal array = AllocateLiteral(WithDefaultLayout(shape));

@@ -224,7 +224,7 @@ class Printer {
     } else if (node.regions.size() == 1) {
       attributes.Add("to_apply", region(0));
     }
-    if (const ir::Location& at = node.location; at.file) {
+    if (const ir::Location& at = node.location; at.file && !at.file->empty()) {
       attributes.Add("metadata", fmt::format("{{source_file={} source_line={} source_column={}}}", Quoted(*at.file),
                                              at.line, at.column));
     }

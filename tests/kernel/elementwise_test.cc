@@ -62,7 +62,7 @@ bool Agree(const ir::Node& node, uint64 got, uint64 wanted, bool cancels) {
   const double x = DecodeFloat(type, got);
   const double y = DecodeFloat(type, wanted);
   if (x == y) return cancels;  // zeros of different signs
-  if (cancels && std::abs(x - y) <= math::ReflectionBound(type) * std::max(1.0, std::abs(y))) return true;
+  if (cancels && std::abs(x - y) <= math::CancellationBound(type) * std::max(1.0, std::abs(y))) return true;
   return formats::UlpDistance(type, got, wanted) <= math::UlpBound(node.op, type);
 }
 
@@ -99,7 +99,7 @@ class ElementwiseTest : public ::testing::TestWithParam<Setting> {
     const Literal wanted = interpreter::EvaluateNode(node, operands);
     const Literal got = testing::RunLowered(node, operands, GetParam().lanes, GetParam().cpu);
     for (int64 i = 0; i < kCount; ++i) {
-      const bool cancels = math::Reflects(op) && ElementAsDouble(arrays.back(), i) < 0;
+      const bool cancels = math::MayCancel(op, ElementAsDouble(arrays.back(), i));
       if (Agree(node, ElementBits(got, i), ElementBits(wanted, i), cancels)) continue;
       std::string inputs;
       for (const Literal& array : arrays) inputs += " " + ElementToString(array, i);

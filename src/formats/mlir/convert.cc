@@ -42,7 +42,7 @@ class Converter {
       if (!is_new && !entry->second) Unsupported("@{} calls itself, and recursion is not supported", Excerpt(name));
       if (!is_new) return entry->second;
       if (function.regions.size() != 1) Fail("@{} has no body", Excerpt(name));
-      entry->second = ConvertRegion(function.regions[0], {.name = name, .opaque = opaque});
+      entry->second = ConvertRegion(function.regions[0], {.name = name, .location = function.place, .opaque = opaque});
       CheckReturnType(function);
       return entry->second;
     } catch (const Error& error) {
@@ -55,6 +55,7 @@ class Converter {
   // values become further parameters.
   struct RegionPlan {
     std::string name;
+    ir::Location location;  // for its parameters
     bool opaque = false;
     std::vector<ValueId> captures = {};
     bool returns_captures = false;  // as a loop's body must
@@ -141,6 +142,7 @@ class Converter {
     }
     const ValueId outer_first = std::exchange(first_inside_, region.first_argument);
     ir::Builder b(plan.name);
+    b.set_location(plan.location);
     ValueId id = region.first_argument;
     for (const std::string& name : region.argument_names) {
       values_[id] = b.Parameter(*module_.value_shapes[id], name);
@@ -207,7 +209,8 @@ class Converter {
     if (!op.regions.empty() && !Captures(op).empty()) {
       Unsupported("its region uses a value from outside that is not a constant, which is not supported");
     }
-    for (const Region& region : op.regions) site.regions.push_back(ConvertRegion(region, {.name = "combiner"}));
+    for (const Region& region : op.regions)
+      site.regions.push_back(ConvertRegion(region, {.name = "combiner", .location = b.location()}));
     if (const Attribute* called = op.attributes.Find("called_computations");
         called && op.name.ends_with("custom_call")) {
       for (const Attribute& symbol : called->items) site.regions.push_back(Callee(symbol, /*opaque=*/false));
@@ -244,7 +247,10 @@ class Converter {
   }
 
   Values ConvertWithCaptures(Site& site, Op op, ir::Attributes attributes, bool opaque) {
-    RegionPlan plan{.name = op == Op::kMap ? "function" : "branch", .opaque = opaque, .captures = Captures(site.op)};
+    RegionPlan plan{.name = op == Op::kMap ? "function" : "branch",
+                    .location = site.b.location(),
+                    .opaque = opaque,
+                    .captures = Captures(site.op)};
     for (const Region& region : site.op.regions) {
       if (op == Op::kWhile) {
         plan.returns_captures = !site.regions.empty();

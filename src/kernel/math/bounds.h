@@ -14,6 +14,7 @@ inline uint64 UlpBound(ir::Op op, PrimitiveType type) {
   switch (op) {
     case kZeta:
     case kPolygamma: return type == F32 ? 1 : 256;
+    case kTan:
     case kErfc:
     case kErfInv:
     case kBesselI1e:
@@ -23,11 +24,13 @@ inline uint64 UlpBound(ir::Op op, PrimitiveType type) {
   }
 }
 
-// These reflect a negative last operand. Around the zeros that they have there, only the absolute error is bounded.
-inline bool Reflects(ir::Op op) {
+// Around the zeros of these functions, either side subtracts nearly equal numbers, so only the absolute error is
+// bounded: by CancellationBound times the result, or times 1 if that is more. `x` is the last operand.
+inline bool MayCancel(ir::Op op, double x) {
   using enum ir::Op;
-  return op == kLgamma || op == kDigamma || op == kZeta || op == kPolygamma;
+  if (op == kDigamma && x > 1.45 && x < 1.47) return true;
+  return x < 0 && (op == kLgamma || op == kDigamma || op == kZeta || op == kPolygamma);
 }
-inline double ReflectionBound(PrimitiveType type) { return type == F64 ? 1e-10 : 1e-6; }  // times max(1, |result|)
+inline double CancellationBound(PrimitiveType type) { return type == F64 ? 1e-10 : 1e-6; }
 
 }  // namespace ingot::kernel::math

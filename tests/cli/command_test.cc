@@ -1,0 +1,154 @@
+// Runs the ingot program as a user does.
+#include <gmock/gmock.h>
+#include <sys/wait.h>
+
+#include <filesystem>
+#include <fstream>
+
+#include "formats/arrays/arrays.h"
+#include "support/data.h"
+
+namespace ingot {
+namespace {
+
+namespace fs = std::filesystem;
+using ::testing::HasSubstr;
+
+constexpr std::string_view kSum = "f32[2,3]\n{{11, 22, 33},\n {14, 25, 36}}\n";
+
+class CommandTest : public ::testing::Test {
+ protected:
+  void SetUp() override {
+    std::string pattern = fs::temp_directory_path() / "ingot-test-XXXXXX";
+    folder_ = mkdtemp(pattern.data());
+    for (const char* data : {"arrays", "stablehlo", "hlo"}) fs::copy(testing::DataPath(data), folder_);
+  }
+  void TearDown() override { fs::remove_all(folder_); }
+
+  // What it prints on both streams, in a folder that has the files of tests/data.
+  std::string Ingot(const std::string& arguments, int expected_status = 0) const {
+    const std::string command =
+        fmt::format("cd '{}' && '{}' >printed 2>&1 {}", folder_.string(), INGOT_COMMAND, arguments);
+    const int status = std::system(command.c_str());
+    const std::string printed = Read("printed");
+    EXPECT_TRUE(WIFEXITED(status) && WEXITSTATUS(status) == expected_status) << arguments << "\n" << printed;
+    return printed;
+  }
+  std::string Read(const std::string& name) const { return formats::ReadFile(folder_ / name, 1 << 30, "expected"); }
+  void Write(const std::string& name, const std::string& text) const { std::ofstream(folder_ / name) << text; }
+  // A program that returns its one parameter.
+  void WriteIdentity(const std::string& shape) const {
+    Write("same.hlo", "ENTRY e { x = " + shape + " parameter(0) }");
+  }
+
+  fs::path folder_;
+};
+
+TEST_F(CommandTest, InputsInEveryFormGiveTheSameResult) {
+  for (const char* inputs : {"version1.npy 'f32[3] {10,20,30}'", "fortran.npy '{10, 20, 30}'",
+                             "'[[1,2,3],[4,5,6]]' '[10,20,30]'", "stored.npz", "compressed.npz", "named.safetensors",
+                             "- '{10,20,30}' < big_endian.npy", "float64.npy 's8[3] {10,20,30}' --convert-inputs",
+                             "stored.npz --backend interpreter", "stored.npz --threads 3 --fast-math"}) {
+    EXPECT_EQ(Ingot(std::string("run add_bias.mlir ") + inputs), kSum) << inputs;
+  }
+  EXPECT_EQ(Ingot("run - stored.npz < add_bias.mlir"), kSum);
+}
+
+TEST_F(CommandTest, BareNumbersTakeTheTypeOfTheirParameter) {
+  WriteIdentity("(f64[], s8[], pred[], c64[])");
+  EXPECT_EQ(Ingot("run same.hlo -2.5e-3 -128 true '(1,2)'"),
+            "0: f64[] -0.0025\n1: s8[] -128\n2: pred[] true\n3: c64[] (1, 2)\n");
+  EXPECT_THAT(Ingot("run same.hlo 1 128 true 1", 1), HasSubstr("'128' is not a value of type s8"));
+}
+
+TEST_F(CommandTest, MismatchedInputsAreExplained) {
+  EXPECT_EQ(Ingot("run add_bias.mlir float64.npy '{1,2,3}'", 1),
+            "ingot: float64.npy is f64[2,3] (NumPy's float64), but parameter 0 (x) is f32[2,3]; --convert-inputs "
+            "converts f64 to f32\n");
+  EXPECT_THAT(Ingot("run add_bias.mlir version1.npy version1.npy", 1),
+              HasSubstr("is f32[2,3], but parameter 1 (params['bias']) is f32[3]"));
+  EXPECT_THAT(Ingot("run add_bias.mlir version1.npy", 1),
+              HasSubstr("takes 2 inputs (f32[2,3], f32[3]), but 1 was given"));
+  EXPECT_THAT(Ingot("run add_bias.mlir bfloat16.npy '{1,2,3}'", 1), HasSubstr("2-byte elements"));
+  EXPECT_THAT(Ingot("run add_bias.mlir absent.npy 1", 1), HasSubstr("absent.npy: cannot open it"));
+  EXPECT_THAT(Ingot("run version1.npy", 1), HasSubstr("a program was expected"));
+  EXPECT_THAT(Ingot("run .", 1), HasSubstr("cannot read it"));
+}
+
+TEST_F(CommandTest, ResultsAreWrittenAsNumpyWouldWriteThem) {
+  WriteIdentity("(f32[2,3], (bf16[2,3]))");
+  Ingot("run same.hlo fortran.npy bfloat16.npy --output-dir new/out");
+  EXPECT_EQ(Read("new/out/0.npy"), Read("version1.npy"));
+  EXPECT_EQ(Read("new/out/1.npy"), Read("bfloat16.npy"));
+}
+
+TEST_F(CommandTest, ResultsAreWrittenWholeOrNotAtAll) {
+  fs::create_directories(folder_ / "out/1.npy");
+  Write("out/0.npy", "earlier");
+  EXPECT_THAT(Ingot("run control_flow.mlir --output-dir out", 1), HasSubstr("1.npy: cannot write it"));
+  EXPECT_EQ(Read("out/0.npy"), "earlier");
+  EXPECT_EQ(std::distance(fs::directory_iterator(folder_ / "out"), {}), 2);
+  EXPECT_THAT(Ingot("run control_flow.mlir > /dev/full", 1), HasSubstr("cannot write to standard output"));
+}
+
+TEST_F(CommandTest, LongArraysAreShortened) {
+  Write("iota.hlo", "ENTRY e { x = s32[1000] iota(), iota_dimension=0 }");
+  EXPECT_EQ(Ingot("run iota.hlo"), "s32[1000] {0, 1, 2, ..., 997, 998, 999}\n");
+}
+
+TEST_F(CommandTest, WhatExceedsALimitIsRefusedBeforeItIsRead) {
+  Write("huge.mlir", "");
+  fs::resize_file(folder_ / "huge.mlir", kMaxProgramBytes + 1);
+  EXPECT_THAT(Ingot("show huge.mlir", 1), HasSubstr("the limit of 2 GiB"));
+  Write("iota.hlo", "ENTRY e { x = s32[1000000,1000000,1000] iota(), iota_dimension=0 }");
+  for (const char* command : {"run iota.hlo", "bench iota.hlo"}) EXPECT_THAT(Ingot(command, 1), HasSubstr("needs"));
+}
+
+TEST_F(CommandTest, CheckCountsFilesAndNamesFailures) {
+  Write("wrong.mlir",
+        "func.func @a() { return }\n// -----\nfunc.func @b() {\n%x = stablehlo.iota dim = 0 : tensor<2xi32>\n"
+        "check.expect_eq_const %x, dense<[0, 2]> : tensor<2xi32>\nreturn }");
+  EXPECT_EQ(Ingot("check checked.mlir"), "1 passed, 0 failed\n");
+  EXPECT_EQ(Ingot("check checked.mlir wrong.mlir absent.mlir", 1),
+            "FAIL wrong.mlir:5:1: check.expect_eq: 1 of 2 values of s32[2] differ; element 1 is 1, expected 2\n"
+            "FAIL absent.mlir: cannot open it: No such file or directory\n1 passed, 2 failed\n");
+}
+
+TEST_F(CommandTest, VerifyAcceptsCompiledCode) {
+  for (const char* program : {"control_flow.mlir", "dumped.hlo", "every_op.hlo"}) {
+    EXPECT_THAT(Ingot(fmt::format("run {} --random-inputs --verify", program)),
+                HasSubstr("agree with the interpreter"));
+  }
+}
+
+TEST_F(CommandTest, BenchReportsItsFigures) {
+  const std::string json = Ingot("bench add_bias.mlir --random-inputs --seconds 0 --json");
+  for (const char* key : {"compile_seconds", "median_seconds", "temp_bytes", "kernels"}) {
+    EXPECT_THAT(json, ::testing::ContainsRegex(fmt::format("\"{}\": [0-9]", key)));
+  }
+  EXPECT_THAT(Ingot("bench add_bias.mlir --random-inputs --seconds 0 --profile"), HasSubstr("GFLOP/s"));
+}
+
+TEST_F(CommandTest, ShowPrintsEachStage) {
+  Write("shown.hlo", Ingot("show add_bias.mlir"));
+  EXPECT_EQ(Ingot("run shown.hlo compressed.npz"), kSum);
+  Write("optimized.hlo", Ingot("show add_bias.mlir --stage optimized"));
+  EXPECT_EQ(Ingot("run optimized.hlo stored.npz"), kSum);
+  EXPECT_THAT(Ingot("show add_bias.mlir --stage llvm"), HasSubstr("fadd"));
+  for (const char* stage : {"memory", "kernels", "asm"})
+    EXPECT_NE(Ingot(fmt::format("show add_bias.mlir --stage {}", stage)), "");
+}
+
+TEST_F(CommandTest, WrongUsageHasItsOwnStatus) {
+  for (const char* arguments : {"", "frobnicate", "run", "run add_bias.mlir --threads 0", "run add_bias.mlir --unknown",
+                                "show add_bias.mlir --stage nowhere", "bench add_bias.mlir --seconds soon", "check"}) {
+    EXPECT_THAT(Ingot(arguments, 2), HasSubstr("--help")) << arguments;
+  }
+  for (const char* command : {"", "run", "bench", "show", "check"})
+    EXPECT_THAT(Ingot(fmt::format("{} --help", command)), HasSubstr("Example"));
+  EXPECT_THAT(Ingot("devices"), HasSubstr("interpreter"));
+  EXPECT_THAT(Ingot("run control_flow.mlir --backend abacus", 1), HasSubstr("interpreter"));
+}
+
+}  // namespace
+}  // namespace ingot

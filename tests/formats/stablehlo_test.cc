@@ -1,0 +1,187 @@
+#include <gmock/gmock.h>
+
+#include <regex>
+
+#include "cli/host.h"
+#include "formats/hlo_printer.h"
+#include "formats/program.h"
+#include "interpreter/interpreter.h"
+#include "ir/rewrite.h"
+#include "support/data.h"
+
+namespace ingot::formats {
+namespace {
+
+using testing::DataFile;
+using ::testing::HasSubstr;
+using testing::Repeated;
+using enum StatusCode;
+
+// `body` is the second line of a function of %x.
+std::string Function(const std::string& body, const std::string& type = "tensor<2xf32>") {
+  return fmt::format("func.func @main(%x: {}) {{\n{}\nreturn\n}}", type, body);
+}
+
+std::string Refusal(StatusCode code, const std::string& text) {
+  return testing::MessageOf(code, [&] { ReadProgram(text, "p.mlir"); });
+}
+
+TEST(Stablehlo, RegionsCaptureOuterValues) {
+  const ir::GraphPtr graph = ReadProgram(DataFile("stablehlo/control_flow.mlir"), "p.mlir");
+  EXPECT_EQ(interpreter::Evaluate(*graph, {}).ToString(), "(s32[] 3, f32[2] {0, 20})");
+}
+
+TEST(Stablehlo, EntryIsChosenByName) {
+  const std::string text = DataFile("stablehlo/control_flow.mlir");
+  EXPECT_EQ(interpreter::Evaluate(*ReadProgram(text, "p.mlir", "twice"), {Literal::R0(21)}).ToString(), "s32[] 42");
+  EXPECT_THAT(testing::MessageOf(kInvalidArgument, [&] { ReadProgram(text, "p.mlir", "thrice"); }),
+              HasSubstr("no function @thrice; choose the entry among @main, @twice"));
+}
+
+TEST(Stablehlo, LocationsGiveTheInnermostSourceLine) {
+  const ir::GraphPtr graph = ReadProgram(DataFile("stablehlo/add_bias.mlir"), "p.mlir");
+  EXPECT_EQ(graph->root()->location.ToString(), "model.py:7:11");
+  EXPECT_EQ(graph->root()->operands[1]->location.ToString(), "p.mlir:6:5");
+  EXPECT_EQ(graph->parameters()[0]->Get<ir::ParameterInfo>().name, "x");
+}
+
+TEST(Stablehlo, CompositionsAndConstantsGiveTheirKnownValues) {
+  const std::vector<ir::GraphPtr> tests = ReadTests(DataFile("stablehlo/checked.mlir"), "p.mlir");
+  ASSERT_EQ(tests.size(), 3);
+  cli::CheckingHost host;
+  for (const ir::GraphPtr& test : tests) {
+    EXPECT_TRUE(test->has_effects());
+    EXPECT_EQ(Guard([&] { interpreter::Evaluate(*test, {}, &host); }).message(), "");
+  }
+}
+
+TEST(Stablehlo, TestsHideTheirConstantsExceptInCombiners) {
+  const auto is_barrier = [](const ir::Node& node) { return node.op == ir::Op::kBarrier; };
+  const ir::GraphPtr test = ReadTests(DataFile("stablehlo/checked.mlir"), "p.mlir")[1];
+  const ir::Value reduce = *std::ranges::find(test->nodes(), ir::Op::kReduce, &ir::Node::op);
+  EXPECT_TRUE(is_barrier(*reduce->operands[0]->operands[0]));
+  EXPECT_FALSE(ir::AnyNode(*reduce->regions[0], is_barrier));
+}
+
+TEST(Stablehlo, HowTheTextWasSavedDoesNotMatter) {
+  const std::string clean = DataFile("stablehlo/control_flow.mlir");
+  const auto replaced = [&](const char* from, const char* to) {
+    return std::regex_replace(clean, std::regex(from), to);
+  };
+  std::string utf16 = "\xFF\xFE";
+  for (const char c : clean) utf16 += {c, '\0'};
+  for (const std::string& text :
+       {"\xEF\xBB\xBF" + clean, replaced("\n", "\r\n"), replaced("\n", "\r"), replaced(" ", "\t"),
+        replaced("\n", " // %x > {\n\n"), replaced(" ", "\xC2\xA0"), utf16}) {
+    EXPECT_EQ(interpreter::Evaluate(*ReadProgram(text, "p.mlir"), {}).ToString(), "(s32[] 3, f32[2] {0, 20})");
+  }
+}
+
+TEST(Stablehlo, ASplatIsNotWrittenOut) {
+  const std::string type = "tensor<1000000x1000000xf32>";
+  const ir::GraphPtr graph = ReadProgram(
+      fmt::format("func.func @main() -> {0} {{ %0 = stablehlo.constant dense<1.5> : {0} return %0 : {0} }}", type), "");
+  EXPECT_EQ(graph->root()->op, ir::Op::kBroadcast);
+}
+
+TEST(StablehloErrors, GiveThePlaceTheOperationAndTheShapes) {
+  EXPECT_EQ(
+      Refusal(kInvalidArgument, Function("%0 = stablehlo.negate %x : tensor<3xf32> loc(\"f.py\":4:1)")),
+      "p.mlir:2:1: stablehlo.negate: result 0 is declared as f32[3], but its operands give f32[2] (from f.py:4:1)");
+  EXPECT_THAT(Refusal(kInvalidArgument, Function("%i = stablehlo.iota dim = 0 : tensor<3xf32>\n"
+                                                 "  %0 = stablehlo.add %x, %i : tensor<2xf32>")),
+              ::testing::StartsWith("p.mlir:3:3: stablehlo.add(f32[2], f32[3]): "));
+}
+
+TEST(StablehloErrors, MalformedText) {
+  const std::pair<std::string, std::string> cases[] = {
+      {"", "the program is empty"},
+      {"func.func @main(", "1:17: expected '%', found the end of the text"},
+      {Function("%0 = stablehlo.abs %y : tensor<2xf32>"), "2:20: %y is not defined"},
+      {Function("%x = stablehlo.abs %x : tensor<2xf32>"), "%x is defined twice"},
+      {Function("%0 = stablehlo.abs %x#1 : tensor<2xf32>"), "none has the number 1"},
+      {Function("%0 = stablehlo.add %x : tensor<2xf32>"), "it has 1 operands, expected 2"},
+      {Function("%0 = stablehlo.reshape %x : (tensor<4xf32>) -> tensor<2x2xf32>"),
+       "operand 0 is f32[2], but is used as f32[4]"},
+      {Function("%0 = \"stablehlo.transpose\"(%x) : (tensor<2xf32>) -> tensor<2xf32>"), "'permutation' is missing"},
+      {Function("%0 = stablehlo.compare LESS, %x, %x : tensor<2xi1>"), "expected one of EQ, NE, LT"},
+      {Function("%0 = stablehlo.constant dense<[1, 2]> : tensor<3xi32>"), "has 2 entries, expected 3"},
+      {Function("%0 = stablehlo.constant dense<256> : tensor<ui8>"), "'256' is not a value of type u8"},
+      {Function("%0 = stablehlo.constant dense<\"0x00\"> : tensor<2xf32>"), "but f32[2] takes 8 bytes"},
+      {Function("%0 = stablehlo.constant dense<[1]> : tensor<99999999999xi8>"), "too few values"},
+      {Function("%0 = stablehlo.constant dense_resource<__elided__> : tensor<2xf32>"), "were left out"},
+      {Function("call @f() : () -> ()"), "there is no function @f"},
+      {"func.func @main() -> tensor<f32> { return }", "declared to return (f32[])"},
+      {"func.func @main() { }", "must end with a return"},
+  };
+  for (const auto& [text, message] : cases) EXPECT_THAT(Refusal(kInvalidArgument, text), HasSubstr(message)) << text;
+}
+
+TEST(StablehloErrors, WhatIsUnsupportedIsRefusedByName) {
+  const std::pair<std::string, std::string> cases[] = {
+      {Function("", "tensor<?x2xf32>"), "unknown dimensions"},
+      {Function("", "tensor<2x!quant.uniform<i8:f32, 0.5>>"), "the quantized type !quant.uniform"},
+      {Function("", "tensor<2xf80>"), "'f80'"},
+      {Function("%0 = tosa.add %x <anything"), "tosa.add: this operation is unknown"},
+      {Function("\"stablehlo.all_gather\"(%x) : (tensor<2xf32>) -> ()"), "all_gather: communication between devices"},
+      {Function("stablehlo.custom_call @lapack_sgetrf_ffi() : () -> ()"), "for the platform 'ingot'"},
+      {Function("stablehlo.custom_call @cu_threefry2x32() : () -> ()"),
+       "'cu_threefry2x32' belongs to another platform"},
+      {Function("call @main(%x) : (tensor<2xf32>) -> ()"), "recursion"},
+      {"module attributes {mhlo.num_partitions = 8 : i32} {}", "several devices"},
+      {"ML\xEFR", "bytecode"},
+  };
+  for (const auto& [text, message] : cases) EXPECT_THAT(Refusal(kUnimplemented, text), HasSubstr(message)) << text;
+}
+
+// Function i calls function i + 1 `fan` times.
+std::string CallTree(int depth, int fan) {
+  std::string text =
+      "func.func @main() -> tensor<f32> { %c = stablehlo.constant dense<1.0> : tensor<f32>\n"
+      "%r = call @f0(%c) : (tensor<f32>) -> tensor<f32>\nreturn %r : tensor<f32> }\n";
+  for (int i = 0; i <= depth; ++i) {
+    text += fmt::format("func.func private @f{}(%0: tensor<f32>) -> tensor<f32> {{\n", i);
+    const int calls = i < depth ? fan : 0;
+    for (int k = 0; k < calls; ++k)
+      text += fmt::format("%{} = call @f{}(%{}) : (tensor<f32>) -> tensor<f32>\n", k + 1, i + 1, k);
+    text += fmt::format("return %{} : tensor<f32> }}\n", calls);
+  }
+  return text;
+}
+
+TEST(StablehloLimits, AreRefused) {
+  const std::pair<std::string, std::string> cases[] = {
+      {Function("", "tensor<" + Repeated("1x", 33) + "f32>"), "32"},
+      {Function("", "tensor<4611686018427387904x2xf32>"), "63 bits"},
+      {Function("", "tensor<99999999999999999999xf32>"), "63 bits"},
+      {Function("", Repeated("tuple<", 100'000)), "limit of 256"},
+      {Function("\"stablehlo.abs\"(%x) {a = " + Repeated("[", 100'000)), "limit of 256"},
+      {Function(Repeated("\"stablehlo.case\"(%x) ({", 100'000)), "limit of 256"},
+      {"#a = loc(" + Repeated("\"a\"(", 100'000), "limit of 256"},
+      {CallTree(5'000, 1), "limit of 256"},
+      {CallTree(60, 2), "limit of 2000000"},
+  };
+  for (const auto& [text, message] : cases) {
+    EXPECT_THAT(Refusal(kResourceExhausted, text), HasSubstr(message)) << text.substr(0, 100);
+  }
+}
+
+TEST(StablehloLimits, WhatIsWithinThemIsRead) {
+  EXPECT_EQ(ReadProgram(Function("", "tensor<" + Repeated("1x", 32) + "f32>"), "")->parameters()[0]->rank(), 32);
+  EXPECT_EQ(ReadProgram(CallTree(254, 1), "")->depth(), 256);
+  std::string chain = "func.func @main(%0: tensor<f32>) -> tensor<f32> {\n";
+  for (int i = 0; i < 100'000; ++i) chain += fmt::format("%{} = stablehlo.sine %{} : tensor<f32>\n", i + 1, i);
+  EXPECT_EQ(ReadProgram(chain + "return %100000 : tensor<f32> }", "")->nodes().size(), 100'001);
+}
+
+TEST(StablehloErrors, NoPrefixOfAProgramCrashes) {
+  for (const char* name : {"stablehlo/add_bias.mlir", "stablehlo/control_flow.mlir", "hlo/dumped.hlo"}) {
+    const std::string text = DataFile(name);
+    for (size_t size = 0; size < text.size(); ++size) {
+      EXPECT_NE(Guard([&] { ReadProgram(text.substr(0, size), name); }).code(), kInternal) << name << " " << size;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace ingot::formats
