@@ -21,6 +21,11 @@ if(INGOT_WERROR)
   add_compile_options(-Werror)
 endif()
 
+if(INGOT_SANITIZERS)
+  add_compile_options(-fsanitize=${INGOT_SANITIZERS} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${INGOT_SANITIZERS})
+endif()
+
 find_program(INGOT_CCACHE ccache)
 if(INGOT_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${INGOT_CCACHE})

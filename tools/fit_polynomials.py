@@ -173,7 +173,8 @@ def trigonometry() -> Iterator[str]:
     with mp.workprec(1400):
         bits = int(mp.floor(2 / mp.pi * 2 ** (64 * 20)))
     words = ", ".join(f"{bits >> 64 * (20 - i) & 2**64 - 1:#018x}" for i in range(21))
-    yield f"// The bits of 2 / pi, from 64 places before the point.\ninline constexpr uint64 kTwoOverPiBits[] = {{{words}}};"
+    comment = "The bits of 2 / pi, from 64 places before the point."
+    yield f"// {comment}\ninline constexpr uint64 kTwoOverPiBits[] = {{{words}}};"
     yield both("kSin", "sin(r) = r + r^3 P(r^2), for |r| <= pi / 4.", odd_tail(mp.sin, edge))
     cos = Fit(lambda z: (mp.cos(mp.sqrt(z)) - 1) / z, 0, edge**2, lambda z: z)
     yield both("kCos", "cos(r) = 1 + r^2 P(r^2).", cos)
@@ -218,7 +219,9 @@ def gamma_and_bessel() -> Iterator[str]:
         return (mp.digamma(x) - mp.log(x) + 0.5 / x) / z
 
     root = mp.findroot(mp.digamma, 1.46)
-    yield polynomial("kLgammaAt1", "lgamma(1 + t) = t P(t), for |t| <= 1/2.", Fit(lambda t: mp.loggamma(1 + t) / t, -0.5, 0.5))
+    yield polynomial(
+        "kLgammaAt1", "lgamma(1 + t) = t P(t), for |t| <= 1/2.", Fit(lambda t: mp.loggamma(1 + t) / t, -0.5, 0.5)
+    )
     yield polynomial("kLgammaAt2", "lgamma(2 + t) = t P(t).", Fit(lambda t: mp.loggamma(2 + t) / t, -0.5, 0.5))
     comment = "lgamma(x) = (x - 1/2) log(x) - x + log(2 pi) / 2 + P(1 / x^2) / x, for x >= 8."
     yield polynomial("kStirling", comment, Fit(stirling, 0, 1 / 64, lambda z: mp.sqrt(z) / 8))

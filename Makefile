@@ -1,0 +1,57 @@
+# A thin front for the presets in CMakePresets.json. Each target first installs the Debian packages that it lacks.
+.PHONY: all run test test-all lint fuzz fuzz-parsers python bench clean
+
+INSTALL_PACKAGES := scripts/install-packages.sh
+JOBS ?= $(shell nproc)
+FUZZ_SECONDS ?= 600
+PROGRAMS ?= 50000
+EXAMPLE := examples/classifier.mlir '{{-0.21, 0.45}, {-0.29, -0.41}, {0.5, -0.05}, {-0.81, -0.4}}'
+
+build-preset = cmake --preset $(1) --log-level=WARNING && cmake --build --preset $(1) -j $(JOBS)
+
+all:
+	@$(INSTALL_PACKAGES) build
+	$(call build-preset,release)
+
+run: all
+	build/ingot run $(EXAMPLE)
+	build/ingot bench $(EXAMPLE) --seconds 0.2
+
+test:
+	@$(INSTALL_PACKAGES) build test
+	$(call build-preset,test)
+	ctest --preset test -j $(JOBS)
+
+test-all: test
+	@$(INSTALL_PACKAGES) sanitize
+	$(call build-preset,asan)
+	ctest --preset asan -j $(JOBS)
+	$(call build-preset,tsan)
+	build-tsan/tests/ingot_tests --gtest_filter='*Thread*'
+	$(MAKE) fuzz-parsers FUZZ_SECONDS=60
+
+lint:
+	@$(INSTALL_PACKAGES) build test lint python
+	cmake --preset test --log-level=WARNING
+	scripts/lint.sh
+
+fuzz: fuzz-parsers
+
+fuzz-parsers:
+	@$(INSTALL_PACKAGES) build sanitize
+	$(call build-preset,fuzz)
+	tests/parser_fuzzers/run.sh build-fuzz $(FUZZ_SECONDS)
+
+python: .venv/installed
+
+.venv/installed:
+	@$(INSTALL_PACKAGES) python
+	python3 -m venv .venv
+	.venv/bin/pip install -q jax
+	touch $@
+
+bench: all python
+	.venv/bin/python bench/compare.py --ingot build/ingot $(ONLY)
+
+clean:
+	rm -rf build build-asan build-tsan build-fuzz

@@ -1,0 +1,14 @@
+#!/bin/sh
+# Runs every linter. clang-tidy reads the compile commands of build/, which must be configured with the tests.
+set -eu
+cd "$(dirname "$0")/.."
+
+tools=build/linters
+[ -x $tools/bin/mypy ] || { python3 -m venv $tools && $tools/bin/pip install -q ruff==0.17.8 mypy==2.5.0; }
+$tools/bin/ruff check .
+$tools/bin/ruff format --check .
+$tools/bin/mypy
+
+git ls-files -z '*.cc' '*.h' | xargs -0 clang-format-14 --dry-run --Werror
+git ls-files -z 'src/*.cc' 'tools/*.cc' 'examples/*.cc' |
+  xargs -0 -n 4 -P "$(nproc)" clang-tidy-19 -p build --quiet --extra-arg=-Wno-unknown-warning-option --extra-arg=-fno-caret-diagnostics

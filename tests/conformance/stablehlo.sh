@@ -1,0 +1,25 @@
+#!/bin/sh
+# Runs StableHLO's own test programs, which are not part of this project: the folders stablehlo/testdata and
+# stablehlo/interpret under $INGOT_SHARED. Only the files in known_failures.txt may fail, and each is shown with its reason.
+# usage: stablehlo.sh INGOT BACKEND
+set -eu
+here=$(cd "$(dirname "$0")" && pwd)
+ingot=$(realpath "$1")
+suite=${INGOT_SHARED:-$here/../../../shared}/stablehlo
+if [ ! -d "$suite/testdata" ]; then
+  echo "skipped: there is no $suite/testdata; INGOT_SHARED names the folder that holds stablehlo/"
+  exit 77
+fi
+
+cd "$suite"
+for folder in testdata interpret; do
+  "$ingot" check --backend "$2" "$folder"/*.mlir || true
+done | awk '
+  FILENAME != "-" { if (/^[^#]/) { file = $1; $1 = ""; reasons[file] = $0 }; next }
+  /^FAIL / {
+    file = $2; sub(/:.*/, "", file)
+    if (file in reasons) { print "known failure: " file ":" reasons[file] } else { print; unexpected++ }
+  }
+  /^[0-9]+ passed/ { print; finished++ }
+  END { exit unexpected > 0 || finished != 2 }
+' "$here/known_failures.txt" -
