@@ -71,6 +71,15 @@ Value DimensionSize(ir::Builder& b, Value x, int64 dimension) {
   return b.Constant(ScalarFromBits(S32, size));
 }
 
+Value SetDimensionSize(Value x, Value size, int64 dimension) {
+  CheckDimension(x, dimension);
+  if (size->op != Op::kConstant || size->shape != ArrayShape(S32) ||
+      ElementAsInteger(*size->Get<ir::ConstantValue>().literal, 0) != x->dims()[dimension]) {
+    Unsupported("dynamic dimensions are not supported");
+  }
+  return x;
+}
+
 Value Dot(ir::Builder& b, Value lhs, Value rhs, const ir::DotSpec& spec) {
   if (lhs->type() == rhs->type()) return b.Emit(Op::kDot, {lhs, rhs}, spec);
   const PrimitiveType type = IsNarrowFloat(spec.result_type) ? F32 : spec.result_type;
@@ -148,7 +157,8 @@ void RefuseCustomCall(std::string_view target) {
         "jax.export.export(f, platforms=['ingot'])",
         Excerpt(target));
   }
-  Unsupported("the custom call '{}' belongs to another platform and is not supported", Excerpt(target));
+  Unsupported("the custom call '{}' is not supported: it names code of another platform, outside the program",
+              Excerpt(target));
 }
 
 void RefuseOperation(std::string_view name) {

@@ -14,6 +14,8 @@ ir::Value Stretch(ir::Builder& b, ir::Value value, ir::Value like);
 ir::Value Clamp(ir::Builder& b, ir::Value low, ir::Value x, ir::Value high);
 ir::Value Token(ir::Builder& b);
 ir::Value DimensionSize(ir::Builder& b, ir::Value x, int64 dimension);
+// Only to the size that the dimension has already, which is how TensorFlow uses it in static programs.
+ir::Value SetDimensionSize(ir::Value x, ir::Value size, int64 dimension);
 
 // A Dot or a Convolution, whose operands may differ in type. A convolution's window takes its sizes from the kernel.
 ir::Value Dot(ir::Builder& b, ir::Value lhs, ir::Value rhs, const ir::DotSpec& spec);

@@ -320,71 +320,119 @@ using Rule = Value (*)(const Site&);
 // Any other op of the graph has no attribute.
 Rule FindRule(std::string_view opcode) {
   using S = const Site&;
-  // clang-format off
   static const std::unordered_map<std::string_view, Rule> rules = {
-    {"compare", ConvertCompare},
-    {"convert", [](S s) { return s.Emit(Op::kConvert, s.Array().element_type()); }},
-    {"bitcast-convert", [](S s) { return s.Emit(Op::kBitcast, s.Array().element_type()); }},
-    {"reduce-precision", [](S s) { return s.Emit(Op::kReducePrecision, ir::Precision{s.Integer("exponent_bits"), s.Integer("mantissa_bits")}); }},
-    {"clamp", [](S s) { return Clamp(s.b, s.Operands(3)[0], s.Operands(3)[1], s.Operands(3)[2]); }},
+      {"compare", ConvertCompare},
+      {"convert", [](S s) { return s.Emit(Op::kConvert, s.Array().element_type()); }},
+      {"bitcast-convert", [](S s) { return s.Emit(Op::kBitcast, s.Array().element_type()); }},
+      {"reduce-precision",
+       [](S s) {
+         return s.Emit(Op::kReducePrecision, ir::Precision{s.Integer("exponent_bits"), s.Integer("mantissa_bits")});
+       }},
+      {"clamp", [](S s) { return Clamp(s.b, s.Operands(3)[0], s.Operands(3)[1], s.Operands(3)[2]); }},
 
-    {"iota", [](S s) { return s.Emit(Op::kIota, ir::IotaSpec{WithDefaultLayout(s.Array()), s.Integer("iota_dimension")}); }},
-    {"broadcast", [](S s) { return s.Emit(Op::kBroadcast, ir::BroadcastSpec{s.Array().dimensions(), s.List("dimensions")}); }},
-    {"reshape", [](S s) { return s.Emit(Op::kReshape, s.Array().dimensions()); }},
-    {"bitcast", ConvertBitcast},
-    {"copy", [](S s) { return s.Operands(1)[0]; }},
-    {"transpose", [](S s) { return s.Emit(Op::kTranspose, s.List("dimensions")); }},
-    {"reverse", [](S s) { return s.Emit(Op::kReverse, s.List("dimensions")); }},
-    {"slice", ConvertSlice},
-    {"windows", [](S s) { return s.Emit(Op::kWindows, ParseWindow(s)); }},
-    {"pad", ConvertPad},
-    {"concatenate", [](S s) { return s.Emit(Op::kConcatenate, s.Dimension()); }},
-    {"dynamic-slice", [](S s) { return s.Emit(Op::kDynamicSlice, s.List("dynamic_slice_sizes")); }},
-    {"gather", [](S s) {
-      return s.Emit(Op::kGather, ir::IndexingSpec{s.List("offset_dims"), s.List("collapsed_slice_dims"), s.List("operand_batching_dims"),
-          s.List("start_indices_batching_dims"), s.List("start_index_map"), s.Integer("index_vector_dim"), s.List("slice_sizes")}); }},
-    {"scatter", [](S s) {
-      return s.Emit(Op::kScatter, ir::IndexingSpec{s.List("update_window_dims"), s.List("inserted_window_dims"), s.List("input_batching_dims"),
-          s.List("scatter_indices_batching_dims"), s.List("scatter_dims_to_operand_dims"), s.Integer("index_vector_dim")}, {"to_apply"}); }},
-    {"get-dimension-size", [](S s) { return DimensionSize(s.b, s.Operands(1)[0], s.Dimension()); }},
+      {"iota",
+       [](S s) {
+         return s.Emit(Op::kIota, ir::IotaSpec{WithDefaultLayout(s.Array()), s.Integer("iota_dimension")});
+       }},
+      {"broadcast",
+       [](S s) {
+         return s.Emit(Op::kBroadcast, ir::BroadcastSpec{s.Array().dimensions(), s.List("dimensions")});
+       }},
+      {"reshape", [](S s) { return s.Emit(Op::kReshape, s.Array().dimensions()); }},
+      {"bitcast", ConvertBitcast},
+      {"copy", [](S s) { return s.Operands(1)[0]; }},
+      {"transpose", [](S s) { return s.Emit(Op::kTranspose, s.List("dimensions")); }},
+      {"reverse", [](S s) { return s.Emit(Op::kReverse, s.List("dimensions")); }},
+      {"slice", ConvertSlice},
+      {"windows", [](S s) { return s.Emit(Op::kWindows, ParseWindow(s)); }},
+      {"pad", ConvertPad},
+      {"concatenate", [](S s) { return s.Emit(Op::kConcatenate, s.Dimension()); }},
+      {"dynamic-slice", [](S s) { return s.Emit(Op::kDynamicSlice, s.List("dynamic_slice_sizes")); }},
+      {"gather",
+       [](S s) {
+         return s.Emit(Op::kGather, ir::IndexingSpec{s.List("offset_dims"), s.List("collapsed_slice_dims"),
+                                                     s.List("operand_batching_dims"),
+                                                     s.List("start_indices_batching_dims"), s.List("start_index_map"),
+                                                     s.Integer("index_vector_dim"), s.List("slice_sizes")});
+       }},
+      {"scatter",
+       [](S s) {
+         return s.Emit(Op::kScatter,
+                       ir::IndexingSpec{s.List("update_window_dims"), s.List("inserted_window_dims"),
+                                        s.List("input_batching_dims"), s.List("scatter_indices_batching_dims"),
+                                        s.List("scatter_dims_to_operand_dims"), s.Integer("index_vector_dim")},
+                       {"to_apply"});
+       }},
+      {"get-dimension-size", [](S s) { return DimensionSize(s.b, s.Operands(1)[0], s.Dimension()); }},
+      {"set-dimension-size", [](S s) { return SetDimensionSize(s.Operands(2)[0], s.Operands(2)[1], s.Dimension()); }},
 
-    {"dot", [](S s) {
-      return Dot(s.b, s.Operands(2)[0], s.Operands(2)[1], {s.List("lhs_batch_dims"), s.List("rhs_batch_dims"),
-          s.List("lhs_contracting_dims"), s.List("rhs_contracting_dims"), s.Array().element_type(), s.List("permutation")}); }},
-    {"convolution", ConvertConvolution},
-    {"reduce", [](S s) { return s.Emit(Op::kReduce, s.List("dimensions"), {"to_apply"}); }},
-    {"reduce-window", [](S s) { return s.Emit(Op::kReduceWindow, ParseWindow(s), {"to_apply"}); }},
-    {"scan", [](S s) { return s.Emit(Op::kScan, ir::ScanSpec{s.Dimension(), s.Flag("reverse")}, {"to_apply"}); }},
-    {"select-and-scatter", [](S s) { return s.Emit(Op::kSelectAndScatter, ParseWindow(s), {"select", "scatter"}); }},
-    {"map", ConvertMap},
-    {"sort", [](S s) { return s.Emit(Op::kSort, s.Dimension(), {"to_apply"}); }},
-    {"topk", ConvertTopK},
-    {"fft", [](S s) { return s.Emit(Op::kFft, ir::FftSpec{s.Enumeration<ir::FftKind>("fft_type", kFftKinds), s.List("fft_length")}); }},
-    {"cholesky", [](S s) { return s.Emit(Op::kCholesky, ir::TriangleSpec{s.Flag("lower")}); }},
-    {"triangular-solve", ConvertTriangularSolve},
-    {"rng-bit-generator", [](S s) {
-      return s.Emit(Op::kRngBits, ir::RngBitsSpec{s.Enumeration<ir::RngAlgorithm>("algorithm", kHloRngAlgorithms), WithDefaultLayout(s.ResultElement(1))}); }},
-    {"rng", [](S s) {
-      return s.Emit(Op::kRng, ir::RngSpec{s.Enumeration<ir::Distribution>("distribution", kHloDistributions), WithDefaultLayout(s.Array())}); }},
-    {"batch-norm-inference", [](S s) { return BatchNormInference(s.b, s.Operands(5), Epsilon(s), s.Integer("feature_index")); }},
-    {"batch-norm-training", [](S s) { return s.b.Tuple(BatchNormTraining(s.b, s.Operands(3), Epsilon(s), s.Integer("feature_index"))); }},
-    {"batch-norm-grad", [](S s) { return s.b.Tuple(BatchNormGradient(s.b, s.Operands(5), Epsilon(s), s.Integer("feature_index"))); }},
+      {"dot",
+       [](S s) {
+         return Dot(s.b, s.Operands(2)[0], s.Operands(2)[1],
+                    {s.List("lhs_batch_dims"), s.List("rhs_batch_dims"), s.List("lhs_contracting_dims"),
+                     s.List("rhs_contracting_dims"), s.Array().element_type(), s.List("permutation")});
+       }},
+      {"convolution", ConvertConvolution},
+      {"reduce", [](S s) { return s.Emit(Op::kReduce, s.List("dimensions"), {"to_apply"}); }},
+      {"reduce-window", [](S s) { return s.Emit(Op::kReduceWindow, ParseWindow(s), {"to_apply"}); }},
+      {"scan",
+       [](S s) {
+         return s.Emit(Op::kScan, ir::ScanSpec{s.Dimension(), s.Flag("reverse")}, {"to_apply"});
+       }},
+      {"select-and-scatter",
+       [](S s) {
+         return s.Emit(Op::kSelectAndScatter, ParseWindow(s), {"select", "scatter"});
+       }},
+      {"map", ConvertMap},
+      {"sort", [](S s) { return s.Emit(Op::kSort, s.Dimension(), {"to_apply"}); }},
+      {"topk", ConvertTopK},
+      {"fft",
+       [](S s) {
+         return s.Emit(Op::kFft, ir::FftSpec{s.Enumeration<ir::FftKind>("fft_type", kFftKinds), s.List("fft_length")});
+       }},
+      {"cholesky", [](S s) { return s.Emit(Op::kCholesky, ir::TriangleSpec{s.Flag("lower")}); }},
+      {"triangular-solve", ConvertTriangularSolve},
+      {"rng-bit-generator",
+       [](S s) {
+         return s.Emit(Op::kRngBits, ir::RngBitsSpec{s.Enumeration<ir::RngAlgorithm>("algorithm", kHloRngAlgorithms),
+                                                     WithDefaultLayout(s.ResultElement(1))});
+       }},
+      {"rng",
+       [](S s) {
+         return s.Emit(Op::kRng, ir::RngSpec{s.Enumeration<ir::Distribution>("distribution", kHloDistributions),
+                                             WithDefaultLayout(s.Array())});
+       }},
+      {"batch-norm-inference",
+       [](S s) { return BatchNormInference(s.b, s.Operands(5), Epsilon(s), s.Integer("feature_index")); }},
+      {"batch-norm-training",
+       [](S s) { return s.b.Tuple(BatchNormTraining(s.b, s.Operands(3), Epsilon(s), s.Integer("feature_index"))); }},
+      {"batch-norm-grad",
+       [](S s) { return s.b.Tuple(BatchNormGradient(s.b, s.Operands(5), Epsilon(s), s.Integer("feature_index"))); }},
 
-    {"get-tuple-element", [](S s) { return s.Emit(Op::kGetTupleElement, s.Integer("index")); }},
-    {"call", [](S s) { return s.Emit(Op::kCall, {}, {"to_apply"}); }},
-    {"fusion", [](S s) { return s.Emit(Op::kCall, {}, {"calls"}); }},
-    {"while", [](S s) { return s.Emit(Op::kWhile, {}, {"condition", "body"}); }},
-    {"conditional", ConvertConditional},
-    {"host-call", ConvertHostCall},
-    {"custom-call", ConvertCustomCall},
-    {"after-all", [](S s) { return Token(s.b); }},
-    {"add-dependency", [](S s) { return s.Operands(2)[0]; }},
-    {"infeed", [](S s) { return s.b.Tuple({Infeed(s.b, WithDefaultLayout(s.ResultElement(0)), s.String("infeed_config")), Token(s.b)}); }},
-    {"outfeed", [](S s) { Outfeed(s.b, s.Operands(2)[0], s.String("outfeed_config")); return Token(s.b); }},
-    {"replica-id", [](S s) { return s.b.Full(U32, {}, 0); }},
-    {"partition-id", [](S s) { return s.b.Full(U32, {}, 0); }},
+      {"get-tuple-element", [](S s) { return s.Emit(Op::kGetTupleElement, s.Integer("index")); }},
+      {"call", [](S s) { return s.Emit(Op::kCall, {}, {"to_apply"}); }},
+      {"fusion", [](S s) { return s.Emit(Op::kCall, {}, {"calls"}); }},
+      {"while",
+       [](S s) {
+         return s.Emit(Op::kWhile, {}, {"condition", "body"});
+       }},
+      {"conditional", ConvertConditional},
+      {"host-call", ConvertHostCall},
+      {"custom-call", ConvertCustomCall},
+      {"after-all", [](S s) { return Token(s.b); }},
+      {"add-dependency", [](S s) { return s.Operands(2)[0]; }},
+      {"infeed",
+       [](S s) {
+         return s.b.Tuple({Infeed(s.b, WithDefaultLayout(s.ResultElement(0)), s.String("infeed_config")), Token(s.b)});
+       }},
+      {"outfeed",
+       [](S s) {
+         Outfeed(s.b, s.Operands(2)[0], s.String("outfeed_config"));
+         return Token(s.b);
+       }},
+      {"replica-id", [](S s) { return s.b.Full(U32, {}, 0); }},
+      {"partition-id", [](S s) { return s.b.Full(U32, {}, 0); }},
   };
-  // clang-format on
   const auto found = rules.find(opcode);
   return found == rules.end() ? nullptr : found->second;
 }

@@ -182,17 +182,24 @@ class Parser {
     }
   }
 
-  void ParseOperand(HloInstruction& instruction, const Definitions& definitions) {
+  void ParseOperand(ir::Builder& b, HloInstruction& instruction, const Definitions& definitions) {
     const std::optional<Shape> shape = AtShape(in_) ? std::optional(ParseHloShape(in_)) : std::nullopt;
     const ir::Location place = in_.Here();
     const std::string_view name = Name();
     const auto found = definitions.find(name);
     if (found == definitions.end()) FailAt(place, "%{} is not defined", Excerpt(name));
-    if (shape && !ShapeUtil::Compatible(*shape, found->second.shape)) {
-      FailAt(place, "%{} is {}, but is used as {}", Excerpt(name), ToString(found->second.shape), ToString(*shape));
+    Value value = found->second.value;
+    const Shape* declared = &found->second.shape;
+    while (in_.Accept('#')) {  // short for get-tuple-element
+      const int64 index = in_.Integer();
+      value = b.Element(value, index);
+      declared = &declared->tuple_shapes()[index];
     }
-    instruction.operands.push_back(found->second.value);
-    instruction.operand_shapes.push_back(&found->second.shape);
+    if (shape && !ShapeUtil::Compatible(*shape, *declared)) {
+      FailAt(place, "%{} is {}, but is used as {}", Excerpt(name), ToString(*declared), ToString(*shape));
+    }
+    instruction.operands.push_back(value);
+    instruction.operand_shapes.push_back(declared);
   }
 
   Literal ParseConstant(const Shape& shape) {
@@ -230,6 +237,7 @@ class Parser {
     ir::Location source;
     try {
       RequireKnownOpcode(instruction.opcode);
+      b.set_location(place);
       in_.Expect('(');
       std::optional<int64> number;
       std::optional<Literal> literal;
@@ -238,11 +246,11 @@ class Parser {
       if (number || literal) {
         in_.Expect(')');
       } else {
-        in_.ListUntil(')', [&] { ParseOperand(instruction, definitions); });
+        in_.ListUntil(')', [&] { ParseOperand(b, instruction, definitions); });
       }
       instruction.attributes = ParseAttributes();
       if (Scanner* metadata = instruction.Find("metadata")) source = ParsePlace(*metadata);
-      b.set_location(source.file ? source : place);
+      if (source.file) b.set_location(source);
 
       const Shape plain = WithDefaultLayout(instruction.shape);
       Value value = nullptr;

@@ -60,6 +60,8 @@ void Scanner::SkipBlanks() {
       while (position_ < end + 2) Advance();
     } else if (c == '\xC2' && PeekAdjacent(1) == '\xA0') {  // the no-break space of text copied from a web page
       position_ += 2;
+    } else if (c == '\x1B' && PeekAdjacent(1) == '[') {  // a colour, in text saved from a terminal
+      position_ = std::min(text_.find_first_not_of("0123456789;", position_ + 2), text_.size() - 1) + 1;
     } else {
       return;
     }

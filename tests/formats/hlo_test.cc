@@ -77,6 +77,7 @@ TEST(Hlo, ErrorsGiveTheirPlace) {
       {"y = f32[50] constant({...})", kInvalidArgument, "--xla_dump_large_constants"},
       {"y = f32[2] negate(x), rounding=up", kUnimplemented, "the attribute 'rounding'"},
       {"y = f32[2] all-reduce(x), replica_groups=[1,2]<=[2]", kUnimplemented, "all-reduce: communication"},
+      {"n = s32[] constant(1) y = f32[2] set-dimension-size(x, n), dimensions={0}", kUnimplemented, "dynamic"},
       {"y = f32[<=2] negate(x)", kUnimplemented, "dynamic dimensions"},
       {"y = " + testing::Repeated("(", 100'000), kResourceExhausted, "limit of 256"},
   };

@@ -70,9 +70,9 @@ TEST(Stablehlo, HowTheTextWasSavedDoesNotMatter) {
   };
   std::string utf16 = "\xFF\xFE";
   for (const char c : clean) utf16 += {c, '\0'};
-  for (const std::string& text :
-       {"\xEF\xBB\xBF" + clean, replaced("\n", "\r\n"), replaced("\n", "\r"), replaced(" ", "\t"),
-        replaced("\n", " // %x > {\n\n"), replaced(" ", "\xC2\xA0"), utf16}) {
+  for (const std::string& text : {"\xEF\xBB\xBF" + clean, replaced("\n", "\r\n"), replaced("\n", "\r"),
+                                  replaced(" ", "\t"), replaced("\n", " // %x > {\n\n"), replaced(" ", "\xC2\xA0"),
+                                  replaced("%\\w+ ", "\x1B[1;32m$&\x1B[0m"), utf16}) {
     EXPECT_EQ(interpreter::Evaluate(*ReadProgram(text, "p.mlir"), {}).ToString(), "(s32[] 3, f32[2] {0, 20})");
   }
 }
@@ -125,8 +125,7 @@ TEST(StablehloErrors, WhatIsUnsupportedIsRefusedByName) {
       {Function("%0 = tosa.add %x <anything"), "tosa.add: this operation is unknown"},
       {Function("\"stablehlo.all_gather\"(%x) : (tensor<2xf32>) -> ()"), "all_gather: communication between devices"},
       {Function("stablehlo.custom_call @lapack_sgetrf_ffi() : () -> ()"), "for the platform 'ingot'"},
-      {Function("stablehlo.custom_call @cu_threefry2x32() : () -> ()"),
-       "'cu_threefry2x32' belongs to another platform"},
+      {Function("stablehlo.custom_call @cu_threefry2x32() : () -> ()"), "'cu_threefry2x32' is not supported"},
       {Function("call @main(%x) : (tensor<2xf32>) -> ()"), "recursion"},
       {"module attributes {mhlo.num_partitions = 8 : i32} {}", "several devices"},
       {"ML\xEFR", "bytecode"},
