@@ -67,7 +67,7 @@ class Parser {
     Value value;
     Shape shape;  // as declared: a bitcast needs its operand's layout
   };
-  using Definitions = std::unordered_map<std::string_view, Definition>;
+  using Definitions = std::unordered_map<std::string_view, Definition, NameHash>;
 
   std::string_view Name() {
     in_.Accept('%');

@@ -89,6 +89,16 @@ class Scanner {
   bool hyphens_ = false;
 };
 
+// Names mostly count up. This keeps neighbours in neighbouring buckets, so that a large table stays in the cache.
+struct NameHash {
+  size_t operator()(std::string_view name) const {
+    const size_t stem = name.size() - std::min<size_t>(name.size(), 3);
+    size_t ending = 0;
+    for (const char c : name.substr(stem)) ending = ending * 10 + static_cast<unsigned char>(c);
+    return std::hash<std::string_view>()(name.substr(0, stem)) + ending;
+  }
+};
+
 // An error whose message already starts with its place.
 class PlacedError : public Error {
  public:

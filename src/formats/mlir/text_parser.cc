@@ -444,7 +444,7 @@ class Parser {
   Module module_;
   Scanner in_;
   AttributeParser attributes_;
-  std::unordered_map<std::string_view, Binding> bindings_;
+  std::unordered_map<std::string_view, Binding, NameHash> bindings_;
   std::vector<std::string_view> scope_;  // the bound names, innermost last
   int64 operation_count_ = 0;
 };
