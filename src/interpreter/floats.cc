@@ -72,7 +72,9 @@ Wide Inexact(Op op, T x, T y) {
     case Op::kLgamma: return lgammal_r(x, &sign);  // std::lgamma writes to a global
     case Op::kDigamma: return Digamma(x);
     case Op::kBesselI1e: return BesselI1e(x);
-    case Op::kPow: return std::pow(x, y);
+    case Op::kPow:
+      // At zero and infinity, glibc's long double version goes wrong for the exponent -2^63.
+      return x == 0 || std::isinf(x) ? std::pow(static_cast<double>(x), static_cast<double>(y)) : std::pow(x, y);
     case Op::kAtan2: return std::atan2(x, y);
     case Op::kZeta: return Zeta(x, y);
     case Op::kPolygamma: return Polygamma(x, y);

@@ -107,6 +107,7 @@ Wide Zeta(Wide s, Wide q) {
 Wide Polygamma(Wide n, Wide x) {
   if (n < 0 || !IsWhole(n)) return kNan;
   if (n == 0) return Digamma(x);
+  if (x <= 0 && IsWhole(x) && IsEven(n)) return kNan;  // n + 1 may be too large to be odd
   return (IsEven(n) ? -1 : 1) * std::tgamma(n + 1) * Zeta(n + 1, x);
 }
 
