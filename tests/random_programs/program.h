@@ -1,0 +1,25 @@
+// A random program with its inputs and settings.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "base/options.h"
+#include "ir/graph.h"
+
+namespace ingot::testing {
+
+struct Program {
+  ir::GraphPtr graph;  // its root is a Tuple op, and its inexact nodes are as support/oracle.h requires
+  std::vector<Literal> arguments;
+  Options options;
+  int other_threads = 0;  // if not 0, this many threads must give the same bits
+  bool guard_ends = true;
+};
+
+Program GenerateProgram(uint64 seed);
+
+// A smaller program that still fails. What remains of the graph sees the values that it saw before.
+Program Shrink(Program program, const std::function<bool(const Program&)>& fails);
+
+}  // namespace ingot::testing

@@ -1,0 +1,123 @@
+#include "support/compare.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstring>
+#include <deque>
+#include <mutex>
+
+#include "backends/builtin.h"
+#include "base/error.h"
+#include "ir/rewrite.h"
+#include "passes/decompose.h"
+#include "passes/structure.h"
+#include "runtime/execute.h"
+#include "runtime/host.h"
+#include "runtime/registry.h"
+#include "support/oracle.h"
+
+namespace ingot::testing {
+namespace {
+
+using ir::Op;
+
+bool IsPrimitive(const ir::Node& node) {
+  for (Op op : {Op::kCall, Op::kMap, Op::kFft, Op::kCholesky, Op::kTriangularSolve, Op::kRngBits, Op::kRng}) {
+    if (node.op == op) return false;
+  }
+  if (IsComplex(node.type()) || (node.op == Op::kParameter && node.shape.is_tuple())) return false;
+  if (node.op == Op::kBitcast) return node.dims() == node.operands[0]->dims();
+  if (node.op == Op::kGetTupleElement) return !node.shape.is_tuple() && node.operands[0]->op != Op::kTuple;
+  if (std::ranges::any_of(node.operands, [](ir::Value operand) { return operand->shape.is_tuple(); })) return false;
+  return node.op == Op::kWhile || node.op == Op::kConditional ||
+         std::ranges::all_of(node.regions, [](const ir::GraphPtr& region) { return ir::IsScalarFunction(*region); });
+}
+
+class DecomposedBackend : public runtime::Backend {
+ public:
+  std::vector<std::string> Devices() const override { return {}; }
+  std::unique_ptr<runtime::Program> Compile(const ir::GraphPtr& graph, const Options& options) const override {
+    return runtime::FindBackend("interpreter").Compile(Decomposed(graph), options);
+  }
+  std::string Show(const ir::GraphPtr& graph, const Options& options, runtime::Stage stage) const override {
+    return runtime::FindBackend("interpreter").Show(Decomposed(graph), options, stage);
+  }
+
+ private:
+  static ir::GraphPtr Decomposed(ir::GraphPtr graph) {
+    graph = passes::DecomposeComplex(passes::FlattenTuples(passes::DecomposeComposites(passes::InlineCalls(graph))));
+    ir::Verify(*graph);
+    Require(!ir::AnyNode(*graph, std::not_fn(IsPrimitive)), "decomposition left an op that is not primitive");
+    return graph;
+  }
+};
+
+class GuardedBuffer {
+ public:
+  GuardedBuffer(int64 size, bool guard_end) : page_(sysconf(_SC_PAGESIZE)), usable_(RoundUp(size, page_)) {
+    void* mapping = mmap(nullptr, usable_ + 2 * page_, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    Require(mapping != MAP_FAILED, "a guarded buffer could not be mapped");
+    start_ = static_cast<std::byte*>(mapping) + page_;
+    data_ = guard_end ? start_ + usable_ - size : start_;
+    Allow(PROT_READ | PROT_WRITE);
+    std::memset(start_, 0xA5, usable_);  // so that what is never written is not a plausible zero
+  }
+  GuardedBuffer(const GuardedBuffer&) = delete;
+  GuardedBuffer& operator=(const GuardedBuffer&) = delete;
+  ~GuardedBuffer() { munmap(start_ - page_, usable_ + 2 * page_); }
+
+  std::byte* data() const { return data_; }
+  void Allow(int protection) const { mprotect(start_, usable_, protection); }
+
+ private:
+  int64 page_;
+  int64 usable_;
+  std::byte* start_;
+  std::byte* data_;
+};
+
+}  // namespace
+
+Literal RunGuarded(const ir::GraphPtr& graph, const std::vector<Literal>& arguments, const Options& options,
+                   bool guard_ends) {
+  static const DecomposedBackend decomposed;
+  static std::once_flag once;
+  backends::RegisterBuiltins();
+  std::call_once(once, [] { runtime::RegisterBackend(kDecomposed, decomposed); });
+
+  const runtime::CompiledGraph compiled(graph, options);
+  Require(!compiled.uses_rng(), "a graph with Rng ops has no one right result");
+  std::deque<GuardedBuffer> buffers;
+  std::vector<const void*> inputs;
+  for (const Literal& argument : arguments) {
+    for (const Literal* array : Leaves(argument)) {
+      const GuardedBuffer& buffer = buffers.emplace_back(std::ssize(array->bytes()), guard_ends);
+      std::ranges::copy(array->bytes(), buffer.data());
+      buffer.Allow(PROT_READ);
+      inputs.push_back(buffer.data());
+    }
+  }
+  std::vector<void*> outputs;
+  for (const Shape& shape : Leaves(compiled.result_shape()))
+    outputs.push_back(buffers.emplace_back(ByteSize(shape), guard_ends).data());
+  const GuardedBuffer scratch(RoundUp(compiled.program().scratch_bytes(), runtime::kBufferAlignment), guard_ends);
+  runtime::DefaultHost host;
+  compiled.program().Run(inputs.data(), outputs.data(), scratch.data(), &host);
+  return runtime::ReadArrays(compiled.result_shape(), outputs.data());
+}
+
+std::string Compare(const ir::GraphPtr& graph, const std::vector<Literal>& arguments, const Options& options) {
+  return Judge(*graph, arguments, RunGuarded(graph, arguments, options));
+}
+
+std::string CompareOnRandomInputs(const ir::GraphPtr& graph, const Options& options, Flavor flavor, uint64 seed) {
+  Random random(seed);
+  std::vector<Literal> arguments;
+  for (ir::Value parameter : graph->parameters()) {
+    arguments.push_back(RandomLiteral(random, parameter->Get<ir::ParameterInfo>().shape, flavor));
+  }
+  return Compare(graph, arguments, options);
+}
+
+}  // namespace ingot::testing
