@@ -13,6 +13,8 @@ struct Options {
   bool profile = false;    // time every kernel
   std::string dump_folder;
 
+  bool operator==(const Options&) const = default;
+
   // The defaults, changed by INGOT_BACKEND, INGOT_THREADS and INGOT_DUMP. Throws on a bad value.
   static Options FromEnvironment();
 };

@@ -1,7 +1,9 @@
 #include "runtime/host.h"
 
+#include <condition_variable>
 #include <cstdio>
 #include <map>
+#include <mutex>
 
 #include "base/error.h"
 
@@ -16,6 +18,17 @@ struct CustomCalls {
 CustomCalls& TheCustomCalls() {
   static auto* const calls = new CustomCalls;  // never destroyed, since other threads may outlive main
   return *calls;
+}
+
+// All queues share these, so that whoever cancels a wait need not know on which queue it is.
+struct QueueLock {
+  std::mutex mutex;
+  std::condition_variable changed;
+};
+
+QueueLock& TheQueueLock() {
+  static auto* const lock = new QueueLock;
+  return *lock;
 }
 
 // The operands as one value.
@@ -50,24 +63,24 @@ CustomCallTarget FindCustomCall(std::string_view name) {
 }
 
 void LiteralQueue::Push(Literal item) {
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(TheQueueLock().mutex);
   items_.push_back(std::move(item));
-  changed_.notify_all();
+  TheQueueLock().changed.notify_all();
 }
 
 Literal LiteralQueue::Pop(const std::atomic<int32>* cancel) {
   const auto cancelled = [&] { return cancel != nullptr && *cancel != 0; };
-  std::unique_lock lock(mutex_);
-  changed_.wait(lock, [&] { return cancelled() || !items_.empty(); });
+  std::unique_lock lock(TheQueueLock().mutex);
+  TheQueueLock().changed.wait(lock, [&] { return cancelled() || !items_.empty(); });
   if (cancelled()) throw Error(StatusCode::kCancelled, "the wait for a queued item was cancelled");
   Literal item = std::move(items_.front());
   items_.pop_front();
   return item;
 }
 
-void LiteralQueue::Wake() {
-  const std::lock_guard lock(mutex_);
-  changed_.notify_all();
+void LiteralQueue::WakeAll() {
+  const std::lock_guard lock(TheQueueLock().mutex);
+  TheQueueLock().changed.notify_all();
 }
 
 void DefaultHost::Call(const ir::HostCallSite& site, const void* const* operands, void* const* results) {

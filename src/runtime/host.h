@@ -2,9 +2,7 @@
 #pragma once
 
 #include <atomic>
-#include <condition_variable>
 #include <deque>
-#include <mutex>
 #include <string_view>
 
 #include "ir/host.h"
@@ -22,13 +20,11 @@ CustomCallTarget FindCustomCall(std::string_view name);
 class LiteralQueue {
  public:
   void Push(Literal item);
-  // Waits for an item. Throws if `cancel` is set first; whoever sets it calls Wake afterwards.
+  // Waits for an item. Throws if `cancel` is set first; whoever sets it calls WakeAll afterwards.
   Literal Pop(const std::atomic<int32>* cancel);
-  void Wake();
+  static void WakeAll();
 
  private:
-  std::mutex mutex_;
-  std::condition_variable changed_;
   std::deque<Literal> items_;
 };
 
