@@ -14,4 +14,7 @@ add_dependencies(ingot_tests ingot_command)
 list(FILTER sources INCLUDE REGEX "/tests/(cli|formats)/")
 set_property(SOURCE ${sources} PROPERTY COMPILE_DEFINITIONS
              INGOT_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data" INGOT_COMMAND="${PROJECT_BINARY_DIR}/ingot")
+
+add_subdirectory(client_stress)
+add_subdirectory(package)
 add_subdirectory(random_programs)

@@ -1,0 +1,61 @@
+#!/bin/bash
+# usage: check.sh examples|specification SOURCE_DIR BUILD_DIR
+# Installs the library in a temporary folder, then builds programs against it and runs them on each back end.
+# The specification's files are in $INGOT_SHARED/spec (by default ../shared/spec); without them that part is skipped.
+set -euo pipefail
+part=$1 source=$2 build=$3
+spec=${INGOT_SHARED:-$source/../shared}/spec
+if [[ $part == specification && ! -f $spec/api_check.cc ]]; then
+  echo "skipped: $spec/api_check.cc is missing"
+  exit 77
+fi
+
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+cmake --install "$build" --prefix "$work/prefix" --component library >/dev/null
+library=$(find "$work/prefix" -name libingot.so)
+
+check_examples() {
+  if nm -DC --defined-only "$library" | cut -d' ' -f3- | grep -vE '^ingot::([A-Z]|internal::Die\()'; then
+    echo "the library exports the symbols above, which are not its API"
+    exit 1
+  fi
+  cp -r "$source/examples" "$work/examples"
+  cmake -S "$work/examples" -B "$work/build" -G Ninja -DCMAKE_PREFIX_PATH="$work/prefix" >/dev/null
+  cmake --build "$work/build" --parallel "$(nproc)"
+  for backend in cpu interpreter; do
+    for example in "$work"/examples/*.cc; do
+      echo "$(basename "$example") on $backend"
+      INGOT_BACKEND=$backend "$work/build/$(basename "$example" .cc)"
+    done
+  done
+}
+
+check_specification() {
+  # The two samples, without the prose between their lines.
+  {
+    echo '#include <ingot/ingot.h>'
+    awk '/^std::unique_ptr<xla::Literal> ComputeAxpy/ {inside = 1; print; next}
+         inside && /^[ }]/ {print}
+         /^}/ {inside = 0}' "$spec/specification.txt" | sed -E 's/(xla|util|gtl)::/ingot::/g'
+    cat <<'END'
+int main() {
+  using ingot::Literal;
+  const auto a = ComputeAxpyParameters(Literal::R0(2.0F), Literal::R1<float>({1, 2}), Literal::R1<float>({10, 20}));
+  const auto b = ComputeAxpyConstants(2, {1, 2}, {10, 20});
+  return a->ToString() == "f32[2] {12, 24}" && b->ToString() == a->ToString() ? 0 : 1;
+}
+END
+  } >"$work/samples.cc"
+  cp "$spec/api_check.cc" "$work"
+  read -ra flags <<<"${CXXFLAGS:-} $(PKG_CONFIG_PATH=$(dirname "$library")/pkgconfig pkg-config --cflags --libs ingot)"
+  for program in samples api_check; do
+    "${CXX:-c++}" -std=c++20 "$work/$program.cc" "${flags[@]}" -Wl,-rpath,"$(dirname "$library")" -o "$work/$program"
+    for backend in cpu interpreter; do
+      echo "$program on $backend"
+      INGOT_BACKEND=$backend "$work/$program"
+    done
+  done
+}
+
+"check_$part"
