@@ -9,6 +9,7 @@
 #include "interpreter/element.h"
 #include "interpreter/interpreter.h"
 #include "ir/rewrite.h"
+#include "kernel/math/bounds.h"
 
 namespace ingot::testing {
 namespace {
@@ -56,29 +57,17 @@ std::string FirstDifference(const Literal& actual, const Literal& expected, cons
   return "";
 }
 
-// In ULP: the bounds in docs/numerics.md, rounded up because the interpreter rounds too.
-uint64 BoundOf(Op op, PrimitiveType type) {
-  if (IsNarrowFloat(type)) return 1;
-  if (op == Op::kZeta || op == Op::kPolygamma) return type == F32 ? 1 : 256;
-  const bool special =
-      op == Op::kErfc || op == Op::kErfInv || op == Op::kBesselI1e || op == Op::kLgamma || op == Op::kDigamma;
-  return special ? 6 : 3;
-}
-
 Tolerance RealFunction(const ir::Node& node, const Operands& operands, const Literal& actual, const Literal& expected) {
   return [&](int64 i) {
     const PrimitiveType type = node.type();
     const double x = ElementAsDouble(actual, i);
     const double y = ElementAsDouble(expected, i);
-    // Around the zeros that these have among the negative numbers, only the absolute error is bounded.
-    const bool reflects =
-        node.op == Op::kLgamma || node.op == Op::kDigamma || node.op == Op::kZeta || node.op == Op::kPolygamma;
-    if (reflects && ElementAsDouble(*operands.back(), i) < 0 &&
-        std::abs(x - y) <= (type == F64 ? 1e-10 : 1e-6) * std::max(1.0, std::abs(y))) {
+    if (kernel::math::MayCancel(node.op, ElementAsDouble(*operands.back(), i)) &&
+        std::abs(x - y) <= kernel::math::CancellationBound(type) * std::max(1.0, std::abs(y))) {
       return true;
     }
-    return x != y &&
-           formats::UlpDistance(type, ElementBits(actual, i), ElementBits(expected, i)) <= BoundOf(node.op, type);
+    return x != y && formats::UlpDistance(type, ElementBits(actual, i), ElementBits(expected, i)) <=
+                         kernel::math::UlpBound(node.op, type);
   };
 }
 
