@@ -28,6 +28,7 @@ test-all: test
 	ctest --preset asan -j $(JOBS)
 	$(call build-preset,tsan)
 	build-tsan/tests/ingot_tests --gtest_filter='*Thread*'
+	build-tsan/tests/client_stress/ingot_client_stress
 	$(MAKE) fuzz-parsers FUZZ_SECONDS=60
 
 lint:
@@ -35,7 +36,11 @@ lint:
 	cmake --preset test --log-level=WARNING
 	scripts/lint.sh
 
-fuzz: fuzz-parsers
+fuzz:
+	@$(INSTALL_PACKAGES) build test
+	$(call build-preset,test) --target ingot_random_programs
+	build/ingot_random_programs --count $(PROGRAMS) --output build/random_failures
+	$(MAKE) fuzz-parsers
 
 fuzz-parsers:
 	@$(INSTALL_PACKAGES) build sanitize
