@@ -16,6 +16,9 @@ add_compile_options(-ffp-contract=off -Wall -Wextra -Wno-missing-field-initializ
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # GCC 12 reports these inside the standard library on correct code.
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
+else()
+  # Clang reports that libstdc++ 12's stable_sort uses a deprecated function of its own.
+  add_compile_options(-Wno-deprecated-declarations)
 endif()
 if(INGOT_WERROR)
   add_compile_options(-Werror)

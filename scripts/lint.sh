@@ -11,4 +11,4 @@ $tools/bin/mypy
 
 git ls-files -z '*.cc' '*.h' | xargs -0 clang-format-14 --dry-run --Werror
 git ls-files -z 'src/*.cc' 'tools/*.cc' 'examples/*.cc' |
-  xargs -0 -n 4 -P "$(nproc)" clang-tidy-19 -p build --quiet --extra-arg=-Wno-unknown-warning-option --extra-arg=-fno-caret-diagnostics
+  xargs -0 -n 4 -P "$(nproc)" clang-tidy-19 -p build --quiet

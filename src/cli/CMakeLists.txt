@@ -12,3 +12,4 @@ target_compile_definitions(ingot_command PRIVATE INGOT_VERSION="${PROJECT_VERSIO
 # The argument parser runs once, and optimizing it is a tenth of the whole build.
 target_compile_options(ingot_command PRIVATE -O0)
 target_link_libraries(ingot_command PRIVATE ingot_cli CLI11::CLI11)
+install(TARGETS ingot_command)

@@ -18,7 +18,7 @@ namespace {
 // One array of one parameter.
 struct Slot {
   Shape shape;
-  std::string name;
+  std::string dotted_name;
   std::string description;
   std::optional<Literal> value = {};
 };
@@ -28,6 +28,15 @@ struct Input {
   std::string origin;
   std::optional<formats::StoredArray> array = {};  // a literal is read once its parameter is known
 };
+
+// JAX names a parameter "params['dense']['w']", where a file has "params.dense.w" or "params/dense/w".
+std::string DottedName(std::string_view name) {
+  std::string dotted;
+  for (const char c : name) {
+    if (c != '\'' && c != ']') dotted += c == '[' || c == '/' ? '.' : c;
+  }
+  return dotted;
+}
 
 std::vector<Slot> SlotsOf(const ir::Graph& graph) {
   std::vector<Slot> slots;
@@ -40,7 +49,7 @@ std::vector<Slot> SlotsOf(const ir::Graph& graph) {
       if (parameter->shape.is_tuple()) {
         slots.push_back({shape, "", fmt::format("array {} of {}", index++, description)});
       } else {
-        slots.push_back({shape, info.name, description});
+        slots.push_back({shape, DottedName(info.name), description});
       }
     }
   }
@@ -110,24 +119,15 @@ Literal RandomArray(const Shape& shape, std::mt19937_64& random) {
   return array;
 }
 
-// JAX names a parameter "params['dense']['w']", where a file has "params.dense.w" or "params/dense/w".
-std::string DottedName(std::string_view name) {
-  std::string dotted;
-  for (const char c : name) {
-    if (c != '\'' && c != ']') dotted += c == '[' || c == '/' ? '.' : c;
-  }
-  return dotted;
-}
-
 // The open slot with this name, or else the only one whose name ends with it.
 Slot* FindSlot(std::vector<Slot>& slots, const std::string& name) {
   const std::string wanted = DottedName(name);
+  const std::string ending = "." + wanted;
   std::vector<Slot*> endings;
   for (Slot& slot : slots) {
     if (wanted.empty() || slot.value) continue;
-    const std::string own = DottedName(slot.name);
-    if (own == wanted) return &slot;
-    if (own.ends_with("." + wanted)) endings.push_back(&slot);
+    if (slot.dotted_name == wanted) return &slot;
+    if (slot.dotted_name.ends_with(ending)) endings.push_back(&slot);
   }
   return endings.size() == 1 ? endings[0] : nullptr;
 }

@@ -234,7 +234,7 @@ std::string PrintHloShape(const Shape& shape) {
     for (const Shape& element : shape.tuple_shapes()) text += (text.empty() ? "" : ", ") + PrintHloShape(element);
     return "(" + text + ")";
   }
-  const std::string text = fmt::format("{}[{}]", InfoOf(shape.element_type()).name, Commas(shape.dimensions()));
+  std::string text = fmt::format("{}[{}]", InfoOf(shape.element_type()).name, Commas(shape.dimensions()));
   if (shape == WithDefaultLayout(shape)) return text;
   const Layout& layout = shape.layout();
   if (layout.padded_dimensions.empty() && layout.padding_value == PaddingValue::kZero) {

@@ -17,8 +17,9 @@ bool IsLetter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
 char TakeEscape(std::string_view& text, bool octal) {
   const size_t digits = octal ? 3 : 2;
   unsigned code = 0;
-  if (text.size() >= digits &&
-      std::from_chars(text.data(), text.data() + digits, code, octal ? 8 : 16).ptr == text.data() + digits) {
+  const std::string_view number = text.substr(0, digits);
+  const char* end = std::from_chars(number.data(), number.data() + number.size(), code, octal ? 8 : 16).ptr;
+  if (number.size() == digits && end == number.data() + number.size()) {
     text.remove_prefix(digits);
     return static_cast<char>(code);
   }

@@ -200,13 +200,14 @@ Attribute AttributeParser::Dense() {
 }
 
 Attribute AttributeParser::DenseResource() {
-  ResourceUse use{.elements = std::make_shared<Literal>(), .place = in_.Here()};
+  const ir::Location place = in_.Here();
   in_.Expect('<');
-  use.name = in_.Peek() == '"' ? in_.String() : std::string(in_.Word("a resource's name"));
+  const std::string name = in_.Peek() == '"' ? in_.String() : std::string(in_.Word("a resource's name"));
   in_.Expect('>');
-  use.shape = ArrayType();
-  resource_uses_.push_back(use);
-  return {.kind = Kind::kElements, .shape = use.shape, .elements = use.elements};
+  const ShapePtr shape = ArrayType();
+  ResourceUse& use = resource_uses_[{name, shape}];
+  if (!use.elements) use = {std::make_shared<Literal>(), place};
+  return {.kind = Kind::kElements, .shape = shape, .elements = use.elements};
 }
 
 Attribute AttributeParser::ConvolutionDimensions() {
@@ -391,7 +392,10 @@ void AttributeParser::AliasDefinition() {
   const std::string_view alias = in_.Word("an alias");
   in_.Expect('=');
   if (in_.PeekWord() != "loc") {
-    // Aliases that hold aliases could double in size at each step. Nothing that Ingot reads is kept in one.
+    // Each use copies the value, so aliases that hold aliases could double in size at each step. Nothing that Ingot
+    // reads is kept in such an alias, or in a long one unless it is a constant, whose elements are shared.
+    constexpr size_t kLongest = 1024;
+    const size_t start = in_.position();
     Attribute value;
     if (in_.Peek() == '[' || in_.Peek() == '{') {
       in_.SkipBrackets();
@@ -400,7 +404,8 @@ void AttributeParser::AliasDefinition() {
       value = Value(/*typed=*/true);
       attribute_aliases_ = std::move(earlier);
     }
-    attribute_aliases_[alias] = std::move(value);
+    const bool is_cheap = value.kind == Kind::kElements || in_.position() - start <= kLongest;
+    attribute_aliases_[alias] = is_cheap ? std::move(value) : Attribute();
     return;
   }
   std::string name;
@@ -432,13 +437,13 @@ void AttributeParser::Resources() {
 
 void AttributeParser::Finish() {
   constexpr size_t kPrefix = 2 + 8;  // "0x", then four bytes that give the alignment
-  for (const ResourceUse& use : resource_uses_) {
-    const auto found = resources_.find(use.name);
+  for (const auto& [key, use] : resource_uses_) {
+    const auto& [name, shape] = key;
+    const auto found = resources_.find(name);
     if (found == resources_.end() || found->second.size() < kPrefix) {
-      FailAt(use.place, "the values of the constant '{}' were left out when the program was printed",
-             Excerpt(use.name));
+      FailAt(use.place, "the values of the constant '{}' were left out when the program was printed", Excerpt(name));
     }
-    *use.elements = HexElements(found->second.substr(kPrefix), *use.shape, use.place);
+    *use.elements = HexElements(found->second.substr(kPrefix), *shape, use.place);
   }
 }
 

@@ -1,6 +1,7 @@
 // The parts of MLIR text that hold no values: types, attributes, locations, and the aliases and resources they use.
 #pragma once
 
+#include <map>
 #include <unordered_map>
 
 #include "formats/mlir/module.h"
@@ -38,8 +39,6 @@ class AttributeParser {
 
  private:
   struct ResourceUse {
-    std::string name;
-    ShapePtr shape;
     std::shared_ptr<Literal> elements;
     ir::Location place;
   };
@@ -63,7 +62,7 @@ class AttributeParser {
   std::unordered_map<std::string_view, Attribute> attribute_aliases_;
   std::unordered_map<std::string, std::shared_ptr<const std::string>> files_;
   std::unordered_map<std::string, std::string_view> resources_;
-  std::vector<ResourceUse> resource_uses_;
+  std::map<std::pair<std::string, ShapePtr>, ResourceUse> resource_uses_;  // by name and type
 };
 
 }  // namespace ingot::formats::mlir

@@ -81,9 +81,9 @@ Dims Attribute::IntegersOr(std::string_view key, Dims fallback) const {
   return found != nullptr ? found->AsIntegers() : std::move(fallback);
 }
 
-std::string Attribute::StringOr(std::string_view key, std::string fallback) const {
+std::string Attribute::StringOr(std::string_view key, const std::string& fallback) const {
   const Attribute* found = Find(key);
-  return found != nullptr && found->kind == Kind::kString ? found->text : std::move(fallback);
+  return found != nullptr && found->kind == Kind::kString ? found->text : fallback;
 }
 
 }  // namespace ingot::formats::mlir

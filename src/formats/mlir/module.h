@@ -51,7 +51,7 @@ struct Attribute {
   const Attribute& At(std::string_view key) const;
   int64 IntegerOr(std::string_view key, int64 fallback) const;
   Dims IntegersOr(std::string_view key, Dims fallback = {}) const;
-  std::string StringOr(std::string_view key, std::string fallback = "") const;
+  std::string StringOr(std::string_view key, const std::string& fallback = "") const;
 };
 
 // Values are numbered from 0 through the module, in the order in which they are defined. An operation's results come

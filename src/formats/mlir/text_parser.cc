@@ -410,7 +410,7 @@ class Parser {
     if (in_.Peek() == '{') attributes_.Dictionary(op.attributes);
     std::vector<ShapePtr> results = ParseSignature(op, std::ssize(inits));
     if (!combiner.empty()) {
-      op.regions.push_back(BinaryRegion(CanonicalName(combiner), module_.value_shapes[inits[0]], op.place));
+      op.regions.push_back(BinaryRegion(CanonicalName(combiner), inits[0], op.place));
       return results;
     }
     // The text pairs each accumulator with its element, while the region takes all accumulators first.
@@ -428,8 +428,9 @@ class Parser {
     return results;
   }
 
-  Region BinaryRegion(std::string name, ShapePtr shape, const ir::Location& place) {
+  Region BinaryRegion(std::string name, ValueId init, const ir::Location& place) {
     const ValueId first = NextValue();
+    const ShapePtr shape = module_.value_shapes[init];
     module_.value_shapes.insert(module_.value_shapes.end(), 3, shape);
     Region region{.first_argument = first, .argument_names = {"", ""}};
     region.operations.push_back({.name = std::move(name),
