@@ -145,7 +145,8 @@ Value Polygamma(Value n, Value x) {
   if (IsF32(x)) return ThroughF64(Polygamma, n, x);
   // From 2^53 on, all orders are even and adding 1 is lost, so a smaller even one stands in.
   const Value magnitude = Factorial(n) * Zeta(Select((n >= 0x1p53) & (n < INFINITY), 0x1p52, n) + 1, x);
-  const Value derivative = Select(Eq(n, 0), Digamma(x), Select(IsWhole(n * 0.5), -magnitude, magnitude));
+  const Value derivative =
+      Select(Eq(n, 0), Digamma(x), Select(IsWhole(n * 0.5) & (n < INFINITY), -magnitude, magnitude));
   return Select((n >= 0) & IsWhole(n), derivative, NAN);
 }
 
