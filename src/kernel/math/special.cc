@@ -143,10 +143,11 @@ Value Zeta(Value s, Value q) {
 
 Value Polygamma(Value n, Value x) {
   if (IsF32(x)) return ThroughF64(Polygamma, n, x);
-  // From 2^53 on, all orders are even and adding 1 is lost, so a smaller even one stands in.
-  const Value magnitude = Factorial(n) * Zeta(Select((n >= 0x1p53) & (n < INFINITY), 0x1p52, n) + 1, x);
-  const Value derivative =
-      Select(Eq(n, 0), Digamma(x), Select(IsWhole(n * 0.5) & (n < INFINITY), -magnitude, magnitude));
+  const Value even = IsWhole(n * 0.5) & (n < INFINITY);
+  const Value magnitude = Factorial(n) * Zeta(n + 1, x);
+  // The sides of such a pole differ in sign. Zeta cannot tell where n + 1 is too large to be odd.
+  const Value of_even = Select((x <= 0) & IsWhole(x), NAN, -magnitude);
+  const Value derivative = Select(Eq(n, 0), Digamma(x), Select(even, of_even, magnitude));
   return Select((n >= 0) & IsWhole(n), derivative, NAN);
 }
 
