@@ -149,7 +149,6 @@ def exponentials() -> Iterator[str]:
     exp2 = Fit(lambda r: (2**r - 1) / r, -0.5, 0.5, lambda r: r / 2**r, bits=28.5)
     yield polynomial("kRoughExp2", "2^r = 1 + r P(r), for |r| <= 1/2, as far as f32 needs it.", exp2)
     yield polynomial("kSinh", "sinh(x) = x + x^3 P(x^2), for |x| <= 1.", odd_tail(mp.sinh, 1))
-    yield both("kTanh", "tanh(x) = x + x^3 P(x^2), for |x| <= 0.625.", odd_tail(mp.tanh, 0.625))
     yield piecewise("kTanhPieces", "tanh(x).", mp.tanh, 0.3125, 6)
 
 

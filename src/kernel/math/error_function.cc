@@ -18,7 +18,7 @@ Value Erf(Value x) {
   if (PrefersPieces(x)) return CopySign(Piecewise(a, kErfPieces, kErfPiecesStep), x);
   const Value near_zero = MulAdd(Polynomial(a * a, kErf32, kErf64), a, a);
   const auto [n, r] = ReduceByLn2(Polynomial(AtMost(a, ByType(x, 4, 6)) - 1, kErfTail32, kErfTail64));
-  return CopySign(Select(a < 1, near_zero, 1 - TimesPowerOfTwo(ExpOfReduced(r), n)), x);
+  return CopySign(Select(a < 1, near_zero, MulAdd(-ExpOfReduced(r), PowerOfTwo(n), 1)), x);
 }
 
 Value Erfc(Value x) {

@@ -7,6 +7,8 @@
 namespace ingot::kernel::math {
 namespace {
 
+Value Expm1OfReduced(Value r) { return MulAdd(Polynomial(r, kExpm132, kExpm164), r * r, r); }
+
 // exp(x) / 2, for x >= 0. It is finite a little further than exp(x).
 Value HalfExp(Value x) {
   const ExpArgument argument = ReduceByLn2(AtMost(x, 720));
@@ -36,10 +38,9 @@ Value Exp(Value x) { return ExpOfNegative(AtMost(x, ByType(x, 89, 710))); }
 
 Value Expm1(Value x) {
   const auto [n, r] = ReduceByLn2(AtLeast(AtMost(x, ByType(x, 89, 710)), -40));
-  const Value reduced = MulAdd(Polynomial(r, kExpm132, kExpm164), r * r, r);
   // Half of 2^n is still finite where the result is.
-  const Value scale = TimesPowerOfTwo(Like(x, 0.5), n);
-  return Select(Abs(x) < 0x1p-60, x, MulAdd(reduced, scale, scale - 0.5) * 2);
+  const Value scale = PowerOfTwo(n, -1);
+  return Select(Abs(x) < 0x1p-60, x, MulAdd(Expm1OfReduced(r), scale, scale - 0.5) * 2);
 }
 
 Value Logistic(Value x) {
@@ -50,9 +51,10 @@ Value Logistic(Value x) {
 Value Tanh(Value x) {
   const Value a = Abs(x);
   if (PrefersPieces(x)) return CopySign(Piecewise(a, kTanhPieces, kTanhPiecesStep), x);
-  const Value near_zero = OddPolynomial(a, IsF32(x) ? Coefficients(kTanh32) : kTanh64);
   const auto [n, r] = ReduceByLn2(AtMost(a + a, 40));
-  return CopySign(Select(a < 0.625, near_zero, 1 - 2 / (TimesPowerOfTwo(ExpOfReduced(r), n) + 1)), x);
+  const Value scale = PowerOfTwo(n);
+  const Value expm1 = MulAdd(Expm1OfReduced(r), scale, scale - 1);
+  return CopySign(expm1 / (expm1 + 2), x);
 }
 
 Value Sinh(Value x) {

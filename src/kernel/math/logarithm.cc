@@ -38,8 +38,8 @@ Value Log1p(Value x) {
   const Decomposed parts = Decompose(sum);
   // What rounding the sum lost. The limits keep it finite where x is infinite or -1.
   const Value lost = Max(x - (sum - 1), -1);
-  const Value exponent = Max(TargetOf(x).has_scale ? parts.exponent : Min(parts.exponent, 100), -1);
-  return CopySign(LogOfParts(parts.exponent, parts.mantissa - 1 + TimesPowerOfTwo(lost, -exponent)), x);
+  const Value scale = PowerOfTwo(Min(Max(-parts.exponent, -100), 1));
+  return CopySign(LogOfParts(parts.exponent, MulAdd(lost, scale, parts.mantissa - 1)), x);
 }
 
 Value Asinh(Value x) {

@@ -12,10 +12,7 @@ int MantissaBits(Value x) { return IsF32(x) ? 23 : 52; }
 // Adding this leaves no bit for a fraction.
 double RoundingConstant(Value x) { return std::ldexp(1.5, MantissaBits(x)); }
 
-// `biased` is a whole exponent plus RoundingConstant.
-Value PowerOfTwo(Value biased) {
-  return FromBits((BitsOf(biased) + (IsF32(biased) ? 127 : 1023)) << MantissaBits(biased));
-}
+int Bias(Value x) { return IsF32(x) ? 127 : 1023; }
 
 // Each part has half the bits, so their products are exact.
 Pair Halves(Value x) {
@@ -66,10 +63,15 @@ Rounded RoundProduct(Value x, double factor) {
 
 Value TimesPowerOfTwo(Value x, Value n) {
   if (TargetOf(x).has_scale) return Apply(Opcode::kScale, {x, n});
-  // In two steps, since 2^n itself may be out of range.
-  const double rounding = RoundingConstant(x);
-  const Value half = MulAdd(n, 0.5, rounding);
-  return x * PowerOfTwo(half) * PowerOfTwo(n - (half - rounding) + rounding);
+  // In two steps, since 2^n itself may be out of range. The low bits of `both` are the sum of their exponent fields.
+  const Value both = BitsOf(n + (RoundingConstant(x) + 2 * Bias(x)));
+  const Value first = both >> 1;
+  return x * FromBits(first << MantissaBits(x)) * FromBits((both - first) << MantissaBits(x));
+}
+
+Value PowerOfTwo(Value n, int offset) {
+  if (TargetOf(n).has_scale) return Apply(Opcode::kScale, {std::ldexp(1.0, offset), n});
+  return FromBits(BitsOf(n + (RoundingConstant(n) + Bias(n) + offset)) << MantissaBits(n));
 }
 
 Decomposed Decompose(Value x) {
@@ -78,7 +80,7 @@ Decomposed Decompose(Value x) {
     return {mantissa, Apply(Opcode::kExponent, {x}) - Apply(Opcode::kExponent, {mantissa})};
   }
   const int shift = MantissaBits(x);
-  const int bias = IsF32(x) ? 127 : 1023;
+  const int bias = Bias(x);
   const Value subnormal = x < std::ldexp(1.0, 1 - bias);
   const Value bits = BitsOf(Select(subnormal, x * std::ldexp(1.0, shift), x));
   // Adding a half to the mantissa carries into the exponent from 1.5 on.

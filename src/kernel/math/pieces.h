@@ -46,6 +46,8 @@ Rounded RoundProduct(Value x, double factor);
 
 // x * 2^n, rounded once, for a whole n of at most 1.9 times the type's largest exponent in magnitude.
 Value TimesPowerOfTwo(Value x, Value n);
+// 2^(n + offset), for a whole n, where that is a normal number. It is cheaper, and any value for NaN.
+Value PowerOfTwo(Value n, int offset = 0);
 
 // x = mantissa * 2^exponent, with the mantissa in [0.75, 1.5). For zero the exponent is -inf, and for infinity +inf.
 // For a negative number or NaN, at least one of the two is NaN.

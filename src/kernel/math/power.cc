@@ -15,7 +15,7 @@ Value PowOfPositive32(Value x, Value y) {
   const Value product = AtLeast(AtMost(log2 * Convert(y, Scalar::kF64), 200), -200);
   const Value n = RoundProduct(product, 1).value;
   const Value r = product - n;
-  return Convert(TimesPowerOfTwo(MulAdd(Polynomial(r, kRoughExp264), r, 1), n), Scalar::kF32);
+  return Convert(MulAdd(Polynomial(r, kRoughExp264), r, 1) * PowerOfTwo(n), Scalar::kF32);
 }
 
 // log(x) to about 66 bits, as e ln 2 + 2 s + 2/3 s^3 + ..., where s = (m - 1) / (m + 1).

@@ -145,8 +145,8 @@ Value Polygamma(Value n, Value x) {
   if (IsF32(x)) return ThroughF64(Polygamma, n, x);
   const Value even = IsWhole(n * 0.5) & (n < INFINITY);
   const Value magnitude = Factorial(n) * Zeta(n + 1, x);
-  // The sides of such a pole differ in sign. Zeta cannot tell where n + 1 is too large to be odd.
-  const Value of_even = Select((x <= 0) & IsWhole(x), NAN, -magnitude);
+  // The sides of such a pole differ in sign, and the signs are lost everywhere once n + 1 is too large to be odd.
+  const Value of_even = Select((x <= 0) & (IsWhole(x) | (n >= 0x1p53)), NAN, -magnitude);
   const Value derivative = Select(Eq(n, 0), Digamma(x), Select(even, of_even, magnitude));
   return Select((n >= 0) & IsWhole(n), derivative, NAN);
 }
