@@ -52,6 +52,22 @@ Angle ReduceLarge(Value x) {
   return {Convert(rest * (kHalfPi * 0x1p-62), x.scalar()) + (x - x), Convert(quadrant, BitsOf(x).scalar())};
 }
 
+// One lane at a time, through memory. It is rarely run, and vectors of 64-bit integers take long to compile.
+Angle ReduceLargeByLane(Value x) {
+  if (x.lanes() == 1) return ReduceLarge(x);
+  Builder& b = x.builder();
+  const int64 width = BytesOf(x.scalar());
+  const Value rests = b.Local(width * x.lanes());
+  const Value quadrants = b.Local(width * x.lanes());
+  b.Store(rests, x);
+  b.For(x.lanes(), [&](Value lane) {
+    const Angle angle = ReduceLarge(b.Load({x.scalar()}, b.Offset(rests, lane, width)));
+    b.Store(b.Offset(rests, lane, width), angle.r);
+    b.Store(b.Offset(quadrants, lane, width), angle.quadrant);
+  });
+  return {b.Load(x.type(), rests), b.Load(BitsOf(x).type(), quadrants)};
+}
+
 // For x >= 0.
 Angle Reduce(Value x) {
   Builder& b = x.builder();
@@ -68,7 +84,7 @@ Angle Reduce(Value x) {
   const Variable turn = b.NewVariable(quadrant.low_bits);
   const Value large = x > ByType(x, 0x1p16, 0x1p22);
   b.IfRare(b.Any(large), [&] {
-    const Angle angle = ReduceLarge(x);
+    const Angle angle = ReduceLargeByLane(x);
     rest.Set(Select(large, angle.r, r));
     turn.Set(Select(large, angle.quadrant, quadrant.low_bits));
   });
