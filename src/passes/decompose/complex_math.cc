@@ -2,6 +2,7 @@
 // inverse trigonometric ones and tanh use the identities in Kahan, "Branch cuts for complex elementary functions".
 #include "passes/decompose/complex_math.h"
 
+#include <cmath>
 #include <limits>
 #include <numbers>
 
@@ -35,6 +36,7 @@ Expr Scaled(Expr x, Expr factor) {
 Pair Choose(Expr condition, Pair z, Pair w) { return {Where(condition, z.re, w.re), Where(condition, z.im, w.im)}; }
 Pair Converted(Pair z, PrimitiveType type) { return {Convert(z.re, type), Convert(z.im, type)}; }
 Pair Constant(Pair like, double value) { return {Like(like.re, value), Like(like.re, 0)}; }
+Pair Times(Pair z, Term factor) { return {z.re * factor, z.im * factor}; }
 Pair TimesI(Pair z) { return {-z.im, z.re}; }
 Pair OverI(Pair z) { return {z.im, -z.re}; }
 Pair Add(Pair z, Pair w) { return {z.re + w.re, z.im + w.im}; }
@@ -52,6 +54,13 @@ struct Sides {
         ratio(Where(Equal(larger, smaller), 1, smaller / larger)) {}
 };
 
+// A power of two that, raised to `power`, moves z away from overflow and from the subnormal numbers.
+Expr SafeScale(Pair z, int power = 1) {
+  const Expr larger = Sides(z).larger;
+  return Where(Less(kNearOverflow, larger), power == 1 ? 0.25 : 0.5,
+               Where(Less(larger, 0x1p60 / kNearOverflow), std::ldexp(1.0, 120 / power), Like(larger, 1)));
+}
+
 Expr Hypot(Pair z) {
   const Sides sides(z);
   return Where(IsInfinite(z), kInfinity, sides.larger * Sqrt(1 + sides.ratio * sides.ratio));
@@ -66,23 +75,20 @@ Expr LogMagnitude(Pair z) {
 
 // Smith's algorithm.
 Pair Divide(Pair z, Pair w) {
-  const Expr scale = Where(Less(kNearOverflow, Max(Sides(z).larger, Sides(w).larger)), 0.25, Like(z.re, 1));
   const Expr upright = AtMost(Abs(w.im), Abs(w.re));
-  const auto prepared = [&](Pair x) {
-    return Choose(upright, {x.re * scale, x.im * scale}, {x.im * scale, -x.re * scale});
-  };
-  const auto [a, b] = prepared(z);
-  const auto [c, d] = prepared(w);
+  const Expr above = SafeScale(z);
+  const Expr below = SafeScale(w);
+  const auto [a, b] = Times(Choose(upright, z, OverI(z)), above);
+  const auto [c, d] = Times(Choose(upright, w, OverI(w)), below);
   const Expr ratio = Where(IsInfinite(d), SignOf(c) * SignOf(d), d / c);
   const Expr divisor = c + d * ratio;
-  return Choose(Is(w, 0), {z.re / w.re, z.im / w.re}, {(a + b * ratio) / divisor, (b - a * ratio) / divisor});
+  return Choose(Is(w, 0), {z.re / w.re, z.im / w.re},
+                Times({(a + b * ratio) / divisor, (b - a * ratio) / divisor}, below / above));
 }
 
 Pair Sqrt(Pair z) {
-  const Expr larger = Sides(z).larger;
-  const Expr scale =
-      Where(Less(kNearOverflow, larger), 0.5, Where(Less(larger, 1 / kNearOverflow), 0x1p54, Like(larger, 1)));
-  const Pair scaled = {z.re * scale * scale, z.im * scale * scale};
+  const Expr scale = SafeScale(z, 2);
+  const Pair scaled = Times(z, scale * scale);
   const Expr major = Sqrt(0.5 * (Abs(scaled.re) + Hypot(scaled))) / scale;
   const Expr minor = Where(Is(z, 0), 0, Abs(z.im) / (2 * major));
   const Pair root = Choose(Less(z.re, 0), {minor, major}, {major, minor});
@@ -124,9 +130,9 @@ Pair Hyperbolic(Op op, Pair z) {
   const Expr second = Where(large, Exp(0.5 * Abs(z.re)), 1);
   const Expr cosh = Where(large, 0.5 * second, Apply(Op::kCosh, z.re));
   const Expr sinh = Where(large, CopySign(cosh, z.re), Apply(Op::kSinh, z.re));
-  const Expr re = Scaled(op == Op::kSinh ? sinh : cosh, Cos(z.im)) * second;
+  const Expr re = Scaled(second, Scaled(op == Op::kSinh ? sinh : cosh, Cos(z.im)));
   return {Where(IsInfinite(z.re) & ~Equal(re, re), kInfinity, re),
-          Scaled(op == Op::kSinh ? cosh : sinh, Sin(z.im)) * second};
+          Scaled(second, Scaled(op == Op::kSinh ? cosh : sinh, Sin(z.im)))};
 }
 
 Pair Tanh(Pair z) {
@@ -161,9 +167,9 @@ Pair Atanh(Pair z) {
   const Expr y = z.im;
   const Expr huge = Less(kSquareOverflows, x) | Less(kSquareOverflows, Abs(y));
   const Expr at_pole = Equal(x, 1) & Less(Abs(y), 1 / kSquareOverflows);
-  const Expr magnitude = Hypot(z);
+  const Expr half = Hypot(Times(z, 0.5));
   Expr re = Where(at_pole, 0.5 * (std::numbers::ln2 - Log(Abs(y))), 0.25 * Log1p(4 * x / ((1 - x) * (1 - x) + y * y)));
-  re = Where(IsInfinite(z) | Equal(x, 0), 0, Where(huge, x / magnitude / magnitude, re));
+  re = Where(IsInfinite(z) | Equal(x, 0), 0, Where(huge, 0.25 * x / half / half, re));
   const Expr im =
       Where(huge & Equal(y, y), SignOf(y) * (std::numbers::pi / 2), 0.5 * Atan2(2 * y, (1 - x) * (1 + x) - y * y));
   return {CopySign(re, z.re), im};
@@ -176,12 +182,17 @@ Pair Power(Pair z, Pair w) {
 
 Pair Function(Op op, Pair z, Pair w) {
   switch (op) {
-    case Op::kSign: return Choose(Is(z, 0), z, {z.re / Hypot(z), z.im / Hypot(z)});
+    case Op::kSign: {
+      const Pair scaled = Times(z, SafeScale(z));
+      const Expr magnitude = Hypot(scaled);
+      return Choose(Is(z, 0), z, {scaled.re / magnitude, scaled.im / magnitude});
+    }
     case Op::kDiv: return Divide(z, w);
     case Op::kSqrt: return Sqrt(z);
     case Op::kRsqrt: return Divide(Constant(z, 1), Sqrt(z));
     case Op::kCbrt: {
-      const Expr root = Apply(Op::kCbrt, Hypot(z));
+      const Expr scale = SafeScale(z, 3);
+      const Expr root = Apply(Op::kCbrt, Hypot(Times(z, scale * scale * scale))) / scale;
       const Expr angle = Atan2(z.im, z.re) / 3;
       return {root * Cos(angle), root * Sin(angle)};
     }
