@@ -107,7 +107,8 @@ Wide Zeta(Wide s, Wide q) {
 Wide Polygamma(Wide n, Wide x) {
   if (n < 0 || !IsWhole(n)) return kNan;
   if (n == 0) return Digamma(x);
-  if (x <= 0 && IsWhole(x) && IsEven(n)) return kNan;  // n + 1 may be too large to be odd
+  // From 2^53 on, n + 1 is not a double, and the sign of the overflowing result is lost with it.
+  if (x <= 0 && IsEven(n) && (IsWhole(x) || n >= 0x1p53L)) return kNan;
   return (IsEven(n) ? -1 : 1) * std::tgamma(n + 1) * Zeta(n + 1, x);
 }
 
