@@ -113,10 +113,9 @@ void ReduceWindow(const ir::Node& node, Accumulator& accumulator, std::vector<Li
   } while (NextIndex(which, results[0].shape().dimensions()));
 }
 
-void Scan(const ir::Node& node, Accumulator& accumulator, std::vector<Literal>& results) {
-  const auto& spec = node.Get<ir::ScanSpec>();
-  const int64 length = node.dims()[spec.dimension];
-  ForEachLine(node.dims(), spec.dimension, [&](int64 start, int64 stride) {
+void Scan(const ir::ScanSpec& spec, const Dims& dims, Accumulator& accumulator, std::vector<Literal>& results) {
+  const int64 length = dims[spec.dimension];
+  ForEachLine(dims, spec.dimension, [&](int64 start, int64 stride) {
     accumulator.Reset();
     for (int64 i = 0; i < length; ++i) {
       const int64 position = start + (spec.reverse ? length - 1 - i : i) * stride;
@@ -124,6 +123,23 @@ void Scan(const ir::Node& node, Accumulator& accumulator, std::vector<Literal>& 
       accumulator.Write(results, position);
     }
   });
+}
+
+// A Scan, or a ReduceWindow whose windows each hold a line up to one element. JAX writes running sums that way, and
+// taking them literally would be quadratic.
+std::optional<ir::ScanSpec> AsScan(const ir::Node& node) {
+  if (node.op == Op::kScan) return node.Get<ir::ScanSpec>();
+  if (node.op != Op::kReduceWindow) return std::nullopt;
+  const Dims& dims = node.operands[0]->dims();
+  const std::optional<Op> op = ir::BinaryOpOf(*node.regions[0]);
+  for (int64 i = 0; i < std::ssize(dims); ++i) {
+    ir::Window running(dims.size());
+    running[i] = {.size = dims[i], .pad_low = dims[i] - 1};
+    if (running == node.Get<ir::Window>()) return ir::ScanSpec{i, false};
+    std::swap(running[i].pad_low, running[i].pad_high);
+    if (running == node.Get<ir::Window>() && op && ir::IsCommutative(*op)) return ir::ScanSpec{i, true};
+  }
+  return std::nullopt;
 }
 
 void SelectAndScatter(const ir::Node& node, const Operands& operands, ir::Host* host, Literal& result) {
@@ -222,7 +238,11 @@ void Fill(const ir::Node& node, const Operands& operands, ir::Host* host, std::v
     TopK(node.Get<int64>(), *operands[0], results);
   } else {
     Accumulator accumulator(node, operands, host);
-    (node.op == Op::kReduce ? Reduce : node.op == Op::kScan ? Scan : ReduceWindow)(node, accumulator, results);
+    if (const std::optional<ir::ScanSpec> scan = AsScan(node)) {
+      Scan(*scan, node.operands[0]->dims(), accumulator, results);
+    } else {
+      (node.op == Op::kReduce ? Reduce : ReduceWindow)(node, accumulator, results);
+    }
   }
 }
 
