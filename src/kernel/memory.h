@@ -1,0 +1,48 @@
+// Indices as kernel IR, and loads and stores chosen by how an index varies across the lanes.
+#pragma once
+
+#include <vector>
+
+#include "kernel/builder.h"
+#include "kernel/index.h"
+
+namespace ingot::kernel {
+
+// An integer value of the kernel IR, known to lie in [min, max], as an index. `active` lanes of a vector matter.
+Index AsIndex(Value value, int64 min, int64 max, int active = 1);
+// The inverse, for indices whose symbols all come from AsIndex. The value is narrow if its range allows and it is a
+// vector.
+Value EmitIndex(Builder& builder, const Index& index);
+// A loop over [first, last) that lies within [0, count). A single step needs no loop.
+void ForIndex(Builder& builder, Value first, Value last, int64 count, const std::function<void(const Index&)>& body);
+void ForIndex(Builder& builder, int64 count, const std::function<void(const Index&)>& body);
+// True in the active lanes; null if all are.
+Value ActiveMask(Builder& builder, Lanes lanes);
+
+// A dense array, or a box cut from one, in memory.
+struct Buffer {
+  Value pointer;
+  Scalar scalar = Scalar::kVoid;
+  Dims dims;
+  Indices origin = {};   // the index of the box's first element; empty for a whole array
+  bool changes = false;  // whether it is written between reads through the same pointer
+
+  Index OffsetOf(const Indices& index) const;
+  Value AddressOf(const Index& offset) const;
+
+  // Safe at any offset: a lane that lies outside gets an arbitrary value.
+  Value Read(const Index& offset) const;
+  // The same value, taken from the transposed square in which it is row `row`. Reading all the rows of a square costs
+  // one contiguous load and a few shuffles each.
+  Value ReadTransposed(const Index& offset, int row, int rows) const;
+
+  // The offset lies inside in every active lane.
+  void Write(const Index& offset, Value value) const;
+  // Several writes, joined where together they fill a contiguous range.
+  void Write(const Indices& offsets, const std::vector<Value>& values) const;
+};
+
+// Reads whose lanes span at most this many vectors are loads and shuffles rather than gathers.
+inline constexpr int64 kMaxShuffledVectors = 8;
+
+}  // namespace ingot::kernel
