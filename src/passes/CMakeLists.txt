@@ -1,1 +1,1 @@
-ingot_component(passes ingot_interpreter)
+ingot_component(passes ingot_interpreter ingot_kernel)

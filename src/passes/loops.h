@@ -1,0 +1,10 @@
+#pragma once
+
+#include "ir/graph.h"
+
+namespace ingot::passes {
+
+// Unrolls short counted loops, moves constants into loops and invariant work out of them, and drops unused state.
+ir::GraphPtr OptimizeLoops(const ir::GraphPtr& graph);
+
+}  // namespace ingot::passes

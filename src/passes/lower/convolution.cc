@@ -1,0 +1,71 @@
+// A convolution is a dot of the kernel with the input's windows. The windows are a view, so nothing is copied.
+#include "passes/lower/labelled.h"
+#include "passes/lower/lower.h"
+
+namespace ingot::passes {
+namespace {
+
+using ir::Op;
+using ir::Value;
+
+// Labels. Spatial dimension s has kFirstSpatial + 2 s for its position and the next for its tap.
+enum : std::uint8_t { kBatch, kInputFeature, kOutputFeature, kGroup, kFirstSpatial };
+
+Value ConvolutionAsDot(ir::Builder& builder, Value input, Value kernel, const ir::ConvolutionSpec& spec,
+                       const Dims& dims) {
+  Labelled lhs{input, Dims(input->rank())};
+  Labelled rhs{kernel, Dims(input->rank())};
+  Dims result(input->rank());
+  lhs.labels[spec.input[0]] = result[spec.output[0]] = kBatch;
+  lhs.labels[spec.input[1]] = rhs.labels[spec.kernel[1]] = kInputFeature;
+  rhs.labels[spec.kernel[0]] = result[spec.output[1]] = kOutputFeature;
+  ir::Window window(input->rank());
+  Dims reversed;
+  for (size_t s = 0; s < spec.window.size(); ++s) {
+    const int64 position = kFirstSpatial + 2 * static_cast<int64>(s);
+    lhs.labels[spec.input[2 + s]] = result[spec.output[2 + s]] = position;
+    rhs.labels[spec.kernel[2 + s]] = position + 1;
+    window[spec.input[2 + s]] = spec.window[s];
+    if (spec.window[s].reversed) reversed.push_back(spec.kernel[2 + s]);
+  }
+  rhs.value = builder.Emit(Op::kReverse, {kernel}, reversed);
+  lhs.value = WindowsOf(builder, input, builder.Full(input->type(), {}, 0), window);
+  for (int64 d = 0; d < input->rank(); ++d) {
+    if (window[d].size > 1) lhs.labels.push_back(lhs.labels[d] + 1);
+  }
+
+  if (const int64 groups = spec.feature_groups * spec.batch_groups; groups > 1) {
+    const int64 grouped = spec.feature_groups > 1 ? kInputFeature : kBatch;
+    lhs = lhs.Split(builder, grouped, kGroup, lhs.SizeOf(grouped) / groups);
+    rhs = rhs.Split(builder, kOutputFeature, kGroup, rhs.SizeOf(kOutputFeature) / groups);
+    result.insert(result.begin() + spec.output[1], kGroup);
+  }
+  Contraction contraction{lhs.WithoutUnits(builder), rhs.WithoutUnits(builder), result};
+  std::erase_if(contraction.result,
+                [&](int64 label) { return !contraction.lhs.Has(label) && !contraction.rhs.Has(label); });
+  return builder.Reshape(contraction.EmitDot(builder, spec.result_type), dims);
+}
+
+Value TransposedDot(ir::Builder& builder, const Rebuilding& transpose) {
+  const Value dot = transpose.operands[0];
+  const Value original = transpose.node.operands[0];
+  if (dot->op != Op::kDot || transpose.users[original->id].size() > 1) return nullptr;
+  ir::DotSpec spec = dot->Get<ir::DotSpec>();
+  spec.permutation =
+      Pick(spec.permutation.empty() ? Sequence(dot->rank()) : spec.permutation, transpose.node.Get<Dims>());
+  builder.set_location(dot->location);
+  return builder.Emit(Op::kDot, dot->operands, std::move(spec));
+}
+
+}  // namespace
+
+ir::GraphPtr ConvolutionsToDots(const ir::GraphPtr& graph) {
+  return Rebuild(graph, [](Simplifier& builder, const Rebuilding& item) -> Value {
+    if (item.node.op == Op::kTranspose) return TransposedDot(builder, item);
+    if (item.node.op != Op::kConvolution) return nullptr;
+    return ConvolutionAsDot(builder, item.operands[0], item.operands[1], item.node.Get<ir::ConvolutionSpec>(),
+                            item.node.dims());
+  });
+}
+
+}  // namespace ingot::passes

@@ -1,0 +1,156 @@
+// Chooses how a dot runs: as register tiles along one dimension of its result, or as a plain reduction.
+#include <limits>
+
+#include "kernel/element.h"
+#include "passes/lower/labelled.h"
+#include "passes/lower/lower.h"
+
+namespace ingot::passes {
+namespace {
+
+using ir::Op;
+using ir::Value;
+
+constexpr int64 kTinyDimension = 4;
+// A result with fewer register tiles than this cannot keep the threads busy, so the sum is split instead.
+constexpr int64 kFewTiles = 32;
+constexpr int64 kVectorsPerTile = 24;
+constexpr int64 kMinSplitWork = int64{1} << 21;
+constexpr int64 kMinSplitLength = 256;
+constexpr int64 kLongestSum = int64{1} << 16;
+
+// Estimates cycles for each way of running a contraction.
+class Costs {
+ public:
+  Costs(const Contraction& c, int64 lanes) : c_(c), lanes_(lanes) {
+    for (int side = 0; side < 2; ++side) {
+      const Value operand = Side(side).value;
+      const kernel::Element source = kernel::SourceOf({operand, kernel::AxisSymbols(operand->dims())},
+                                                      [](Value node) { return kernel::IsReadWhilePacking(node->op); });
+      offsets_[side] = kernel::RowMajorOffset(source.index, source.node->dims());
+    }
+    outputs_ = static_cast<double>(Product(c.SizesOf(c.result)));
+    products_ = outputs_ * static_cast<double>(Product(c.SizesOf(c.Summed())));
+  }
+
+  double AsTiles(size_t position) const {
+    const int64 label = c_.result[position];
+    const int side = c_.rhs.Has(label) ? 1 : 0;
+    const bool both = Side(1 - side).Has(label);
+    const bool is_last = position + 1 == c_.result.size();
+    int64 run = Side(side).SizeOf(label);
+    for (size_t before = position; is_last && !both && before-- > 0;) {
+      const int64 outer = c_.result[before];
+      if (Side(1 - side).Has(outer) || !Stride(side, label) || Stride(side, outer) != *Stride(side, label) * run) break;
+      run *= Side(side).SizeOf(outer);
+    }
+    const auto size = static_cast<double>(Side(side).value->size());
+    const double reuse = products_ / size;
+    const double vectors = products_ / UsefulLanes(run);
+    // With a single vector to a row, or a single row, every multiply needs a load of its own.
+    double cycles = vectors * (run <= lanes_ || reuse < 2 || both ? 0.7 : 0.5);
+    if (Stride(side, label) != 1) cycles += size * kShuffleCycles;
+    if (both && Stride(1 - side, label) != 1) cycles += products_ * kGatherCycles;
+    return cycles + (is_last ? 0 : outputs_ * 2 * kShuffleCycles);
+  }
+
+  double AsReduction() const {
+    double best = std::numeric_limits<double>::infinity();
+    for (int64 label : c_.Summed()) {
+      if (Stride(0, label) != 1 || Stride(1, label) != 1) continue;
+      best = std::min(best, 1.2 * products_ / UsefulLanes(c_.lhs.SizeOf(label)) + outputs_ * kLaneSumCycles);
+    }
+    return best;
+  }
+
+ private:
+  static constexpr double kShuffleCycles = 0.35;  // to transpose an element
+  static constexpr double kGatherCycles = 1;
+  static constexpr double kLaneSumCycles = 6;
+
+  const Labelled& Side(int side) const { return side == 0 ? c_.lhs : c_.rhs; }
+  std::optional<int64> Stride(int side, int64 label) const {
+    return offsets_[side].StrideOf(Side(side).PositionOf(label));
+  }
+  double UsefulLanes(int64 run) const { return static_cast<double>(run) / static_cast<double>(CeilDiv(run, lanes_)); }
+
+  const Contraction& c_;
+  int64 lanes_;
+  std::array<kernel::Index, 2> offsets_;
+  double outputs_;
+  double products_;
+};
+
+Value AsReduction(ir::Builder& builder, const Contraction& c) {
+  const Labelled all{nullptr, Joined(c.result, c.Summed())};
+  const Dims sizes = c.SizesOf(all.labels);
+  const Value products = builder.Binary(Op::kMul, builder.Broadcast(c.lhs.value, sizes, all.PositionsOf(c.lhs.labels)),
+                                        builder.Broadcast(c.rhs.value, sizes, all.PositionsOf(c.rhs.labels)));
+  return LowerReduce(builder, {products, builder.Full(products->type(), {}, 0)}, all.PositionsOf(c.Summed()),
+                     ir::BinaryRegion(Op::kAdd, products->type()));
+}
+
+// Makes part of the sum a batch dimension when that is the only way to parallel work.
+Value AsTiles(ir::Builder& builder, Contraction c, int64 lanes) {
+  const PrimitiveType type = c.lhs.value->type();
+  const Dims sizes = c.SizesOf(c.result);
+  const int64 length = Product(c.SizesOf(c.Summed()));
+  const int64 tiles = CeilDiv(Product(sizes) / sizes.back() * CeilDiv(sizes.back(), lanes), kVectorsPerTile);
+  const bool starved = tiles < kFewTiles && Product(sizes) * length >= kMinSplitWork && length > 8 * sizes.back();
+  const int64 label = c.Summed()[0];
+  const int64 wanted =
+      std::max(starved ? std::min(kFewTiles / tiles, length / kMinSplitLength) : 1, length / kLongestSum);
+  const int64 parts = LargestDivisor(c.lhs.SizeOf(label), wanted);
+  if (parts == 1) return c.EmitDot(builder, type);
+  constexpr int64 kPart = -1;
+  const int64 inner = c.lhs.SizeOf(label) / parts;
+  if (inner * parts == length && inner == 1) return c.EmitDot(builder, type);
+  c.lhs = c.lhs.Split(builder, label, kPart, inner).WithoutUnits(builder);
+  c.rhs = c.rhs.Split(builder, label, kPart, inner).WithoutUnits(builder);
+  c.result.insert(c.result.begin(), kPart);
+  return LowerReduce(builder, {c.EmitDot(builder, type), builder.Full(type, {}, 0)}, {0},
+                     ir::BinaryRegion(Op::kAdd, type));
+}
+
+Value Lowered(ir::Builder& builder, Contraction c, const kernel::Target& target) {
+  const PrimitiveType type = c.lhs.value->type();
+  const int64 length = Product(c.SizesOf(c.Summed()));
+  const int64 reuse = Product(c.SizesOf(c.result)) * length / std::max(c.lhs.value->size(), c.rhs.value->size());
+  if (InfoOf(type).bits < 8 || c.result.empty() || length == 1 ||
+      (length <= kTinyDimension && reuse <= kTinyDimension)) {
+    return AsReduction(builder, c);
+  }
+  const int64 lanes = target.vector_bytes / ByteWidth(type);
+  const Costs costs(c, lanes);
+  size_t best = c.result.size() - 1;
+  for (size_t position = 0; position < c.result.size(); ++position) {
+    if (costs.AsTiles(position) < costs.AsTiles(best)) best = position;
+  }
+  if (costs.AsReduction() < costs.AsTiles(best)) return AsReduction(builder, c);
+
+  const Dims wanted = c.result;
+  std::rotate(&c.result[best], &c.result[best] + 1, c.result.data() + c.result.size());
+  if (!c.rhs.Has(c.result.back())) std::swap(c.lhs, c.rhs);
+  return Labelled{AsTiles(builder, c, lanes), c.result}.InOrder(builder, wanted);
+}
+
+}  // namespace
+
+Value LowerDot(ir::Builder& builder, Value lhs, Value rhs, ir::DotSpec spec, const kernel::Target& target) {
+  const PrimitiveType type = IsNarrowFloat(spec.result_type) ? F32 : spec.result_type;
+  // Converting below the views lets an operand be converted once and then read in place.
+  const std::function<Value(Value, int)> converted = [&](Value x, int depth) {
+    if (x->type() == type || !kernel::IsView(x->op) || depth == 0) return builder.Convert(x, type);
+    return builder.Emit(x->op, {converted(x->operands[0], depth - 1)}, x->attributes);
+  };
+  constexpr int kViewDepth = 8;
+  Contraction c = Contraction::Of(converted(lhs, kViewDepth), converted(rhs, kViewDepth), spec);
+  const Dims dims = c.SizesOf(c.result);
+  if (lhs->size() == 0 || rhs->size() == 0) return builder.Full(spec.result_type, dims, 0);
+  std::erase_if(c.result, [&](int64 label) { return c.SizesOf({label})[0] == 1; });
+  c.lhs = c.lhs.WithoutUnits(builder);
+  c.rhs = c.rhs.WithoutUnits(builder);
+  return builder.Convert(builder.Reshape(Lowered(builder, std::move(c), target), dims), spec.result_type);
+}
+
+}  // namespace ingot::passes

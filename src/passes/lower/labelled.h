@@ -1,0 +1,37 @@
+// Arrays whose dimensions are known by label, as in an einsum, so that dots can be rearranged without renumbering.
+#pragma once
+
+#include "ir/builder.h"
+
+namespace ingot::passes {
+
+struct Labelled {
+  ir::Value value;
+  Dims labels;
+
+  bool Has(int64 label) const { return Contains(labels, label); }
+  int64 PositionOf(int64 label) const { return std::ranges::find(labels, label) - labels.begin(); }
+  int64 SizeOf(int64 label) const { return value->dims()[PositionOf(label)]; }
+  Dims PositionsOf(const Dims& wanted) const;
+
+  // Cuts a dimension in two. The first part gets `outer_label`, and the second, of size `inner`, keeps the label.
+  Labelled Split(ir::Builder& builder, int64 label, int64 outer_label, int64 inner) const;
+  Labelled WithoutUnits(ir::Builder& builder) const;
+  ir::Value InOrder(ir::Builder& builder, const Dims& order) const {
+    return builder.Transpose(value, PositionsOf(order));
+  }
+};
+
+// A product, summed over the labels that are not in `result`.
+struct Contraction {
+  Labelled lhs;
+  Labelled rhs;
+  Dims result;
+
+  static Contraction Of(ir::Value lhs, ir::Value rhs, const ir::DotSpec& spec);
+  Dims Summed() const;
+  Dims SizesOf(const Dims& labels) const;
+  ir::Value EmitDot(ir::Builder& builder, PrimitiveType result_type) const;
+};
+
+}  // namespace ingot::passes

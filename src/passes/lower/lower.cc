@@ -1,0 +1,38 @@
+#include "passes/lower/lower.h"
+
+namespace ingot::passes {
+
+using ir::Op;
+
+ir::GraphPtr LowerForSchedules(const ir::GraphPtr& graph, const kernel::Target& target) {
+  return Rebuild(graph, [&](Simplifier& builder, const Rebuilding& item) -> ir::Value {
+    const ir::Node& node = item.node;
+    const ir::Values& x = item.operands;
+    switch (node.op) {
+      case Op::kDot: return LowerDot(builder, x[0], x[1], node.Get<ir::DotSpec>(), target);
+      case Op::kReduce: return LowerReduce(builder, x, node.Get<Dims>(), item.regions[0]);
+      case Op::kScan: return LowerScan(builder, x[0], x[1], node.Get<ir::ScanSpec>(), item.regions[0]);
+      case Op::kReduceWindow: return LowerReduceWindow(builder, item);
+      case Op::kSelectAndScatter: return LowerSelectAndScatter(builder, item);
+      case Op::kScatter: return LowerScatter(builder, item);
+      case Op::kSort: return LowerSort(builder, item);
+      case Op::kTopK: return LowerTopK(builder, item);
+      default: return nullptr;
+    }
+  });
+}
+
+ir::Value SplitDimension(ir::Builder& builder, ir::Value x, int64 d, int64 inner) {
+  Dims dims = x->dims();
+  dims[d] /= inner;
+  dims.insert(dims.begin() + d + 1, inner);
+  return builder.Reshape(x, std::move(dims));
+}
+
+int64 LargestDivisor(int64 n, int64 limit) {
+  int64 divisor = std::clamp<int64>(limit, 1, n);
+  while (n % divisor != 0) --divisor;
+  return divisor;
+}
+
+}  // namespace ingot::passes

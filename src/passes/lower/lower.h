@@ -1,0 +1,34 @@
+// Rewrites of the remaining large ops into the few forms that schedules exist for.
+#pragma once
+
+#include "kernel/ir.h"
+#include "passes/simplify/simplifier.h"
+
+namespace ingot::passes {
+
+// Convolutions become dots over windows, and transposes of a dot's result become part of it.
+ir::GraphPtr ConvolutionsToDots(const ir::GraphPtr& graph);
+
+// Afterwards there is no ReduceWindow or SelectAndScatter. A Dot has no unit dimension, has one type throughout, and
+// is vectorized along its last dimension. Long reductions and scans are split into levels, and tiny ones written out.
+ir::GraphPtr LowerForSchedules(const ir::GraphPtr& graph, const kernel::Target& target);
+
+// The rules that these are made of. Each takes the op's operands, and gives null to keep it as it is.
+ir::Value LowerDot(ir::Builder& builder, ir::Value lhs, ir::Value rhs, ir::DotSpec spec, const kernel::Target& target);
+ir::Value LowerReduce(ir::Builder& builder, const ir::Values& operands, Dims dimensions, const ir::GraphPtr& combiner);
+ir::Value LowerScan(ir::Builder& builder, ir::Value x, ir::Value init, ir::ScanSpec spec, const ir::GraphPtr& combiner);
+ir::Value LowerReduceWindow(ir::Builder& builder, const Rebuilding& item);
+ir::Value LowerSelectAndScatter(ir::Builder& builder, const Rebuilding& item);
+ir::Value LowerScatter(ir::Builder& builder, const Rebuilding& item);
+ir::Value LowerSort(ir::Builder& builder, const Rebuilding& item);
+ir::Value LowerTopK(ir::Builder& builder, const Rebuilding& item);
+
+// The windows of `x`, padded with `padding`: one dimension for each of x's, then one for each window size above 1.
+ir::Value WindowsOf(ir::Builder& builder, ir::Value x, ir::Value padding, const ir::Window& window);
+
+// Dimension `d` cut in two, the second of size `inner`.
+ir::Value SplitDimension(ir::Builder& builder, ir::Value x, int64 d, int64 inner);
+// The largest divisor of `n` that is at most `limit`.
+int64 LargestDivisor(int64 n, int64 limit);
+
+}  // namespace ingot::passes

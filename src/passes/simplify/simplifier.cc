@@ -1,0 +1,222 @@
+#include "passes/simplify/simplifier.h"
+
+#include <cmath>
+#include <cstring>
+#include <deque>
+#include <map>
+
+#include "interpreter/interpreter.h"
+#include "kernel/element.h"
+
+namespace ingot::passes {
+namespace {
+
+using ir::Op;
+using ir::Value;
+
+// Folding may make an array of this size from smaller constants. A larger one is cheaper to compute than to store.
+constexpr int64 kSmallConstant = 256;
+constexpr int64 kFoldedElementsPerGraph = int64{1} << 21;
+// Rules add nodes, which meet the rules in turn. Past this depth they are added as they are.
+constexpr int kMaxRuleDepth = 32;
+
+uint64 HashOf(const ir::Node& node) {
+  uint64 hash = HashCombine(static_cast<uint64>(node.op) + 1, node.type());
+  const auto add = [&](ArraySlice<int64> values) {
+    for (int64 value : values) hash = HashCombine(hash, value);
+  };
+  add(node.dims());
+  for (Value operand : node.operands) add({operand->id});
+  if (const auto* number = std::get_if<int64>(&node.attributes)) add({*number});
+  if (const auto* dims = std::get_if<Dims>(&node.attributes)) add(*dims);
+  if (const auto* slice = std::get_if<ir::SliceSpec>(&node.attributes)) add(slice->starts);
+  if (const auto* pad = std::get_if<ir::PadSpec>(&node.attributes)) add(pad->low);
+  if (const auto* constant = std::get_if<ir::ConstantValue>(&node.attributes)) {
+    const std::span<const std::byte> bytes = constant->literal->bytes();
+    hash =
+        HashCombine(hash, std::hash<std::string_view>()({reinterpret_cast<const char*>(bytes.data()), bytes.size()}));
+  }
+  return hash;
+}
+
+bool SameGraph(const ir::GraphPtr& a, const ir::GraphPtr& b);
+
+// Operands are compared by position, which serves within one graph and between two.
+bool SameNode(Value a, Value b) {
+  if (a->op != b->op || a->shape != b->shape) return false;
+  if (a->op == Op::kParameter) return a->Get<ir::ParameterInfo>().number == b->Get<ir::ParameterInfo>().number;
+  return std::ranges::equal(a->operands, b->operands, {}, &ir::Node::id, &ir::Node::id) &&
+         a->attributes == b->attributes && std::ranges::equal(a->regions, b->regions, SameGraph);
+}
+
+bool SameGraph(const ir::GraphPtr& a, const ir::GraphPtr& b) {
+  return a == b || (a->root()->id == b->root()->id && std::ranges::equal(a->nodes(), b->nodes(), SameNode));
+}
+
+Value SimplifyStructure(ir::Builder& builder, const ir::Node& node) {
+  if (node.op == Op::kGetTupleElement && node.operands[0]->op == Op::kTuple) {
+    return node.operands[0]->operands[node.Get<int64>()];
+  }
+  if (node.op == Op::kConstant && node.rank() > 0) {
+    const std::span<const std::byte> bytes = node.Get<ir::ConstantValue>().literal->bytes();
+    const size_t width = ByteWidth(node.type());
+    if (std::memcmp(bytes.data(), bytes.data() + width, bytes.size() - width) != 0) return nullptr;
+    Literal scalar(ArrayShape(node.type()));
+    std::memcpy(scalar.bytes().data(), bytes.data(), width);
+    return builder.Broadcast(builder.Constant(std::move(scalar)), node.dims());
+  }
+  if (const Literal* selector = node.op == Op::kConditional ? SplatOf(node.operands[0]) : nullptr) {
+    const int64 value = ElementAsInteger(*selector, 0);
+    const int64 last = std::ssize(node.regions) - 1;
+    const int64 branch = node.operands[0]->type() == PRED ? 1 - value : value < 0 || value > last ? last : value;
+    return builder.Inline(*node.regions[branch], {node.operands.begin() + 1, node.operands.end()});
+  }
+  return nullptr;
+}
+
+// Broadcasts and iotas stay as they are, being free inside a kernel.
+bool IsWorthFolding(const ir::Node& node) {
+  if (ir::IsElementwise(node.op)) return ir::InfoOf(node.op).exact;
+  return kernel::IsFusible(node) && !node.operands.empty() && node.op != Op::kBroadcast && node.op != Op::kWindows;
+}
+
+class Rebuilder {
+ public:
+  explicit Rebuilder(const std::function<Value(Simplifier&, const Rebuilding&)>& rule) : rule_(rule) {}
+
+  ir::GraphPtr Run(const ir::GraphPtr& graph, bool in_loop) {
+    ir::GraphPtr& done = done_[{graph.get(), in_loop}];
+    if (done) return done;
+    std::vector<ir::Values> users(graph->nodes().size());
+    for (Value node : graph->nodes()) {
+      for (Value operand : node->operands) users[operand->id].push_back(node);
+    }
+    users[graph->root()->id].push_back(graph->root());
+
+    Simplifier builder(graph->name());
+    ir::Values values;
+    values.reserve(graph->nodes().size());
+    for (Value node : graph->nodes()) {
+      Rebuilding item{*node, node->operands, node->regions, users, in_loop};
+      for (Value& operand : item.operands) operand = values[operand->id];
+      for (ir::GraphPtr& region : item.regions) region = Run(region, in_loop || node->op == Op::kWhile);
+      builder.set_location(node->location);
+      const Value replaced = rule_ ? rule_(builder, item) : nullptr;
+      values.push_back(replaced != nullptr ? replaced
+                                           : builder.Emit(node->op, std::move(item.operands), node->attributes,
+                                                          std::move(item.regions)));
+    }
+    // Results stay spelled out, even if the root has become an op with several.
+    Value root = values[graph->root()->id];
+    if (root->shape.is_tuple() && root->op != Op::kTuple) {
+      ir::Values elements;
+      for (int64 i = 0; i < std::ssize(root->shape.tuple_shapes()); ++i) elements.push_back(builder.Element(root, i));
+      root = builder.Tuple(std::move(elements));
+    }
+    return done = builder.Finish(root);
+  }
+
+ private:
+  const std::function<Value(Simplifier&, const Rebuilding&)>& rule_;
+  std::map<std::pair<const ir::Graph*, bool>, ir::GraphPtr> done_;
+};
+
+}  // namespace
+
+Value Simplifier::Emit(Op op, ir::Values operands, ir::Attributes attributes, std::vector<ir::GraphPtr> regions) {
+  const Value node = Builder::Emit(op, std::move(operands), std::move(attributes), std::move(regions));
+  if (op == Op::kParameter) return node;
+  const bool shareable = !node->HasEffects();
+  const uint64 hash = HashOf(*node);
+  for (auto [match, end] = seen_.equal_range(hash); shareable && match != end; ++match) {
+    if (SameNode(match->second.first, node)) return match->second.second;
+  }
+  Value result = shareable ? SimplifyEmpty(*this, *node) : nullptr;
+  if (result == nullptr && shareable && depth_ < kMaxRuleDepth) {
+    ++depth_;
+    for (const auto rule : {SimplifyStructure, SimplifyElementwise, SimplifyMovement}) {
+      if (result == nullptr) result = rule(*this, *node);
+    }
+    if (result == nullptr) result = Fold(*node);
+    --depth_;
+  }
+  if (result == nullptr) result = node;
+  seen_.emplace(hash, std::pair(node, result));
+  return result;
+}
+
+Value Simplifier::Fold(const ir::Node& node) {
+  if (!IsWorthFolding(node)) return nullptr;
+  int64 allowed = kSmallConstant;
+  for (Value operand : node.operands) {
+    const bool generated =
+        operand->op == Op::kIota || (operand->op == Op::kBroadcast && operand->operands[0]->op == Op::kConstant);
+    if (operand->op == Op::kConstant) {
+      allowed = std::max(allowed, operand->size());
+    } else if (!generated || operand->size() > std::max(node.size(), kSmallConstant)) {
+      return nullptr;
+    }
+  }
+  if (node.size() > allowed) return nullptr;
+  if (node.size() > kSmallConstant && (folded_elements_ += node.size()) > kFoldedElementsPerGraph) return nullptr;
+
+  std::deque<Literal> expanded;
+  std::vector<const Literal*> operands;
+  for (Value operand : node.operands) {
+    if (operand->op == Op::kConstant) {
+      operands.push_back(operand->Get<ir::ConstantValue>().literal.get());
+      continue;
+    }
+    std::vector<const Literal*> sources;
+    if (operand->op == Op::kBroadcast) sources.push_back(operand->operands[0]->Get<ir::ConstantValue>().literal.get());
+    operands.push_back(&expanded.emplace_back(interpreter::EvaluateNode(*operand, sources)));
+  }
+  return Constant(interpreter::EvaluateNode(node, operands));
+}
+
+ir::GraphPtr Rebuild(const ir::GraphPtr& graph, const std::function<Value(Simplifier&, const Rebuilding&)>& rule) {
+  return Rebuilder(rule).Run(graph, false);
+}
+
+const Literal* SplatOf(Value value) {
+  if (value->op == Op::kBroadcast) value = value->operands[0];
+  return value->op == Op::kConstant && value->rank() == 0 ? value->Get<ir::ConstantValue>().literal.get() : nullptr;
+}
+
+bool IsFilledWith(Value value, double number) {
+  const Literal* splat = SplatOf(value);
+  if (splat == nullptr) return false;
+  const double held = ElementAsDouble(*splat, 0);
+  return held == number && (!IsFloat(value->type()) || std::signbit(held) == std::signbit(number));
+}
+
+Value PackEach(ir::Builder& builder, size_t count, const std::function<Value(size_t)>& emit) {
+  ir::Values values;
+  for (size_t i = 0; i < count; ++i) values.push_back(emit(i));
+  return builder.Pack(std::move(values));
+}
+
+ir::Values ApplyToArrays(ir::Builder& builder, const ir::Graph& region, const ir::Values& arguments) {
+  ir::Values values(region.nodes().size());
+  for (Value node : region.nodes()) {
+    ir::Values operands = node->operands;
+    for (Value& operand : operands) operand = values[operand->id];
+    if (node->op == Op::kParameter) {
+      values[node->id] = arguments[node->Get<ir::ParameterInfo>().number];
+    } else if (node->op == Op::kConstant) {
+      values[node->id] = builder.Broadcast(builder.Emit(Op::kConstant, {}, node->attributes), arguments[0]->dims());
+    } else if (node->op != Op::kTuple) {
+      values[node->id] = builder.Emit(node->op, std::move(operands), node->attributes);
+    }
+  }
+  return values;
+}
+
+ir::Values ResultsOnArrays(ir::Builder& builder, const ir::Graph& region, const ir::Values& arguments) {
+  const ir::Values values = ApplyToArrays(builder, region, arguments);
+  ir::Values results = region.results();
+  for (Value& result : results) result = values[result->id];
+  return results;
+}
+
+}  // namespace ingot::passes
