@@ -1,0 +1,1 @@
+ingot_component(plan ingot_kernel)

@@ -1,0 +1,322 @@
+// Walks a graph from its results back, and for each node either computes it where it is needed or stores it.
+#include <bit>
+#include <unordered_map>
+
+#include "base/error.h"
+#include "kernel/combiner.h"
+#include "plan/fusion.h"
+
+namespace ingot::plan {
+namespace {
+
+using ir::Op;
+using ir::Value;
+using kernel::Element;
+using kernel::Indices;
+
+// A node is recomputed freely if it costs no more than this, counting kLoadCost for each full-sized array that it
+// reads.
+constexpr int64 kLoadCost = 4;
+constexpr int64 kCheap = 8;
+constexpr size_t kMaxSites = 24;
+// Each part of a concatenation gets a copy of the loop body that it is fused into.
+constexpr size_t kMaxFusedParts = 4;
+
+// What may be computed at a site.
+enum class Freedom : std::uint8_t { kAny, kPacking, kInPlace };
+
+// A place where a stage needs an element.
+struct Site {
+  int stage;
+  Indices index;
+  Freedom freedom = Freedom::kAny;
+  bool guarded = false;  // by a test, so that only indices inside the array count
+};
+
+int64 CostOf(const ir::Node& node) {
+  if (node.op == Op::kGather) return kLoadCost;
+  if (node.op == Op::kPad || node.op == Op::kConcatenate) return 2;
+  return ir::InfoOf(node.op).cost;
+}
+
+bool IsGenerated(const ir::Node& node) {
+  return node.op == Op::kIota || (node.op == Op::kConstant && node.rank() == 0);
+}
+
+class Cutter {
+ public:
+  Cutter(GraphPlan& plan, std::vector<bool> forced)
+      : plan_(plan), nodes_(plan.graph->nodes()), forced_(std::move(forced)) {}
+
+  std::vector<Stage> Run() {
+    plan_.stored.assign(nodes_.size(), false);
+    plan_.used_whole.assign(plan_.arrays.size(), false);
+    sites_.resize(nodes_.size());
+    FindWholeUses();
+    EstimateRecomputing();
+    for (auto node = nodes_.rbegin(); node != nodes_.rend(); ++node) Visit(*node);
+    std::ranges::reverse(stages_);
+    return std::move(stages_);
+  }
+
+ private:
+  void UseWhole(Value value) {
+    for (int array : plan_.arrays.AllOf(value)) {
+      plan_.used_whole[array] = true;
+      forced_[plan_.arrays.ProducerOf(array)->id] = true;
+    }
+  }
+
+  void FindWholeUses() {
+    UseWhole(plan_.graph->root());
+    std::vector<bool> updated(plan_.arrays.size());
+    for (Value node : nodes_) {
+      const bool updates = node->op == Op::kDynamicUpdateSlice || node->op == Op::kScatter;
+      const bool takes_all = node->op == Op::kWhile || node->op == Op::kConditional || node->op == Op::kHostCall ||
+                             node->op == Op::kBarrier;
+      const size_t count = takes_all ? node->operands.size() : updates ? plan_.arrays.AllOf(node).size() : 0;
+      for (size_t i = 0; i < count; ++i) {
+        UseWhole(node->operands[i]);
+        if (updates) updated[plan_.arrays.Of(node->operands[i])] = true;
+      }
+    }
+    // A small piece of an array that is updated in place is taken out first. Read later, it would cost a whole copy.
+    for (Value node : nodes_) {
+      const bool takes_piece = node->op == Op::kSlice || node->op == Op::kDynamicSlice || node->op == Op::kGather;
+      if (takes_piece && updated[plan_.arrays.Of(node->operands[0])] && 4 * node->size() <= node->operands[0]->size()) {
+        forced_[node->id] = true;
+      }
+    }
+  }
+
+  // Assumes that whatever is dear and shared gets stored.
+  void EstimateRecomputing() {
+    std::vector<int> users(nodes_.size());
+    for (Value node : nodes_) {
+      for (size_t i = 0; i < node->operands.size(); ++i) {
+        if (i == 0 || node->operands[i] != node->operands[i - 1]) ++users[node->operands[i]->id];
+      }
+    }
+    recompute_cost_.assign(nodes_.size(), 0);
+    for (Value node : nodes_) {
+      if (!kernel::IsFusible(*node)) continue;
+      int64 cost = CostOf(*node);
+      for (size_t i = 0; i < node->operands.size(); ++i) {
+        const Value x = node->operands[i];
+        if ((i > 0 && x == node->operands[i - 1]) || IsGenerated(*x)) continue;
+        const int64 own = recompute_cost_[x->id];
+        const bool loaded = !kernel::IsFusible(*x) || forced_[x->id] || (own > kCheap && users[x->id] > 1);
+        if (2 * x->size() > node->size() || node->op != Op::kBroadcast) cost += loaded ? kLoadCost : own;
+      }
+      recompute_cost_[node->id] = std::min(cost, kMaxStageCost);
+    }
+  }
+
+  double Evaluations(Value node, const Site& site) const {
+    const Stage& stage = stages_[site.stage];
+    int64 used = 1;
+    for (int64 axis = 0; axis < std::ssize(stage.domain); ++axis) {
+      if (std::ranges::any_of(site.index, [&](const kernel::Index& i) { return i.Uses(axis); }))
+        used *= stage.domain[axis];
+    }
+    if (used == 1) return 1;  // it is hoisted out of every loop
+    const int64 repeats = stage.points() / used;
+    return static_cast<double>(site.guarded ? std::min(used, node->size()) : used) * static_cast<double>(repeats);
+  }
+
+  bool ShouldStore(Value node, const std::vector<Site>& sites) const {
+    if (node->op == Op::kReshape || (node->op == Op::kConstant && node->rank() == 0)) return false;
+    if (forced_[node->id] || !kernel::IsFusible(*node)) return true;
+    if (node->op == Op::kIota || (node->op == Op::kBroadcast && IsGenerated(*node->operands[0]))) return false;
+    const bool is_view = kernel::IsView(node->op);
+    double evaluations = 0;
+    for (const Site& site : sites) {
+      const Stage& stage = stages_[site.stage];
+      // Views get some slack, so that a full stage is cut at a small array rather than at its broadcast.
+      if (stage.nodes >= kMaxStageNodes * (is_view ? 2 : 1) || (!is_view && stage.cost >= kMaxStageCost)) return true;
+      if (site.freedom == Freedom::kInPlace && !kernel::IsReadInPlace(node->op)) return true;
+      if (site.freedom == Freedom::kPacking && !kernel::IsReadWhilePacking(node->op)) return true;
+      if (!is_view && site.freedom == Freedom::kAny) evaluations += Evaluations(node, site);
+    }
+    if (is_view || sites.empty()) return false;
+    if (sites.size() > kMaxSites || (node->op == Op::kConcatenate && node->operands.size() > kMaxFusedParts))
+      return true;
+    return evaluations > static_cast<double>(node->size()) && recompute_cost_[node->id] > kCheap;
+  }
+
+  static std::vector<Site> Distinct(Value node, std::vector<Site> sites) {
+    if (sites.size() < 2) return sites;
+    std::unordered_multimap<uint64, size_t> seen;
+    std::vector<Site> distinct;
+    for (Site& site : sites) {
+      const uint64 hash = HashCombine(kernel::ElementHash()({node, site.index}), site.stage);
+      auto [match, end] = seen.equal_range(hash);
+      while (match != end &&
+             (distinct[match->second].stage != site.stage || distinct[match->second].index != site.index))
+        ++match;
+      if (match != end) {
+        distinct[match->second].freedom = std::max(distinct[match->second].freedom, site.freedom);
+        continue;
+      }
+      seen.emplace(hash, distinct.size());
+      distinct.push_back(std::move(site));
+    }
+    return distinct;
+  }
+
+  void Visit(Value node) {
+    const std::vector<Site> sites = Distinct(node, std::move(sites_[node->id]));
+    if (!ShouldStore(node, sites)) {
+      for (const Site& site : sites) Compute(node, site);
+      return;
+    }
+    plan_.stored[node->id] = true;
+    for (const Site& site : sites) {
+      stages_[site.stage].reads.push_back(AccessOf(plan_.arrays.Of(node), {node, site.index}));
+      Charge(stages_[site.stage], node->type(), 1);
+    }
+    const bool is_given = node->op == Op::kParameter || node->op == Op::kConstant || node->op == Op::kTuple ||
+                          node->op == Op::kGetTupleElement || node->op == Op::kBarrier;
+    if (!is_given && (node->shape.is_tuple() || node->size() > 0 || !kernel::IsFusible(*node))) Begin(node);
+  }
+
+  Access AccessOf(int array, Element element) const {
+    const Dims& dims = element.node->shape.is_tuple() ? plan_.arrays.ShapeOf(array).dimensions() : element.node->dims();
+    kernel::Index offset = kernel::RowMajorOffset(element.index, dims);
+    return {array, std::move(element), std::move(offset)};
+  }
+
+  static void Charge(Stage& stage, PrimitiveType type, int64 cost) {
+    stage.cost += stage.kind == StageKind::kUnrolled ? cost * stage.points() : cost;
+    if (type != PRED) stage.cost_by_width[std::bit_width(static_cast<uint64>(ByteWidth(type))) - 1] += cost;
+  }
+
+  kernel::IndexReader Reader(int stage) {
+    return [this, stage](const Element& element, int64 min, int64 max) {
+      if (min < max) sites_[element.node->id].push_back({stage, element.index});
+      return kernel::OpaqueIndex(element, min, max);
+    };
+  }
+
+  void Compute(Value node, const Site& site) {
+    Stage& stage = stages_[site.stage];
+    if (node->op == Op::kConstant) return;
+    ++stage.nodes;
+    if (ir::IsElementwise(node->op)) ++stage.operations;
+    if (node->op == Op::kIota) stage.positions.push_back(site.index[node->Get<ir::IotaSpec>().dimension]);
+    const bool widened = ir::IsElementwise(node->op) && IsNarrowFloat(node->type());
+    Charge(stage, widened ? F32 : node->type(), CostOf(*node) + (widened ? 4 : 0));
+    if (!kernel::IsView(node->op) && std::ranges::count(stage.ops, node->op) == 0) stage.ops.push_back(node->op);
+    std::vector<kernel::Input> inputs = kernel::InputsOf({node, site.index}, Reader(site.stage));
+    const bool guarded = site.guarded || node->op == Op::kPad || node->op == Op::kConcatenate;
+    for (kernel::Input& input : inputs) {
+      stage.tests.insert(stage.tests.end(), input.tests.begin(), input.tests.end());
+      sites_[input.element.node->id].push_back({site.stage, std::move(input.element.index), site.freedom, guarded});
+    }
+  }
+
+  // Starts the stage of a stored node.
+  void Begin(Value node) {
+    const int number = static_cast<int>(stages_.size());
+    Stage& stage = stages_.emplace_back();
+    stage.members = {node};
+    const ir::Values& x = node->operands;
+    Indices point;
+    const auto start = [&](StageKind kind, Dims domain, Dims reduced = {}) {
+      stage.kind = kind;
+      stage.domain = std::move(domain);
+      stage.reduced = std::move(reduced);
+      point = kernel::AxisSymbols(stage.domain);
+    };
+    const auto need = [&](const Element& element, Freedom freedom = Freedom::kAny) {
+      sites_[element.node->id].push_back({number, element.index, freedom});
+    };
+    const auto write = [&](const Indices& index) {
+      for (int array : plan_.arrays.AllOf(node)) stage.writes.push_back(AccessOf(array, {node, index}));
+    };
+    if (kernel::IsFusible(*node)) {
+      start(node->size() <= kMaxUnrolledElements ? StageKind::kUnrolled : StageKind::kMap, node->dims());
+      write(point);
+      return Compute(node, {number, point});
+    }
+    stage.ops = {node->op};
+    switch (node->op) {
+      case Op::kDynamicUpdateSlice:
+        start(StageKind::kUpdate, x[1]->dims());
+        need({x[1], point});
+        return write(kernel::UpdatedIndex(*node, point, Reader(number)));
+      case Op::kReduce:
+      case Op::kScan: {
+        const bool scans = node->op == Op::kScan;
+        start(scans ? StageKind::kScan : StageKind::kReduce, x[0]->dims(),
+              scans ? Dims{node->Get<ir::ScanSpec>().dimension} : node->Get<Dims>());
+        for (size_t i = 0; i < x.size(); ++i) need({x[i], i < x.size() / 2 ? point : Indices()});
+        for (Value step : node->regions[0]->nodes()) Charge(stage, x[0]->type(), CostOf(*step));
+        return write(scans ? point : Pick(point, Complement(x[0]->rank(), stage.reduced)));
+      }
+      case Op::kDot: {
+        const Dims domain = kernel::DotDomain(*node);
+        start(StageKind::kContraction, domain, Sequence(std::ssize(domain) - node->rank(), node->rank()));
+        need(kernel::DotOperand(*node, 0, point), Freedom::kInPlace);
+        need(kernel::DotOperand(*node, 1, point), Freedom::kPacking);
+        return write(Pick(point, Sequence(node->rank())));
+      }
+      case Op::kScatter: {
+        start(StageKind::kScatter, x.back()->dims());
+        for (size_t i = x.size() / 2 + 1; i < x.size(); ++i) need({x[i], point});
+        const auto& spec = node->Get<ir::IndexingSpec>();
+        // The starts are read once for each window, not once for each of its elements.
+        for (const Element& element : kernel::WindowStarts(spec, x[x.size() / 2], point)) need(element);
+        return write(kernel::WindowElement(spec, x[0]->rank(), point, {}));
+      }
+      case Op::kSort:
+        start(StageKind::kSort, x[0]->dims(), {node->Get<int64>()});
+        for (size_t i = 0; i < x.size(); ++i) {
+          // Only a key is read once and in order. The first operand is read again if it is a result too.
+          need({x[i], point},
+               i == 0 && kernel::DescendsByFirstKey(*node->regions[0]) ? Freedom::kAny : Freedom::kInPlace);
+        }
+        return write(point);
+      case Op::kTopK:
+        start(StageKind::kTopK, x[0]->dims(), {x[0]->rank() - 1});
+        need({x[0], point}, Freedom::kInPlace);
+        return write(point);
+      case Op::kWhile:
+      case Op::kConditional:
+      case Op::kHostCall:
+        stage.kind = StageKind::kControl;
+        for (int array : plan_.arrays.AllOf(node)) stage.writes.push_back({array, {node, {}}, 0});
+        return;
+      default: InternalError(fmt::format("'{}' was not lowered", ir::InfoOf(node->op).name));
+    }
+  }
+
+  GraphPlan& plan_;
+  const ir::Values& nodes_;
+  std::vector<bool> forced_;  // by node: to be stored whatever it costs
+  Dims recompute_cost_;
+  std::vector<std::vector<Site>> sites_;
+  std::vector<Stage> stages_;
+};
+
+}  // namespace
+
+std::vector<Stage> CutIntoStages(GraphPlan& plan) {
+  std::vector<bool> forced(plan.graph->nodes().size());
+  std::vector<Stage> stages = Cutter(plan, forced).Run();
+  // An update computed from other parts of the array that it goes into must be finished before it is written.
+  bool again = false;
+  for (const Stage& stage : stages) {
+    if (stage.kind != StageKind::kUpdate) continue;
+    const int base = stage.Ties(plan.arrays)[0].first;
+    const auto conflicts = [&](const Access& read) {
+      return read.array == base && read.offset != stage.writes[0].offset;
+    };
+    if (std::ranges::none_of(stage.reads, conflicts)) continue;
+    forced[plan.arrays.ProducerOf(plan.arrays.Of(stage.members[0]->operands[1]))->id] = true;
+    again = true;
+  }
+  return again ? Cutter(plan, std::move(forced)).Run() : std::move(stages);
+}
+
+}  // namespace ingot::plan

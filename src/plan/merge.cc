@@ -1,0 +1,161 @@
+// Joins stages into loops with several outputs, and maps into the contraction whose result they read.
+#include <utility>
+
+#include "plan/fusion.h"
+
+namespace ingot::plan {
+namespace {
+
+using kernel::Indices;
+
+// More streams than this gain nothing from sharing a loop, and run out of registers for their addresses.
+constexpr size_t kMaxLoopAccesses = 24;
+constexpr size_t kMaxUnrolledAccesses = 400;
+// Below this, reading an array twice costs less than the larger kernel does.
+constexpr int64 kMinSharedElements = 1024;
+
+// Whether `fine` is `coarse` with some dimensions split.
+bool Refines(ArraySlice<int64> fine, ArraySlice<int64> coarse) {
+  size_t i = 0;
+  for (int64 size : coarse) {
+    int64 product = 1;
+    while (product < size && i < fine.size()) product *= fine[i++];
+    if (product != size) return false;
+  }
+  return Product(fine) == Product(coarse);
+}
+
+// The dimensions that a stage's maps range over.
+ArraySlice<int64> MapDomain(const Stage& stage) {
+  return std::span(stage.domain)
+      .first(stage.domain.size() - (stage.kind == StageKind::kContraction ? stage.reduced.size() : 0));
+}
+
+const Access* WriteOf(const Stage& stage, int array) {
+  const auto found = std::ranges::find(stage.writes, array, &Access::array);
+  return found == stage.writes.end() ? nullptr : &*found;
+}
+
+// Whether everything that `reader` takes from `writer` is at hand at the same point of a shared loop.
+bool ReadsOnlyWhatIsAtHand(const Stage& reader, const Stage& writer) {
+  const kernel::Index here = kernel::RowMajorOffset(kernel::AxisSymbols(MapDomain(reader)), MapDomain(reader));
+  return std::ranges::all_of(reader.reads, [&](const Access& read) {
+    const Access* write = WriteOf(writer, read.array);
+    if (write == nullptr) return true;
+    if (read.element.node != write->element.node) return false;
+    if (reader.kind == StageKind::kUnrolled) return !read.offset.DependsOnData();
+    return reader.kind != StageKind::kContraction && write->element.node->op != ir::Op::kReduce && read.offset == here;
+  });
+}
+
+// Which of the two keeps its domain, or null if they cannot share a loop.
+const Stage* HostOf(const Stage& a, const Stage& b) {
+  const size_t accesses = a.reads.size() + a.writes.size() + b.reads.size() + b.writes.size();
+  if (a.nodes + b.nodes > kMaxStageNodes || a.cost + b.cost > kMaxStageCost) return nullptr;
+  if (a.kind == StageKind::kUnrolled && b.kind == StageKind::kUnrolled)
+    return accesses <= kMaxUnrolledAccesses ? &a : nullptr;
+  if (a.reads.size() + b.reads.size() > kMaxLoopAccesses) return nullptr;
+  if (a.kind == StageKind::kReduce && b.kind == StageKind::kReduce) {
+    return a.domain == b.domain && a.reduced == b.reduced && accesses <= kMaxLoopAccesses ? &a : nullptr;
+  }
+  for (const auto& [host, guest] : {std::pair(&a, &b), std::pair(&b, &a)}) {
+    const bool hosts =
+        host->kind == StageKind::kMap || host->kind == StageKind::kReduce || host->kind == StageKind::kContraction;
+    if (!hosts || guest->kind != StageKind::kMap || !Refines(MapDomain(*host), guest->domain)) continue;
+    if (host->kind != StageKind::kContraction) return host;
+    // A contraction's tiles dictate the loop, so its guests must suit any order.
+    const auto last = std::ssize(guest->domain) - 1;
+    const bool contiguous = std::ranges::all_of(
+        guest->reads, [&](const Access& read) { return !read.offset.Uses(last) || read.offset.StrideOf(last) == 1; });
+    const bool follows =
+        std::ranges::any_of(guest->reads, [&](const Access& read) { return WriteOf(*host, read.array) != nullptr; });
+    return contiguous && follows ? host : nullptr;
+  }
+  return nullptr;
+}
+
+void MoveInto(Stage& host, Stage guest) {
+  if (host.kind != StageKind::kUnrolled && host.domain != guest.domain) {
+    const Indices point = kernel::Reshaped(kernel::AxisSymbols(MapDomain(host)), MapDomain(host), guest.domain);
+    for (auto* accesses : {&guest.reads, &guest.writes}) {
+      for (Access& access : *accesses) {
+        for (kernel::Index& component : access.element.index) component = component.Substitute(point);
+        access.offset = access.offset.Substitute(point);
+      }
+    }
+    for (Indices* list : {&guest.tests, &guest.positions}) {
+      for (kernel::Index& index : *list) index = index.Substitute(point);
+    }
+  }
+  std::erase_if(host.reads, [&](const Access& read) { return WriteOf(guest, read.array) != nullptr; });
+  for (Access& read : guest.reads) {
+    const auto is_same = [&](const Access& other) {
+      return other.array == read.array && other.element == read.element;
+    };
+    if (WriteOf(host, read.array) == nullptr && std::ranges::none_of(host.reads, is_same))
+      host.reads.push_back(std::move(read));
+  }
+  std::ranges::move(guest.writes, std::back_inserter(host.writes));
+  std::ranges::move(guest.tests, std::back_inserter(host.tests));
+  const auto middle = host.members.insert(host.members.end(), guest.members.begin(), guest.members.end());
+  std::ranges::inplace_merge(host.members, middle, {}, &ir::Node::id);
+  std::ranges::move(guest.positions, std::back_inserter(host.positions));
+  host.operations += guest.operations;
+  host.nodes += guest.nodes;
+  host.cost += guest.cost;
+  for (size_t i = 0; i < host.cost_by_width.size(); ++i) host.cost_by_width[i] += guest.cost_by_width[i];
+  for (ir::Op op : guest.ops) {
+    if (std::ranges::count(host.ops, op) == 0) host.ops.push_back(op);
+  }
+}
+
+void DropUnreadWrites(const GraphPlan& plan, std::vector<Stage>& stages) {
+  std::vector<bool> needed = plan.used_whole;
+  for (const Stage& stage : stages) {
+    for (const Access& read : stage.reads) needed[read.array] = true;
+  }
+  for (Stage& stage : stages) {
+    if (stage.kind == StageKind::kControl || stage.kind == StageKind::kScatter) continue;
+    std::erase_if(stage.writes, [&](const Access& write) { return !needed[write.array]; });
+  }
+}
+
+}  // namespace
+
+std::vector<Stage> MergeLoops(const GraphPlan& plan, std::vector<Stage> stages) {
+  Groups groups = Dependencies(plan, stages);
+  const std::vector<int> writers = Writers(plan, stages);
+  std::vector<int> last_reader(plan.arrays.size(), -1);
+  int last_unrolled = -1;
+  for (size_t i = 0; i < stages.size(); ++i) {
+    const int current = groups.AddNext();
+    Stage& stage = stages[current];
+    // Producers first, the latest of them before those that it may depend on. Then stages that read the same arrays.
+    std::vector<int> candidates;
+    for (const Access& read : stage.reads) candidates.push_back(writers[read.array]);
+    std::ranges::sort(candidates, std::greater());
+    if (stage.kind == StageKind::kUnrolled) candidates.push_back(std::exchange(last_unrolled, current));
+    for (const Access& read : stage.reads) {
+      const int64 size = ElementCount(plan.arrays.ShapeOf(read.array));
+      if (size < kMinSharedElements || size != stage.points() || stage.kind == StageKind::kContraction) continue;
+      candidates.push_back(std::exchange(last_reader[read.array], current));
+    }
+    for (int candidate : candidates) {
+      if (candidate < 0 || (candidate = groups.Find(candidate)) == current) continue;
+      Stage& other = stages[candidate];
+      const Stage* host = HostOf(other, stage);
+      if (host == nullptr || !ReadsOnlyWhatIsAtHand(stage, other) || !ReadsOnlyWhatIsAtHand(other, stage) ||
+          !groups.Merge(current, candidate)) {
+        continue;
+      }
+      if (host == &other) std::swap(stage, other);
+      MoveInto(stage, std::move(other));
+    }
+  }
+  std::vector<Stage> merged;
+  for (int group : groups.InOrder()) merged.push_back(std::move(stages[group]));
+  DropUnreadWrites(plan, merged);
+  return merged;
+}
+
+}  // namespace ingot::plan

@@ -1,0 +1,284 @@
+// Groups stages that can run block by block along shared axes: softmax, normalization, attention.
+#include <optional>
+
+#include "plan/fusion.h"
+
+namespace ingot::plan {
+namespace {
+
+using kernel::Index;
+
+constexpr size_t kMaxStages = 20;
+// Smaller arrays stay in cache without help.
+constexpr int64 kMinPoints = 16384;
+constexpr int64 kMinBytesBesideContraction = 128 << 10;
+// Blocks do not depend on the thread count, because the order of sums may depend on them.
+constexpr int64 kWantedSteps = 16;
+constexpr int64 kFewestSteps = 8;
+// Along an axis that must be vectorized, and across a contraction's rows.
+constexpr int64 kMinVectorRun = 64;
+constexpr int64 kMinRows = 24;
+
+// Stages by number, with the axis of each that follows each of the pipeline's.
+struct Pipeline {
+  std::vector<int> stages;
+  std::vector<TiledAxis> axes;
+  std::vector<Dims> stage_axes;
+};
+
+class Former {
+ public:
+  Former(const GraphPlan& plan, std::vector<Stage> stages, const kernel::Target& target)
+      : plan_(plan),
+        stages_(std::move(stages)),
+        target_(target),
+        writers_(Writers(plan, stages_)),
+        readers_(plan.arrays.size()) {
+    for (int s = 0; s < std::ssize(stages_); ++s) {
+      for (const Access& read : stages_[s].reads) readers_[read.array].push_back(s);
+    }
+  }
+
+  std::vector<Kernel> Run() {
+    Groups groups = Dependencies(plan_, stages_);
+    std::vector<Pipeline> pipelines;
+    for (size_t i = 0; i < stages_.size(); ++i) {
+      const int current = groups.AddNext();
+      pipelines.push_back(Alone(current));
+      std::vector<int> producers;
+      for (const Access& read : stages_[current].reads) producers.push_back(writers_[read.array]);
+      std::ranges::sort(producers, std::greater());
+      for (int producer : producers) {
+        if (producer < 0 || (producer = groups.Find(producer)) == current) continue;
+        std::optional<Pipeline> joined = Join(pipelines[producer], pipelines[current]);
+        if (joined && WithBlocks(*joined) && groups.Merge(current, producer)) pipelines[current] = std::move(*joined);
+      }
+    }
+    std::vector<Kernel> kernels;
+    for (int group : groups.InOrder()) kernels.push_back(Finish(pipelines[group]));
+    return kernels;
+  }
+
+ private:
+  Pipeline Alone(int number) const {
+    const Stage& stage = stages_[number];
+    Pipeline pipeline{{number}, {}, {{}}};
+    const bool contracts = stage.kind == StageKind::kContraction;
+    if (!contracts && stage.kind != StageKind::kMap && stage.kind != StageKind::kReduce &&
+        stage.kind != StageKind::kScan)
+      return pipeline;
+    Dims parallel = Complement(std::ssize(stage.domain), stage.reduced);
+    if (contracts) parallel.pop_back();
+    for (int64 axis : parallel) {
+      if (stage.domain[axis] == 1) continue;
+      pipeline.axes.push_back({stage.domain[axis]});
+      pipeline.stage_axes[0].push_back(axis);
+    }
+    return pipeline;
+  }
+
+  int64 Points(const Stage& stage) const {
+    return stage.points() / (stage.kind == StageKind::kContraction ? Product(Pick(stage.domain, stage.reduced)) : 1);
+  }
+
+  int64 LargestPoints(const Pipeline& pipeline) const {
+    int64 largest = 0;
+    for (int s : pipeline.stages) largest = std::max(largest, Points(stages_[s]));
+    return largest;
+  }
+
+  // Whether index `d` of an access lies in the unit that the stage is working on.
+  bool Follows(const Access& access, int64 d, const Stage& stage, int64 axis, int64 units) const {
+    const int64 size = plan_.arrays.ShapeOf(access.array).dimensions()[d];
+    const int64 extent = stage.domain[axis];
+    return access.element.index[d] / (size / units) == Index::Symbol(axis, 0, extent - 1) / (extent / units);
+  }
+
+  const Access& WriteOf(int array) const {
+    return *std::ranges::find(stages_[writers_[array]].writes, array, &Access::array);
+  }
+
+  // The dimension of an array that moves with an axis of its writer.
+  int64 DimensionAlong(int array, int64 axis) const {
+    const kernel::Indices& index = WriteOf(array).element.index;
+    return std::ranges::find_if(index, [&](const Index& i) { return i.Uses(axis); }) - index.begin();
+  }
+
+  // How many units two axes have in common, given that all that passes from one pipeline to the other stays in a unit.
+  int64 SharedUnits(const std::array<const Pipeline*, 2>& sides, const std::array<size_t, 2>& axes) const {
+    int64 units = std::gcd(sides[0]->axes[axes[0]].units, sides[1]->axes[axes[1]].units);
+    for (int side = 0; side < 2; ++side) {
+      const Pipeline& from = *sides[side];
+      const Pipeline& to = *sides[1 - side];
+      for (size_t r = 0; r < to.stages.size(); ++r) {
+        for (const Access& read : stages_[to.stages[r]].reads) {
+          const auto writer = std::ranges::find(from.stages, writers_[read.array]);
+          if (writer == from.stages.end()) continue;
+          const Dims& dims = plan_.arrays.ShapeOf(read.array).dimensions();
+          const int64 written_along = from.stage_axes[writer - from.stages.begin()][axes[side]];
+          const int64 d = DimensionAlong(read.array, written_along);
+          if (d == std::ssize(dims) || read.element.node->dims() != dims) return 1;
+          units = std::gcd(units, dims[d]);
+          if (!Follows(WriteOf(read.array), d, stages_[*writer], written_along, units) ||
+              !Follows(read, d, stages_[to.stages[r]], to.stage_axes[r][axes[1 - side]], units)) {
+            return 1;
+          }
+        }
+      }
+    }
+    return units;
+  }
+
+  bool Contracts(const Pipeline& pipeline) const {
+    return std::ranges::any_of(pipeline.stages, [&](int s) { return stages_[s].kind == StageKind::kContraction; });
+  }
+
+  int64 BytesPassed(const Pipeline& from, const Pipeline& to) const {
+    int64 largest = 0;
+    for (int s : to.stages) {
+      for (const Access& read : stages_[s].reads) {
+        if (std::ranges::count(from.stages, writers_[read.array]) > 0)
+          largest = std::max(largest, ByteSize(plan_.arrays.ShapeOf(read.array)));
+      }
+    }
+    return largest;
+  }
+
+  std::optional<Pipeline> Join(const Pipeline& a, const Pipeline& b) const {
+    if (a.axes.empty() || b.axes.empty() || a.stages.size() + b.stages.size() > kMaxStages) return std::nullopt;
+    const int64 a_points = LargestPoints(a);
+    const int64 b_points = LargestPoints(b);
+    if (std::max(a_points, b_points) < kMinPoints) return std::nullopt;
+    const auto is_lone_contraction = [&](const Pipeline& p) { return p.stages.size() == 1 && Contracts(p); };
+    if ((is_lone_contraction(a) || is_lone_contraction(b)) && BytesPassed(a, b) < kMinBytesBesideContraction)
+      return std::nullopt;
+
+    Pipeline joined{Joined(a.stages, b.stages), {}, std::vector<Dims>(a.stages.size() + b.stages.size())};
+    std::vector<bool> taken(b.axes.size());
+    for (size_t i = 0; i < a.axes.size(); ++i) {
+      for (size_t j = 0; j < b.axes.size(); ++j) {
+        const int64 units = taken[j] ? 1 : SharedUnits({&a, &b}, {i, j});
+        if (units == 1) continue;
+        taken[j] = true;
+        joined.axes.push_back({units});
+        size_t at = 0;
+        for (const Dims& axes : a.stage_axes) joined.stage_axes[at++].push_back(axes[i]);
+        for (const Dims& axes : b.stage_axes) joined.stage_axes[at++].push_back(axes[j]);
+        break;
+      }
+    }
+    // A small stage is not worth an axis of a large one.
+    const size_t needed = 4 * a_points < b_points ? b.axes.size() : 4 * b_points < a_points ? a.axes.size() : 1;
+    if (joined.axes.size() < needed && !Contracts(joined)) return std::nullopt;
+    return joined.axes.empty() ? std::nullopt : std::optional(std::move(joined));
+  }
+
+  // The fewest units of the last axis that a step must take, or nothing if a contraction cannot be in a pipeline.
+  std::optional<int64> SmallestBlock(const Pipeline& pipeline, size_t axis_count) const {
+    const int64 largest = LargestPoints(pipeline);
+    int64 block = 1;
+    int64 packed_bytes = 0;
+    for (size_t i = 0; i < pipeline.stages.size(); ++i) {
+      const Stage& stage = stages_[pipeline.stages[i]];
+      Dims box = stage.domain;
+      for (size_t a = 0; a < axis_count; ++a) box[pipeline.stage_axes[i][a]] /= pipeline.axes[a].units;
+      const int64 last = pipeline.stage_axes[i][axis_count - 1];
+      if (stage.kind != StageKind::kContraction) {
+        const int64 run = Product(std::span(box).subspan(last));
+        if (4 * Points(stage) >= largest) block = std::max(block, CeilDiv(kMinVectorRun, run));
+        continue;
+      }
+      const ir::Value dot = stage.anchor();
+      const kernel::Indices columns = kernel::DotOperand(*dot, 1, kernel::AxisSymbols(stage.domain)).index;
+      const auto is_row = [&](int64 axis) {
+        return std::ranges::none_of(columns, [&](const Index& c) { return c.Uses(axis); });
+      };
+      int64 rows = 1;
+      for (int64 axis = 0; axis < dot->rank(); ++axis) rows *= is_row(axis) ? box[axis] : 1;
+      if (is_row(last)) block = std::max(block, CeilDiv(kMinRows, rows));
+      packed_bytes += Product(Pick(stage.domain, stage.reduced)) * dot->dims().back() * ByteWidth(dot->type());
+    }
+    if (2 * packed_bytes > target_.l2_bytes) return std::nullopt;
+    return std::min(block, pipeline.axes[axis_count - 1].units);
+  }
+
+  // Keeps as many outer axes as it takes for a step's arrays to fit in cache, and sets the last one's block.
+  std::optional<Pipeline> WithBlocks(Pipeline pipeline) const {
+    int64 bytes = 0;
+    for (int s : pipeline.stages) {
+      for (const Access& write : stages_[s].writes) bytes += ByteSize(plan_.arrays.ShapeOf(write.array));
+    }
+    bytes = std::max(bytes, LargestPoints(pipeline) * 4);
+    const int64 room = Contracts(pipeline) ? target_.l2_bytes / 4 : target_.l1_bytes / 2;
+    int64 steps = 1;
+    for (size_t count = 1; count <= pipeline.axes.size(); ++count) {
+      TiledAxis& axis = pipeline.axes[count - 1];
+      bytes = CeilDiv(bytes, axis.units);
+      const std::optional<int64> smallest = SmallestBlock(pipeline, count);
+      if (!smallest) return std::nullopt;
+      const bool is_fine_enough = bytes <= room && steps * axis.units >= kWantedSteps;
+      if (!is_fine_enough && *smallest == 1 && count < pipeline.axes.size()) {
+        steps *= axis.units;
+        continue;
+      }
+      int64 block = std::max(*smallest, std::min(room / bytes, axis.units / CeilDiv(kWantedSteps, steps)));
+      constexpr int64 kLanes = 16;
+      const int64 grain = block >= 2 * kLanes ? kLanes : 1;
+      block = std::min(axis.units, block / grain * grain);
+      // An even division saves a second copy of the code for the last step.
+      for (int64 even = block; 2 * even > block; even -= grain) {
+        if (axis.units % even != 0 || 3 * even < 2 * *smallest) continue;
+        block = even;
+        break;
+      }
+      axis.block = block;
+      if (2 * bytes * block > target_.l2_bytes || steps * CeilDiv(axis.units, block) < kFewestSteps)
+        return std::nullopt;
+      pipeline.axes.resize(count);
+      for (Dims& axes : pipeline.stage_axes) axes.resize(count);
+      return pipeline;
+    }
+    return std::nullopt;
+  }
+
+  Kernel Finish(Pipeline pipeline) {
+    Kernel kernel;
+    if (pipeline.stages.size() > 1) {
+      pipeline = WithBlocks(pipeline).value();
+      kernel.axes = pipeline.axes;
+      for (size_t i = 0; i < pipeline.stages.size(); ++i) {
+        stages_[pipeline.stages[i]].tiled_axes = pipeline.stage_axes[i];
+        for (const Access& write : stages_[pipeline.stages[i]].writes) AddTile(pipeline, i, write.array, kernel);
+      }
+    }
+    std::ranges::sort(pipeline.stages);
+    for (int s : pipeline.stages) kernel.stages.push_back(stages_[s]);
+    return kernel;
+  }
+
+  void AddTile(const Pipeline& pipeline, size_t writer, int array, Kernel& kernel) const {
+    const auto is_inside = [&](int reader) { return std::ranges::count(pipeline.stages, reader) > 0; };
+    if (plan_.used_whole[array] || !std::ranges::all_of(readers_[array], is_inside)) return;
+    Dims dims;
+    for (int64 axis : pipeline.stage_axes[writer]) {
+      const int64 d = DimensionAlong(array, axis);
+      if (Contains(dims, d)) return;
+      dims.push_back(d);
+    }
+    kernel.tiles.emplace(array, std::move(dims));
+  }
+
+  const GraphPlan& plan_;
+  std::vector<Stage> stages_;
+  const kernel::Target& target_;
+  const std::vector<int> writers_;
+  std::vector<std::vector<int>> readers_;
+};
+
+}  // namespace
+
+std::vector<Kernel> FormPipelines(const GraphPlan& plan, std::vector<Stage> stages, const kernel::Target& target) {
+  return Former(plan, std::move(stages), target).Run();
+}
+
+}  // namespace ingot::plan

@@ -1,0 +1,335 @@
+// Writes the program out in a line with a copy at every boundary, then removes the copies whose ends can share memory.
+#include "plan/program.h"
+
+#include <unordered_map>
+
+#include "plan/fusion.h"
+#include "plan/lifetimes.h"
+
+namespace ingot::plan {
+namespace {
+
+using ir::Op;
+using Steps = std::vector<Step>;
+
+// LLVM's time is superlinear in the size of a function, so only this much is inlined into the program's.
+constexpr int64 kInlineBudget = 6000;
+constexpr int64 kMaxInlinedPoints = 16;
+
+class Planner {
+ public:
+  explicit Planner(const kernel::Target& target) : target_(target) {}
+
+  ProgramPlan Run(const ir::GraphPtr& graph) {
+    std::vector<Input> arguments;
+    for (ir::Value parameter : graph->parameters()) {
+      arguments.push_back({lives_.Add({{Space::kArgument, plan_.argument_count++, 0, ByteSize(parameter->shape)}})});
+    }
+    std::vector<int> outputs;
+    for (int result : AddGraph(graph, arguments, plan_.steps)) {
+      outputs.push_back(Copy(result, plan_.steps, graph->root()));
+      lives_[outputs.back()].buffer = {Space::kResult, plan_.result_count++, 0, lives_[result].buffer.bytes};
+    }
+    ++now_;
+    for (int output : outputs) Use(output);
+
+    for (const auto& [a, b] : same_) lives_.Unite(a, b);
+    // What saves a copy in an inner loop goes first, and what only saves memory goes last.
+    std::ranges::stable_sort(wishes_, std::greater(), &Wish::priority);
+    for (const Wish& wish : wishes_) {
+      lives_.TryUnite(wish.source, wish.destination, [&](int dying, int born) { return MayReuse(dying, born); });
+    }
+    AssignBuffers(plan_.steps, lives_.Place(plan_));
+    return std::move(plan_);
+  }
+
+ private:
+  // A graph's parameter. It is owned if nothing outside needs it any more.
+  struct Input {
+    int slot;
+    bool owned = false;
+  };
+  struct Wish {
+    int source;
+    int destination;
+    int64 priority;
+  };
+  struct Loop {
+    int64 start;
+    std::vector<int> outer_slots;  // which must outlive it
+  };
+  // The step that writes a slot.
+  struct Origin {
+    int copied_from = -1;
+    const GraphPlan* graph = nullptr;
+    const Kernel* kernel = nullptr;
+    int array = -1;
+    std::shared_ptr<const std::vector<int>> slots;
+  };
+
+  int Define(int64 bytes) { return lives_.Add({{.bytes = bytes}, now_, now_}); }
+
+  void Use(int slot) {
+    lives_[slot].last = now_;
+    const auto outermost =
+        std::ranges::find_if(loops_, [&](const Loop& loop) { return loop.start > lives_[slot].first; });
+    if (outermost != loops_.end()) outermost->outer_slots.push_back(slot);
+  }
+
+  void WishToShare(int source, int destination) { wishes_.push_back({source, destination, std::ssize(loops_)}); }
+
+  int Copy(int source, Steps& steps, ir::Value cause) {
+    ++now_;
+    Use(source);
+    const int destination = Define(lives_[source].buffer.bytes);
+    origins_[destination].copied_from = source;
+    WishToShare(source, destination);
+    steps.push_back({Step::Kind::kCopy, {destination, source}, cause});
+    return destination;
+  }
+
+  // The same memory under a new name, from now on.
+  int Continue(int slot) {
+    same_.emplace_back(slot, Define(lives_[slot].buffer.bytes));
+    return same_.back().second;
+  }
+
+  bool MayReuse(int dying, int born) {
+    const auto found = origins_.find(born);
+    if (found == origins_.end()) return false;
+    const Origin& origin = found->second;
+    if (origin.kernel == nullptr) return origin.copied_from == dying;
+    for (size_t i = 0; i < origin.slots->size(); ++i) {
+      if ((*origin.slots)[i] == dying &&
+          !origin.kernel->MayOverwrite(origin.kernel->arrays[i], origin.array, origin.graph->arrays)) {
+        return false;
+      }
+    }
+    return true;
+  }
+
+  int ConstantSlot(const Literal& literal) {
+    const auto [entry, is_new] = constant_slots_.try_emplace(&literal);
+    if (is_new) {
+      const int64 bytes = std::ssize(literal.bytes());
+      const int64 offset = RoundUp(plan_.constant_bytes, bytes >= 64 ? 64 : 8);
+      entry->second = lives_.Add({{Space::kConstant, 0, offset, bytes}});
+      plan_.constants.emplace_back(offset, &literal);
+      plan_.constant_bytes = offset + bytes;
+    }
+    return entry->second;
+  }
+
+  // Returns the slots of the graph's results.
+  std::vector<int> AddGraph(const ir::GraphPtr& source, const std::vector<Input>& inputs, Steps& steps) {
+    const GraphPlan*& known = fused_[source.get()];
+    if (known == nullptr) known = &plan_.graphs.emplace_back(Fuse(source, target_));
+    const GraphPlan& graph = *known;
+
+    std::vector<Input> held(graph.arrays.size(), Input{-1});
+    for (size_t i = 0; i < inputs.size(); ++i) held[graph.arrays.Of(source->parameters()[i])] = inputs[i];
+    const auto slot_of = [&](int array) {
+      const ir::Node& producer = *graph.arrays.ProducerOf(array);
+      if (producer.op == Op::kConstant) return ConstantSlot(*producer.Get<ir::ConstantValue>().literal);
+      if (held[array].slot < 0) held[array].slot = Define(0);  // nothing computes an empty array
+      return held[array].slot;
+    };
+    std::vector<int> results = graph.arrays.AllOf(source->root());
+    std::vector<const Kernel*> last_user(graph.arrays.size());
+    for (const Kernel& kernel : graph.kernels) {
+      for (int array : kernel.arrays) last_user[array] = &kernel;
+    }
+    for (int array : results) last_user[array] = nullptr;
+
+    for (const Kernel& kernel : graph.kernels) {
+      const ir::Value node = kernel.stages[0].members[0];
+      if (kernel.stages[0].kind != StageKind::kControl) {
+        AddKernel(graph, kernel, held, slot_of, steps);
+        continue;
+      }
+      std::vector<Input> operands;
+      for (ir::Value operand : node->operands) {
+        const int array = graph.arrays.Of(operand);
+        operands.push_back({slot_of(array), held[array].owned && last_user[array] == &kernel});
+      }
+      std::vector<bool> is_read;
+      for (int array : graph.arrays.AllOf(node)) is_read.push_back(last_user[array] != &kernel);
+      const std::vector<int> slots = node->op == Op::kWhile         ? AddWhile(node, operands, is_read, steps)
+                                     : node->op == Op::kConditional ? AddConditional(node, operands, steps)
+                                                                    : AddHostCall(node, operands, steps);
+      for (size_t i = 0; i < slots.size(); ++i) held[graph.arrays.Of(node) + i] = {slots[i], true};
+    }
+    for (int& result : results) result = slot_of(result);
+    return results;
+  }
+
+  void AddKernel(const GraphPlan& graph, const Kernel& kernel, std::vector<Input>& held,
+                 const std::function<int(int)>& slot_of, Steps& steps) {
+    ++now_;
+    const Stage& first = kernel.stages[0];
+    Step step{Step::Kind::kKernel, {}, first.anchor(), &graph, &kernel};
+    const bool is_small =
+        first.kind == StageKind::kUnrolled ||
+        (!loops_.empty() && first.points() <= kMaxInlinedPoints &&
+         (first.kind == StageKind::kMap || first.kind == StageKind::kUpdate || first.kind == StageKind::kReduce));
+    // Outside loops a call costs nothing that matters, so half of the budget is kept for them.
+    const int64 size = first.cost + std::ssize(kernel.arrays);
+    step.inlined = is_small && inlined_cost_ + size <= (loops_.empty() ? kInlineBudget / 2 : kInlineBudget);
+    if (step.inlined) inlined_cost_ += size;
+
+    std::vector<int> written;
+    for (const Stage& stage : kernel.stages) {
+      for (const Access& write : stage.writes) {
+        if (kernel.tiles.contains(write.array)) continue;
+        held[write.array] = {Define(ByteSize(graph.arrays.ShapeOf(write.array))), true};
+        written.push_back(write.array);
+      }
+    }
+    for (int array : kernel.arrays) {
+      step.buffers.push_back(slot_of(array));
+      Use(step.buffers.back());
+      lives_[step.buffers.back()].escapes |= !step.inlined;
+    }
+    const auto slots = std::make_shared<const std::vector<int>>(step.buffers);
+    for (int array : written) {
+      const int slot = held[array].slot;
+      origins_[slot] = {-1, &graph, &kernel, array, slots};
+      for (int other : step.buffers) {
+        const bool fits =
+            !step.inlined && lives_[other].first < now_ && lives_[other].buffer.bytes == lives_[slot].buffer.bytes;
+        if (fits && first.kind != StageKind::kUnrolled) wishes_.push_back({other, slot, -1});
+      }
+    }
+    for (const auto& [base, result] : first.Ties(graph.arrays)) {
+      WishToShare(slot_of(base), slot_of(result));
+      steps.push_back({Step::Kind::kCopy, {slot_of(result), slot_of(base)}, step.node});
+    }
+    steps.push_back(std::move(step));
+  }
+
+  std::vector<int> AddWhile(ir::Value node, const std::vector<Input>& operands, const std::vector<bool>& is_read,
+                            Steps& steps) {
+    const ir::GraphPtr& body = node->regions[1];
+    const ir::Values next_values = body->results();
+    const auto changes = [&](size_t i) { return next_values[i] != body->parameters()[i]; };
+    std::vector<Input> states;
+    for (size_t i = 0; i < operands.size(); ++i) {
+      states.push_back({changes(i) ? Copy(operands[i].slot, steps, node) : operands[i].slot});
+    }
+    Step step{Step::Kind::kWhile, {}, node};
+    step.blocks.resize(2);
+    const int64 entered_at = ++now_;
+    loops_.push_back({++now_});
+    // Each step of the loop has states of its own, which need not outlive it.
+    for (size_t i = 0; i < states.size(); ++i) {
+      if (!changes(i)) continue;
+      lives_[states[i].slot].last = entered_at;
+      states[i].slot = Continue(states[i].slot);
+    }
+    step.buffers = AddGraph(node->regions[0], states, step.blocks[0]);
+    const int64 tested_at = ++now_;
+    Use(step.buffers[0]);
+    for (size_t i = 0; i < states.size(); ++i) {
+      Use(states[i].slot);
+      states[i].owned = changes(i);
+    }
+
+    std::vector<int> next = AddGraph(body, states, step.blocks[1]);
+    // A state that moves to another place is saved first, since its old place may be written before it.
+    for (size_t i = 0; i < next.size(); ++i) {
+      if (changes(i) && lives_[next[i]].first <= tested_at) next[i] = Copy(next[i], step.blocks[1], node);
+    }
+    for (size_t i = 0; i < next.size(); ++i) {
+      if (!changes(i)) continue;
+      next[i] = Copy(next[i], step.blocks[1], next_values[i]);
+      same_.emplace_back(states[i].slot, next[i]);
+    }
+    ++now_;
+    const std::vector<int> outer_slots = std::move(loops_.back().outer_slots);
+    for (int slot : Joined(outer_slots, next)) lives_[slot].last = now_;
+    loops_.pop_back();
+    steps.push_back(std::move(step));
+    for (size_t i = 0; i < next.size(); ++i) {
+      if (!changes(i) && is_read[i]) next[i] = Copy(next[i], steps, node);
+    }
+    return next;
+  }
+
+  std::vector<int> AddConditional(ir::Value node, const std::vector<Input>& operands, Steps& steps) {
+    Step step{Step::Kind::kConditional, {operands[0].slot}, node};
+    ++now_;
+    for (const Input& operand : operands) Use(operand.slot);
+    std::vector<int> results;
+    for (const ir::GraphPtr& branch : node->regions) {
+      Steps& block = step.blocks.emplace_back();
+      // Only one branch runs, so each may overwrite an argument that dies here.
+      std::vector<Input> arguments(operands.begin() + 1, operands.end());
+      std::unordered_map<int, int> renamed;
+      ++now_;
+      for (Input& argument : arguments) {
+        if (!argument.owned) continue;
+        const auto [entry, is_new] = renamed.try_emplace(argument.slot);
+        if (is_new) entry->second = Continue(argument.slot);
+        argument.slot = entry->second;
+      }
+      // One slot under two names has no single last use.
+      if (std::ssize(renamed) < std::ranges::count(arguments, true, &Input::owned)) {
+        for (Input& argument : arguments) argument.owned = false;
+      }
+      std::vector<int> slots = AddGraph(branch, arguments, block);
+      for (int& slot : slots) slot = Copy(slot, block, node);
+      ++now_;
+      for (size_t i = 0; i < slots.size(); ++i) {
+        Use(slots[i]);
+        if (!results.empty()) same_.emplace_back(results[i], slots[i]);
+      }
+      results = std::move(slots);
+    }
+    steps.push_back(std::move(step));
+    return results;
+  }
+
+  std::vector<int> AddHostCall(ir::Value node, const std::vector<Input>& operands, Steps& steps) {
+    ++now_;
+    Step step{Step::Kind::kHostCall, {}, node};
+    for (const Input& operand : operands) step.buffers.push_back(operand.slot);
+    std::vector<int> results;
+    for (const Shape& shape : Leaves(node->shape))
+      results.push_back(step.buffers.emplace_back(Define(ByteSize(shape))));
+    for (int slot : step.buffers) {
+      Use(slot);
+      lives_[slot].escapes = true;
+    }
+    steps.push_back(std::move(step));
+    return results;
+  }
+
+  void AssignBuffers(Steps& steps, const std::vector<int>& buffers) {
+    for (Step& step : steps) {
+      for (int& slot : step.buffers) slot = buffers[slot];
+      for (Steps& block : step.blocks) AssignBuffers(block, buffers);
+    }
+    std::erase_if(steps, [&](const Step& step) {
+      return step.kind == Step::Kind::kCopy &&
+             (step.buffers[0] == step.buffers[1] || plan_.buffers[step.buffers[0]].bytes == 0);
+    });
+  }
+
+  const kernel::Target& target_;
+  ProgramPlan plan_;
+  Lifetimes lives_;
+  int64 now_ = 0;
+  int64 inlined_cost_ = 0;
+  std::vector<Loop> loops_;
+  std::vector<std::pair<int, int>> same_;
+  std::vector<Wish> wishes_;
+  std::unordered_map<int, Origin> origins_;
+  std::unordered_map<const Literal*, int> constant_slots_;
+  std::unordered_map<const ir::Graph*, const GraphPlan*> fused_;
+};
+
+}  // namespace
+
+ProgramPlan PlanProgram(const ir::GraphPtr& graph, const kernel::Target& target) { return Planner(target).Run(graph); }
+
+}  // namespace ingot::plan

@@ -1,0 +1,63 @@
+// A whole program as steps over buffers at fixed places.
+#pragma once
+
+#include <deque>
+#include <string>
+
+#include "kernel/ir.h"
+#include "plan/stage.h"
+
+namespace ingot::plan {
+
+enum class Space : std::uint8_t {
+  kArena,
+  kConstant,
+  kArgument,
+  kResult,
+  kLocal,  // touched only by inlined steps, so that it can live in registers
+};
+
+struct Buffer {
+  Space space = Space::kArena;
+  int64 number = 0;  // of the argument or result
+  int64 offset = 0;  // in the arena or among the constants
+  int64 bytes = 0;
+};
+
+struct Step {
+  enum class Kind : std::uint8_t {
+    kKernel,       // buffers: one for each of the kernel's arrays
+    kCopy,         // buffers: destination, source
+    kWhile,        // buffers: the condition's result; blocks: condition, body
+    kConditional,  // buffers: the selector; blocks: the branches
+    kHostCall,     // buffers: operands, then results
+  };
+
+  Kind kind;
+  std::vector<int> buffers;
+  ir::Value node = nullptr;
+  const GraphPlan* graph = nullptr;
+  const Kernel* kernel = nullptr;
+  bool inlined = false;  // so small that a call would cost more than its work
+  std::vector<std::vector<Step>> blocks = {};
+};
+
+struct ProgramPlan {
+  std::deque<GraphPlan> graphs;
+  std::vector<Step> steps;
+  std::vector<Buffer> buffers;
+  std::vector<std::pair<int64, const Literal*>> constants;  // with their offsets
+  int64 argument_count = 0;
+  int64 result_count = 0;
+  int64 arena_bytes = 0;
+  int64 constant_bytes = 0;
+};
+
+// The graph is as passes::Optimize leaves it.
+ProgramPlan PlanProgram(const ir::GraphPtr& graph, const kernel::Target& target);
+
+// The ops of a stage, such as "dot+add".
+std::string Summary(const Stage& stage);
+std::string ToString(const ProgramPlan& plan);
+
+}  // namespace ingot::plan

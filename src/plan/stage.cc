@@ -1,0 +1,70 @@
+#include "plan/stage.h"
+
+namespace ingot::plan {
+
+using ir::Op;
+
+ArrayTable::ArrayTable(const ir::Graph& graph) {
+  for (ir::Value node : graph.nodes()) {
+    if (node->op == Op::kGetTupleElement) {
+      first_.push_back(Of(node->operands[0]) + static_cast<int>(node->Get<int64>()));
+    } else if (node->op == Op::kBarrier || node->op == Op::kReshape) {
+      first_.push_back(Of(node->operands[0]));
+    } else {
+      first_.push_back(size());
+      if (!node->shape.is_tuple()) shapes_.push_back(&node->shape);
+      for (const Shape& element : node->shape.tuple_shapes()) shapes_.push_back(&element);
+      producers_.resize(shapes_.size(), node);
+    }
+  }
+}
+
+std::vector<int> ArrayTable::AllOf(ir::Value value) const {
+  std::vector<int> all(value->shape.is_tuple() ? value->shape.tuple_shapes().size() : 1);
+  for (size_t i = 0; i < all.size(); ++i)
+    all[i] = value->op == Op::kTuple ? Of(value->operands[i]) : Of(value) + static_cast<int>(i);
+  return all;
+}
+
+ir::Value Stage::anchor() const {
+  const auto found = std::ranges::find_if(members, [](ir::Value member) { return !kernel::IsFusible(*member); });
+  return found == members.end() ? members.back() : *found;
+}
+
+kernel::Element Stage::MapElement(ir::Value member, const kernel::Indices& point) const {
+  const size_t rank = domain.size() - (kind == StageKind::kContraction ? reduced.size() : 0);
+  return {member, kernel::Reshaped(point, std::span(domain).first(rank), member->dims())};
+}
+
+std::vector<std::pair<int, int>> Stage::Ties(const ArrayTable& arrays) const {
+  std::vector<std::pair<int, int>> ties;
+  if (kind != StageKind::kUpdate && kind != StageKind::kScatter) return ties;
+  for (int result : arrays.AllOf(members[0])) ties.emplace_back(arrays.Of(members[0]->operands[ties.size()]), result);
+  return ties;
+}
+
+bool Kernel::MayOverwrite(int input, int output, const ArrayTable& table) const {
+  if (ByteSize(table.ShapeOf(input)) != ByteSize(table.ShapeOf(output))) return false;
+  for (const Stage& stage : stages) {
+    const auto write = std::ranges::find(stage.writes, output, &Access::array);
+    if (stage.kind == StageKind::kUnrolled) return true;
+    const auto ties = stage.Ties(table);
+    if (!ties.empty() && std::ranges::count(ties, std::pair(input, output)) == 0) return false;
+    for (const Access& read : stage.reads) {
+      if (read.array != input) continue;
+      if (write == stage.writes.end()) return false;
+      const bool point_by_point = stage.kind == StageKind::kUpdate || kernel::IsFusible(*write->element.node);
+      if (!point_by_point || read.offset != write->offset ||
+          ElementCount(table.ShapeOf(input)) != ElementCount(table.ShapeOf(output))) {
+        return false;
+      }
+    }
+  }
+  return true;
+}
+
+bool GraphPlan::IsLoaded(ir::Value node, const Stage& stage) const {
+  return stored[node->id] && !std::ranges::binary_search(stage.members, node->id, {}, &ir::Node::id);
+}
+
+}  // namespace ingot::plan

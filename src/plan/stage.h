@@ -1,0 +1,108 @@
+// The units of work that a graph is cut into.
+#pragma once
+
+#include <array>
+#include <map>
+#include <vector>
+
+#include "kernel/element.h"
+
+namespace ingot::plan {
+
+// Numbers the arrays that a graph's nodes produce. Tuple elements, barriers and reshapes share their operand's.
+class ArrayTable {
+ public:
+  explicit ArrayTable(const ir::Graph& graph);
+
+  int size() const { return static_cast<int>(shapes_.size()); }
+  // Of an array, or the first of a node's several.
+  int Of(ir::Value value) const { return first_[value->id]; }
+  std::vector<int> AllOf(ir::Value value) const;
+  ir::Value ProducerOf(int array) const { return producers_[array]; }
+  const Shape& ShapeOf(int array) const { return *shapes_[array]; }
+
+ private:
+  std::vector<int> first_;
+  ir::Values producers_;
+  std::vector<const Shape*> shapes_;
+};
+
+enum class StageKind : std::uint8_t {
+  kMap,       // each member's element at each point of the domain
+  kUnrolled,  // tiny members of any shapes, without a loop; everything is read before anything is written
+  kUpdate,    // a DynamicUpdateSlice, over the update's elements
+  kReduce,    // reductions over the same axes, and maps of the same domain
+  kScan,
+  kContraction,  // a Dot, and maps of its result
+  kScatter,
+  kSort,
+  kTopK,
+  kControl,  // While, Conditional or HostCall
+};
+
+// Indices are in terms of the axes of the stage's domain.
+struct Access {
+  int array;
+  kernel::Element element;  // for a write of one of several results, the node is their producer
+  kernel::Index offset;     // row-major
+};
+
+// One loop nest. Nodes that are not in memory are computed where its members need them.
+struct Stage {
+  StageKind kind = StageKind::kMap;
+  Dims domain;
+  Dims reduced;        // the axes whose steps depend on each other
+  ir::Values members;  // in graph order
+  std::vector<Access> reads;
+  std::vector<Access> writes;
+  kernel::Indices tests;      // see kernel::Input
+  kernel::Indices positions;  // the indices that iotas turn into values
+  Dims tiled_axes;            // in a pipeline: the axis that follows each of the kernel's
+
+  int64 nodes = 0;                          // computed at each point
+  int64 operations = 0;                     // the element-wise ones among them
+  int64 cost = 0;                           // their instructions, roughly
+  std::array<int64, 4> cost_by_width = {};  // the same, for elements of 1, 2, 4 and 8 bytes
+  std::vector<ir::Op> ops;                  // for reports
+
+  int64 points() const { return Product(domain); }
+  // The member that decides the kind.
+  ir::Value anchor() const;
+  // The part of a point that the members other than reductions are indexed by.
+  kernel::Element MapElement(ir::Value member, const kernel::Indices& point) const;
+  // Pairs of (array that is updated in place, result).
+  std::vector<std::pair<int, int>> Ties(const ArrayTable& arrays) const;
+};
+
+// A pipeline cuts each such axis into units, and takes a block of them in a step.
+struct TiledAxis {
+  int64 units;
+  int64 block = 1;
+};
+
+// One stage, or a pipeline: several stages that run block by block, so that what passes between them stays in cache.
+struct Kernel {
+  std::vector<Stage> stages;
+  std::vector<TiledAxis> axes;
+  std::map<int, Dims> tiles;  // arrays that exist only a block at a time, with the dimension that follows each axis
+  std::vector<int> arrays;    // the others that it touches, in order of first use
+
+  // Whether `output` may take the memory of `input`.
+  bool MayOverwrite(int input, int output, const ArrayTable& table) const;
+};
+
+// A graph without its regions, as kernels in the order in which they run.
+struct GraphPlan {
+  explicit GraphPlan(ir::GraphPtr source) : graph(std::move(source)), arrays(*graph) {}
+
+  // Whether a stage loads this node rather than computes it.
+  bool IsLoaded(ir::Value node, const Stage& stage) const;
+
+  ir::GraphPtr graph;
+  ArrayTable arrays;
+  std::vector<bool> stored;      // by node: whether it is a stage's member, a parameter or otherwise in memory
+  std::vector<bool> used_whole;  // by array: whether it is a result, or the operand of something that cannot compute it
+  std::vector<Kernel> kernels;
+};
+
+}  // namespace ingot::plan
