@@ -1,0 +1,36 @@
+// How generated code is called, and how its parts call each other.
+#pragma once
+
+#include "ingot/types.h"
+
+namespace ingot::cpu {
+
+// What a program needs from its caller. Generated code reads the fields by offset.
+struct Context {
+  const void* constants;
+  const void* cancel_flag;  // an int32
+  // Runs task(frame, n) for each n below the program's thread count.
+  int32 (*run_tasks)(Context* context, int32 (*task)(void* frame, int64 n), void* frame);
+  // Performs a host call on its operands and then its results. Any status but 0 ends the run.
+  int32 (*call_host)(Context* context, int64 site, void* const* arrays);
+  // When profiling: called with -1 before a kernel, and with its number after it.
+  int32 (*tick)(Context* context, int64 kernel);
+};
+
+using EntryPoint = int32 (*)(const void* const* arguments, void* const* results, void* scratch, Context* context);
+inline constexpr int32 kCancelledStatus = 1;
+
+// A kernel is called with the frame, an array of pointer-sized entries. It finds its arrays through a constant table
+// of (frame entry, offset) pairs, so that one copy of the code serves every call and a call costs one store.
+enum FrameEntry : std::uint8_t {
+  kTableEntry,
+  kArenaEntry,
+  kConstantsEntry,
+  kWorkersEntry,       // each worker's own memory starts with the counter of its share of the tasks
+  kWorkerBytesEntry,   // the distance between workers' memories
+  kFirstArgumentEntry  // then the arguments, then the results
+};
+inline constexpr int64 kEntryBytes = 8;
+inline constexpr int64 kCounterBytes = 64;
+
+}  // namespace ingot::cpu

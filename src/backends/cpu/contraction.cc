@@ -1,0 +1,277 @@
+// Matrix products, and the convolutions that were lowered to them.
+#include "backends/cpu/nest.h"
+#include "backends/cpu/schedules.h"
+#include "backends/cpu/tiling.h"
+#include "kernel/elementwise.h"
+
+namespace ingot::cpu {
+namespace {
+
+using kernel::AsIndex;
+using kernel::Variable;
+
+// A sum this short is written out, so that neighbouring rows of a stencil share their loads.
+constexpr int64 kMaxUnrolledProducts = 256;
+constexpr int64 kMaxUnrolledSum = 9;
+constexpr int64 kMaxUnrolledEpilogueCost = 40;
+
+class ContractionEmitter {
+ public:
+  ContractionEmitter(Scope& scope, const plan::Stage& stage, const Box& box)
+      : scope_(scope),
+        b_(scope.builder()),
+        stage_(stage),
+        box_(box),
+        dot_(*stage.anchor()),
+        scalar_(kernel::ScalarOf(dot_.type())),
+        cycles_(EstimateCycles(stage, box.extents, scope.target())),
+        t_(ChooseTiling(scope, stage, box, scope.ThreadsFor(cycles_))),
+        sum_blocks_(Product(t_.SumBlocks())),
+        block_extents_(t_.SumBlockExtents()) {}
+
+  void Run() {
+    if (t_.packs)
+      packed_ = scope_.Scratch(scalar_, {t_.block_panels(), Product(block_extents_), t_.panel_columns}, &stage_);
+    if (!WritesDirectly()) {
+      const int64 held = sum_blocks_ == 1 ? 1 : t_.chunk_tiles() * t_.block_panels();
+      sums_ = scope_.Scratch(scalar_, {held, t_.tile_rows, t_.panel_columns}, &dot_);
+    }
+    const Dims tasks = {t_.batch.size(), t_.column_blocks, t_.row_chunks};
+    scope_.ForEachItem(Product(tasks), cycles_, [&](const Index& item) {
+      const Indices task = kernel::Unflatten(item, tasks);
+      corner_ = box_.origin;
+      t_.batch.Place(task[0], corner_);
+      first_panel_ = task[1] * t_.panels() / t_.column_blocks;
+      last_panel_ = (task[1] + 1) * t_.panels() / t_.column_blocks;
+      const Index first_tile = task[2] * t_.tiles() / t_.row_chunks;
+      const Index last_tile = (task[2] + 1) * t_.tiles() / t_.row_chunks;
+      ForIndex(b_, sum_blocks_, [&](const Index& block) {
+        EnterSumBlock(block);
+        if (t_.packs) PackUnlessHeld();
+        ForIndex(b_, Emit(first_tile), Emit(last_tile), t_.tiles(), [&](const Index& tile) {
+          const Index in_chunk = AsIndex(Emit(tile - first_tile), 0, t_.chunk_tiles() - 1);
+          ForEachPanel([&](const Panel& panel) { Tile(tile, in_chunk, panel); });
+        });
+      });
+    });
+  }
+
+ private:
+  struct Panel {
+    Index first_column;
+    int64 columns;
+    Index in_block;
+  };
+
+  Value Emit(const Index& index) const { return EmitIndex(b_, index); }
+  bool WritesDirectly() const { return stage_.members.size() == 1 && sum_blocks_ == 1; }
+
+  // The last of several runs of `length` is moved back to end at `size`, so that all have the same shape.
+  Index StartOf(const Index& number, int64 length, int64 size) const {
+    if (size % length == 0) return number * length;
+    return AsIndex(Min(Emit(number * length), size - length), 0, size - length);
+  }
+
+  void EnterSumBlock(const Index& block) {
+    block_ = block;
+    block_corner_ = corner_;
+    const Indices parts = kernel::Unflatten(block, t_.SumBlocks());
+    for (size_t g = 0; g < t_.cut; ++g) t_.sums[g].Place(parts[g], block_corner_);
+    cut_start_ = StartOf(parts.back(), t_.cut_length, t_.sums[t_.cut].size());
+    repeated_steps_ = Emit(parts.back() * t_.cut_length - cut_start_);
+  }
+
+  void PlaceInSum(const Indices& steps, const Index& cut_start, Indices& point) const {
+    for (size_t i = 0; i < steps.size(); ++i)
+      t_.sums[t_.cut + i].Place(i == 0 ? steps[0] + cut_start : steps[i], point);
+  }
+
+  void ForEachPanel(const std::function<void(const Panel&)>& body) {
+    const int64 full = t_.columns.size() / t_.panel_columns;
+    const auto panel = [&](const Index& number, int64 columns) {
+      body({number * t_.panel_columns, columns, AsIndex(Emit(number - first_panel_), 0, t_.block_panels() - 1)});
+    };
+    ForIndex(b_, Emit(first_panel_), Min(Emit(last_panel_), full), full,
+             [&](const Index& number) { panel(number, t_.panel_columns); });
+    if (full < t_.panels()) b_.If(Emit(last_panel_) > full, [&] { panel(full, t_.columns.size() % t_.panel_columns); });
+  }
+
+  // A worker's next task often needs the block of B that it already has.
+  void PackUnlessHeld() {
+    const auto pack = [&] { ForEachPanel([&](const Panel& panel) { Pack(panel); }); };
+    if (sum_blocks_ > 1) return pack();
+    Indices point = corner_;
+    t_.columns.Place(first_panel_ * t_.panel_columns, point);
+    const kernel::Element first = kernel::DotOperand(dot_, 1, point);
+    // The code for a pipeline's short last step shares the buffer, but may lay it out differently.
+    const Value key = Emit(kernel::RowMajorOffset(first.index, first.node->dims()) * 2 + (box_.is_last ? 1 : 0));
+    const Variable& held = scope_.TagOf(stage_);
+    b_.If(Ne(held.Get(), key), pack);
+    held.Set(key);
+  }
+
+  void Pack(const Panel& panel) {
+    const auto point_of = [&](const Indices& local, Indices point, const Index& cut_start, const Index& first_column) {
+      PlaceInSum({local.begin(), local.end() - 1}, cut_start, point);
+      t_.columns.Place(first_column + local.back(), point);
+      return point;
+    };
+    const auto offset_of = [&](const Indices& local, const Index& in_block) {
+      return packed_.OffsetOf(
+          {in_block, kernel::RowMajorOffset({local.begin(), local.end() - 1}, block_extents_), local.back()});
+    };
+    NestSpec spec{Box::Whole(Joined(block_extents_, {panel.columns}))};
+    const Indices symbols = kernel::AxisSymbols(spec.box.extents);
+    spec.reads = {t_.b_offset.Substitute(point_of(symbols, Indices(stage_.domain.size()), 0, 0))};
+    spec.writes = {offset_of(symbols, 0)};
+    spec.width = scope_.target().vector_bytes / BytesOf(scalar_);
+    EmitNest(scope_, spec, {[&](const Points& points) {
+               PointEvaluator evaluator(scope_, stage_);
+               Indices offsets;
+               std::vector<Value> values;
+               for (const Point& point : points) {
+                 offsets.push_back(offset_of(point.index, panel.in_block));
+                 values.push_back(evaluator.At(
+                     point, kernel::DotOperand(dot_, 1,
+                                               point_of(point.index, block_corner_, cut_start_, panel.first_column))));
+               }
+               packed_.Write(offsets, values);
+             }});
+  }
+
+  // The columns of a panel's vector `number`.
+  Index ColumnsOf(const Panel& panel, int64 number) const {
+    return Index::Lane({t_.width, static_cast<int>(std::min<int64>(t_.width, panel.columns - number * t_.width))}) +
+           number * t_.width;
+  }
+
+  void ForEachStep(Indices steps, bool unrolled, const std::function<void(const Indices&)>& body) {
+    if (steps.size() == block_extents_.size()) return body(steps);
+    const int64 extent = block_extents_[steps.size()];
+    const auto inner = [&](const Index& step) { ForEachStep(Joined(steps, {step}), unrolled, body); };
+    if (!unrolled) return ForIndex(b_, steps.empty() ? repeated_steps_ : b_.Int(0), b_.Int(extent), extent, inner);
+    for (int64 step = 0; step < extent; ++step) inner(step);
+  }
+
+  void Tile(const Index& tile, const Index& in_chunk, const Panel& panel) {
+    const int64 vectors = CeilDiv(panel.columns, t_.width);
+    const Index first_row = StartOf(tile, t_.tile_rows, t_.rows.size());
+    std::vector<Variable> sums;
+    for (int64 i = 0; i < t_.tile_rows * vectors; ++i)
+      sums.push_back(b_.NewVariable(b_.Splat(b_.Number(scalar_, 0), t_.width)));
+
+    const bool a_is_vector =
+        kernel::LanesOf(kernel::DotOperand(dot_, 0, PointAt(0, panel.first_column + ColumnsOf(panel, 0))).index).width >
+        1;
+    const int64 length = Product(block_extents_);
+    const bool unrolled =
+        sum_blocks_ == 1 && length <= kMaxUnrolledSum && length * std::ssize(sums) <= kMaxUnrolledProducts;
+    ForEachStep({}, unrolled, [&](const Indices& steps) {
+      kernel::Evaluator evaluator = scope_.NewEvaluator(stage_);
+      Indices at_step = block_corner_;
+      PlaceInSum(steps, cut_start_, at_step);
+      const auto operand = [&](int side, const Index& row, int64 vector) {
+        Indices point = at_step;
+        t_.rows.Place(row, point);
+        t_.columns.Place(panel.first_column + ColumnsOf(panel, vector), point);
+        return evaluator.At(kernel::DotOperand(dot_, side, point));
+      };
+      std::vector<Value> columns;
+      for (int64 v = 0; v < vectors; ++v) {
+        columns.push_back(
+            t_.packs ? packed_.Read(packed_.OffsetOf(
+                           {panel.in_block, kernel::RowMajorOffset(steps, block_extents_), ColumnsOf(panel, v)}))
+                     : operand(1, 0, v));
+      }
+      for (int64 r = 0; r < t_.tile_rows; ++r) {
+        Value a;
+        for (int64 v = 0; v < vectors; ++v) {
+          if (v == 0 || a_is_vector) a = operand(0, first_row + r, v);
+          const Variable& sum = sums[r * vectors + v];
+          sum.Set(MulAdd(a, columns[v], sum.Get()));
+        }
+      }
+    });
+    Finish(sums, tile, first_row, sum_blocks_ == 1 ? Index(0) : in_chunk * t_.block_panels() + panel.in_block, panel);
+  }
+
+  Indices PointAt(const Index& row, const Index& column) const {
+    Indices point = corner_;
+    t_.rows.Place(row, point);
+    t_.columns.Place(column, point);
+    return point;
+  }
+
+  void Finish(const std::vector<Variable>& sums, const Index& tile, const Index& first_row, const Index& slot,
+              const Panel& panel) {
+    const int64 vectors = CeilDiv(panel.columns, t_.width);
+    const auto each_sum = [&](const std::function<void(const Variable&, int64, int64)>& body) {
+      for (int64 i = 0; i < std::ssize(sums); ++i) body(sums[i], i / vectors, i % vectors);
+    };
+    if (WritesDirectly()) {
+      // Rows that two tiles share get the same values twice.
+      const Buffer& result = scope_.BufferOf(stage_.writes[0].array);
+      return each_sum([&](const Variable& sum, int64 r, int64 v) {
+        Indices point = PointAt(first_row + r, panel.first_column + ColumnsOf(panel, v));
+        point.resize(dot_.rank());
+        const Index offset = result.OffsetOf(point);
+        result.Write(offset, offset.lanes().width > 1 ? sum.Get() : b_.Lane(sum.Get(), 0));
+      });
+    }
+    const Index lane = Index::Lane({t_.width, t_.width});
+    const auto held = [&](int64 r, int64 v) { return sums_.OffsetOf({slot, r, lane + v * t_.width}); };
+    b_.If(Emit(block_) > 0, [&] {
+      each_sum([&](const Variable& sum, int64 r, int64 v) { sum.Set(sum.Get() + sums_.Read(held(r, v))); });
+    });
+    each_sum([&](const Variable& sum, int64 r, int64 v) { sums_.Write(held(r, v), sum.Get()); });
+    b_.If(Eq(Emit(block_), sum_blocks_ - 1), [&] {
+      ForIndex(b_, Emit(tile * t_.tile_rows - first_row), b_.Int(t_.tile_rows), t_.tile_rows, [&](const Index& r) {
+        Epilogue(first_row + r, sums_.OffsetOf({slot, r, 0}), panel);
+      });
+    });
+  }
+
+  // Runs the stage's maps over one row of a tile, while it is still in the nearest cache.
+  void Epilogue(const Index& row, const Index& held_at, const Panel& panel) {
+    const auto visit = [&](const Index& column) {
+      PointEvaluator evaluator(scope_, stage_);
+      evaluator.set_product(sums_.Read(held_at + column));
+      evaluator.Map({PointAt(row, panel.first_column + column)});
+      evaluator.Flush();
+    };
+    const int64 full = panel.columns / t_.width;
+    const int64 looped = full * stage_.cost > kMaxUnrolledEpilogueCost ? full : 0;
+    ForIndex(b_, looped, [&](const Index& v) { visit(v * t_.width + Index::Lane({t_.width, t_.width})); });
+    for (int64 v = looped; v < CeilDiv(panel.columns, t_.width); ++v) visit(ColumnsOf(panel, v));
+  }
+
+  Scope& scope_;
+  kernel::Builder& b_;
+  const plan::Stage& stage_;
+  const Box& box_;
+  const ir::Node& dot_;
+  const Scalar scalar_;
+  const double cycles_;
+  const Tiling t_;
+  const int64 sum_blocks_;
+  const Dims block_extents_;
+  Buffer packed_;
+  Buffer sums_;
+
+  // Where the code being emitted is.
+  Indices corner_;
+  Index first_panel_;
+  Index last_panel_;
+  Index block_;
+  Indices block_corner_;
+  Index cut_start_;
+  Value repeated_steps_;  // of the last block, which the one before it has done
+};
+
+}  // namespace
+
+void EmitContraction(Scope& scope, const plan::Stage& stage, const Box& box) {
+  ContractionEmitter(scope, stage, box).Run();
+}
+
+}  // namespace ingot::cpu

@@ -1,0 +1,233 @@
+#include "backends/cpu/module.h"
+
+#include <cstddef>
+#include <unordered_map>
+
+#include "backends/cpu/abi.h"
+#include "backends/cpu/schedules.h"
+#include "base/error.h"
+#include "kernel/elementwise.h"
+
+namespace ingot::cpu {
+namespace {
+
+using plan::Space;
+using plan::Step;
+constexpr Scalar kPointer = Scalar::kPointer;
+
+runtime::KernelReport ReportOf(const Step& step, std::string name) {
+  runtime::KernelReport report{std::move(name), "", step.node->location.ToString()};
+  for (const plan::Stage& stage : step.kernel->stages) {
+    report.operations += (report.operations.empty() ? "" : " | ") + Summary(stage) + ListToString(stage.domain);
+    report.flops +=
+        stage.points() *
+        (stage.kind == plan::StageKind::kContraction ? 2 : stage.operations + (stage.reduced.empty() ? 0 : 1));
+  }
+  for (int array : step.kernel->arrays) report.bytes += ByteSize(step.graph->arrays.ShapeOf(array));
+  return report;
+}
+
+class ModuleBuilder {
+ public:
+  ModuleBuilder(const plan::ProgramPlan& plan, const kernel::Target& target, int threads, bool profile)
+      : plan_(plan), threads_(threads), profile_(profile), b_(target, {kPointer, kPointer, kPointer, kPointer}) {}
+
+  ProgramModule Run() {
+    module_.tables_offset = RoundUp(plan_.constant_bytes, kEntryBytes);
+    AddKernels(plan_.steps);
+    module_.scratch_bytes = plan_.arena_bytes + worker_bytes_ * (module_.uses_threads ? threads_ : 1);
+    if (!callees_.empty()) FillFrame();
+    EmitSteps(plan_.steps);
+    module_.code.functions.push_back(b_.Finish());
+    module_.code.names.emplace_back(kEntryName);
+    return std::move(module_);
+  }
+
+ private:
+  struct Callee {
+    int64 function;
+    bool is_parallel;
+  };
+
+  void AddKernels(const std::vector<Step>& steps) {
+    for (const Step& step : steps) {
+      for (const std::vector<Step>& block : step.blocks) AddKernels(block);
+      if (step.kind == Step::Kind::kKernel && !step.inlined && !callees_.contains(step.kernel))
+        callees_[step.kernel] = AddKernel(step);
+    }
+  }
+
+  Callee AddKernel(const Step& step) {
+    kernel::Builder b(b_.target(), {kPointer, Scalar::kI64});
+    const auto entry = [&](Scalar scalar, Value array, Value number) {
+      return b.Read({scalar}, b.Offset(array, number, kEntryBytes));
+    };
+    const Value frame = b.Argument(0);
+    const Value table = entry(kPointer, frame, b.Int(kTableEntry));
+    std::vector<Value> pointers;
+    for (int64 i = 0; i < std::ssize(step.buffers); ++i) {
+      const Value base = entry(kPointer, frame, entry(Scalar::kI64, table, b.Int(2 * i)));
+      pointers.push_back(b.Offset(base, entry(Scalar::kI64, table, b.Int(2 * i + 1)), 1));
+    }
+    Scope scope(b, *step.graph, frame, b.Argument(1), threads_);
+    EmitKernel(scope, *step.kernel, pointers);
+    module_.uses_threads = module_.uses_threads || scope.is_parallel();
+    if (scope.is_parallel() || scope.scratch_bytes() > 0)
+      worker_bytes_ = std::max(worker_bytes_, kCounterBytes + scope.scratch_bytes());
+
+    kernel::Function function = b.Finish();
+    std::vector<kernel::Function>& functions = module_.code.functions;
+    const uint64 hash = Hash(function);
+    for (auto [match, end] = by_hash_.equal_range(hash); match != end; ++match) {
+      if (functions[match->second] == function) return {match->second, scope.is_parallel()};
+    }
+    by_hash_.emplace(hash, std::ssize(functions));
+    module_.code.names.push_back(fmt::format("kernel{}", functions.size()));
+    functions.push_back(std::move(function));
+    return {std::ssize(functions) - 1, scope.is_parallel()};
+  }
+
+  Value Entry(Value array, int64 number) { return b_.Offset(array, b_.Int(number), kEntryBytes); }
+  Value Bytes(Value pointer, int64 offset) { return b_.Offset(pointer, b_.Int(offset), 1); }
+  Value context() { return b_.Argument(3); }
+  // Loaded afresh, since keeping it would tie up a register across every call.
+  Value FromContext(size_t offset) { return b_.Load({kPointer}, Bytes(context(), static_cast<int64>(offset))); }
+  Value workers() { return Bytes(b_.Argument(2), plan_.arena_bytes); }
+
+  void FillFrame() {
+    frame_ = b_.Local((kFirstArgumentEntry + plan_.argument_count + plan_.result_count) * kEntryBytes);
+    b_.Store(Entry(frame_, kArenaEntry), b_.Argument(2));
+    b_.Store(Entry(frame_, kConstantsEntry), FromContext(offsetof(Context, constants)));
+    b_.Store(Entry(frame_, kWorkersEntry), workers());
+    b_.Store(Entry(frame_, kWorkerBytesEntry), b_.Int(worker_bytes_));
+    b_.Copy(Entry(frame_, kFirstArgumentEntry), b_.Argument(0), plan_.argument_count * kEntryBytes);
+    b_.Copy(Entry(frame_, kFirstArgumentEntry + plan_.argument_count), b_.Argument(1),
+            plan_.result_count * kEntryBytes);
+  }
+
+  Value AddressOf(int number) {
+    const plan::Buffer& buffer = plan_.buffers[number];
+    switch (buffer.space) {
+      case Space::kArena: return Bytes(b_.Pin(b_.Argument(2)), buffer.offset);
+      case Space::kConstant: return Bytes(FromContext(offsetof(Context, constants)), buffer.offset);
+      case Space::kArgument: return b_.Load({kPointer}, Entry(b_.Argument(0), buffer.number));
+      case Space::kResult: return b_.Load({kPointer}, Entry(b_.Argument(1), buffer.number));
+      default: {
+        Value& local = locals_[number];
+        if (!local) local = b_.Local(std::max<int64>(buffer.bytes, 1));
+        return local;
+      }
+    }
+  }
+
+  int64 FrameEntryOf(const plan::Buffer& buffer) const {
+    if (buffer.space == Space::kArena) return kArenaEntry;
+    if (buffer.space == Space::kConstant) return kConstantsEntry;
+    return kFirstArgumentEntry + buffer.number + (buffer.space == Space::kResult ? plan_.argument_count : 0);
+  }
+
+  void EmitCall(const Step& step) {
+    const Callee callee = callees_.at(step.kernel);
+    const int64 table = module_.tables_offset + std::ssize(module_.tables) * kEntryBytes;
+    for (int number : step.buffers)
+      module_.tables.insert(module_.tables.end(), {FrameEntryOf(plan_.buffers[number]), plan_.buffers[number].offset});
+    b_.Store(Entry(frame_, kTableEntry), Bytes(FromContext(offsetof(Context, constants)), table));
+    const auto tick = [&](int64 kernel) {
+      if (profile_) b_.Call(FromContext(offsetof(Context, tick)), {context(), b_.Int(kernel)});
+    };
+    tick(-1);
+    if (callee.is_parallel) {
+      b_.For(threads_,
+             [&](Value worker) { b_.Store(b_.Offset(workers(), worker, worker_bytes_), b_.Int(Scalar::kI32, 0)); });
+      b_.Call(FromContext(offsetof(Context, run_tasks)), {context(), b_.FunctionAddress(callee.function), frame_});
+    } else {
+      b_.Call(b_.FunctionAddress(callee.function), {frame_, b_.Int(0)});
+    }
+    tick(std::ssize(module_.reports));
+    module_.reports.push_back(ReportOf(step, module_.code.names[callee.function]));
+  }
+
+  void EmitInlined(const Step& step) {
+    std::vector<Value> pointers;
+    pointers.reserve(step.buffers.size());
+    for (int number : step.buffers) pointers.push_back(AddressOf(number));
+    Scope scope(b_, *step.graph, {}, {}, 1);
+    EmitKernel(scope, *step.kernel, pointers);
+    module_.reports.push_back(ReportOf(step, "inlined"));
+  }
+
+  void EmitHostCall(const Step& step) {
+    const Value arrays = b_.Local(std::max<int64>(std::ssize(step.buffers), 1) * kEntryBytes);
+    for (int64 i = 0; i < std::ssize(step.buffers); ++i) b_.Store(Entry(arrays, i), AddressOf(step.buffers[i]));
+    const Value status =
+        b_.Call(FromContext(offsetof(Context, call_host)), {context(), b_.Int(std::ssize(module_.host_calls)), arrays});
+    b_.ReturnIf(Ne(status, 0), status);
+    module_.host_calls.push_back(step.node->Get<ir::HostCallSpec>().site);
+  }
+
+  void EmitConditional(const Step& step) {
+    const PrimitiveType type = step.node->operands[0]->type();
+    const Value selector = b_.Load({kernel::ScalarOf(type)}, AddressOf(step.buffers[0]));
+    const int64 last = std::ssize(step.blocks) - 1;
+    const Value branch =
+        type == PRED ? UConvert(~selector, Scalar::kI32) : Apply(kernel::Opcode::kUMin, {selector, last});
+    const std::function<void(int64, int64)> choose = [&](int64 low, int64 high) {
+      if (low == high) return EmitSteps(step.blocks[low]);
+      const int64 middle = (low + high) / 2;
+      b_.If(
+          branch <= middle, [&] { choose(low, middle); }, [&] { choose(middle + 1, high); });
+    };
+    choose(0, last);
+  }
+
+  void EmitWhile(const Step& step) {
+    const Value cancel_flag = FromContext(offsetof(Context, cancel_flag));
+    b_.Loop([&] {
+      EmitSteps(step.blocks[0]);
+      b_.BreakIf(~b_.Load({Scalar::kBool}, AddressOf(step.buffers[0])));
+      EmitSteps(step.blocks[1]);
+      b_.ReturnIf(Ne(b_.Poll(cancel_flag), 0), b_.Int(Scalar::kI32, kCancelledStatus));
+    });
+  }
+
+  void EmitSteps(const std::vector<Step>& steps) {
+    // LLVM's time is superlinear in the length of a block, so a long run of steps is cut where it can be cancelled.
+    constexpr int64 kInstructionsPerBlock = 600;
+    int64 block_start = b_.size();
+    for (const Step& step : steps) {
+      if (b_.size() - block_start > kInstructionsPerBlock && !step.inlined) {
+        b_.ReturnIf(Ne(b_.Poll(FromContext(offsetof(Context, cancel_flag))), 0),
+                    b_.Int(Scalar::kI32, kCancelledStatus));
+        block_start = b_.size();
+      }
+      switch (step.kind) {
+        case Step::Kind::kKernel: step.inlined ? EmitInlined(step) : EmitCall(step); break;
+        case Step::Kind::kCopy:
+          b_.Copy(AddressOf(step.buffers[0]), AddressOf(step.buffers[1]), plan_.buffers[step.buffers[0]].bytes);
+          break;
+        case Step::Kind::kWhile: EmitWhile(step); break;
+        case Step::Kind::kConditional: EmitConditional(step); break;
+        case Step::Kind::kHostCall: EmitHostCall(step); break;
+      }
+    }
+  }
+
+  const plan::ProgramPlan& plan_;
+  const int threads_;
+  const bool profile_;
+  kernel::Builder b_;
+  ProgramModule module_;
+  int64 worker_bytes_ = 0;
+  Value frame_;
+  std::unordered_map<const plan::Kernel*, Callee> callees_;
+  std::unordered_multimap<uint64, int64> by_hash_;
+  std::unordered_map<int, Value> locals_;
+};
+
+}  // namespace
+
+ProgramModule BuildModule(const plan::ProgramPlan& plan, const kernel::Target& target, int threads, bool profile) {
+  return ModuleBuilder(plan, target, threads, profile).Run();
+}
+
+}  // namespace ingot::cpu

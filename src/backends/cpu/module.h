@@ -1,0 +1,24 @@
+// A planned program as kernel IR: its kernels, each kept once, and the function that runs them.
+#pragma once
+
+#include "kernel/ir.h"
+#include "plan/program.h"
+#include "runtime/backend.h"
+
+namespace ingot::cpu {
+
+inline constexpr const char* kEntryName = "ingot_main";
+
+struct ProgramModule {
+  kernel::Module code;
+  std::vector<int64> tables;  // follow the plan's constants, at `tables_offset`
+  int64 tables_offset = 0;
+  int64 scratch_bytes = 0;
+  bool uses_threads = false;
+  std::vector<ir::HostCallSite> host_calls;
+  std::vector<runtime::KernelReport> reports;
+};
+
+ProgramModule BuildModule(const plan::ProgramPlan& plan, const kernel::Target& target, int threads, bool profile);
+
+}  // namespace ingot::cpu

@@ -1,0 +1,221 @@
+#include "backends/cpu/nest.h"
+
+#include <set>
+
+#include "backends/cpu/nest_axes.h"
+
+namespace ingot::cpu {
+namespace {
+
+// The most instructions that peeling borders may add.
+constexpr int64 kPeelingBudget = 400;
+constexpr int64 kMaxBorder = 16;
+constexpr int64 kPartsPerThread = 16;
+
+class NestEmitter {
+ public:
+  NestEmitter(Scope& scope, const NestSpec& spec, const NestBody& body)
+      : scope_(scope),
+        builder_(scope.builder()),
+        spec_(spec),
+        body_(body),
+        shape_(ChooseLoops(spec)),
+        owned_(shape_.axes.size()) {}
+
+  void Run() {
+    Dims parts;
+    const int64 threads = scope_.ThreadsFor(spec_.cycles);
+    const int64 wanted = threads == 1 ? 1 : threads * kPartsPerThread;
+    for (const LoopAxis& axis : shape_.axes) {
+      parts.push_back(axis.reduced ? 1 : std::min(StepsOf(axis), CeilDiv(wanted, Product(parts))));
+    }
+    scope_.ForEachItem(Product(parts), spec_.cycles, [&](const Index& item) {
+      const Indices part = kernel::Unflatten(item, parts);
+      for (size_t a = 0; a < parts.size(); ++a) {
+        if (parts[a] == 1) continue;
+        const LoopAxis& axis = shape_.axes[a];
+        const auto bound = [&](const Index& p) {
+          return EmitIndex(builder_, p * StepsOf(axis) / parts[a] * (axis.width * axis.unroll));
+        };
+        owned_[a] = {bound(part[a]), bound(part[a] + 1)};
+      }
+      Descend(0, {Point{Indices(shape_.axes.size())}}, kPeelingBudget, false);
+    });
+  }
+
+ private:
+  static int64 StepsOf(const LoopAxis& axis) { return CeilDiv(axis.extent, axis.width * axis.unroll); }
+
+  // From loop indices to the stage's.
+  Points Placed(Points points) const {
+    for (Point& point : points) {
+      Indices index = spec_.box.origin;
+      for (size_t d = 0; d < index.size(); ++d) index[d] = index[d] + shape_.position[d].Substitute(point.index);
+      point.index = std::move(index);
+    }
+    return points;
+  }
+
+  void Descend(size_t level, Points points, int64 budget, bool is_reducing) {
+    if (body_.reduce && !is_reducing && (level == shape_.axes.size() || shape_.axes[level].reduced)) {
+      for (size_t i = 0; i < points.size(); ++i) points[i].output = static_cast<int>(i);
+      const auto summed =
+          std::ranges::find_if(shape_.axes, [](const LoopAxis& axis) { return axis.reduced && axis.width > 1; });
+      const bool any = summed != shape_.axes.end();
+      return body_.reduce(Placed(points), any ? static_cast<int>(summed->unroll) : 1, any ? summed->width : 1,
+                          [&] { Descend(level, points, budget, true); });
+    }
+    if (level == shape_.axes.size()) return body_.visit(Placed(std::move(points)));
+
+    const Dims cuts = Borders(level, budget, spec_.cost * std::ssize(points));
+    for (size_t i = 0; i + 1 < cuts.size(); ++i) {
+      // A thin border is not worth peeling further.
+      const bool is_thin = 4 * (cuts[i + 1] - cuts[i]) < shape_.axes[level].extent;
+      Segment(level, cuts[i], cuts[i + 1], points,
+              [&](Points next) { Descend(level + 1, std::move(next), is_thin ? 0 : budget, is_reducing); });
+    }
+  }
+
+  // The places along an axis where a test becomes certain, its ends included.
+  Dims Borders(size_t level, int64& budget, int64 cost) const {
+    const LoopAxis& axis = shape_.axes[level];
+    std::set<int64> cuts = {0, axis.extent};
+    for (const Index& test : shape_.tests) {
+      const int64 stride = test.StrideOf(static_cast<int64>(level)).value_or(0);
+      if (stride == 0 || axis.is_unrolled()) continue;
+      const Index rest = test - Index::Symbol(static_cast<int64>(level), 0, axis.extent - 1) * stride;
+      if (rest.max() - rest.min() > kMaxBorder * std::abs(stride)) continue;
+      const auto flip = [&](int64 other) {
+        return stride > 0 ? CeilDiv(-other, stride) : FloorDiv(other, -stride) + 1;
+      };
+      for (int64 other : {rest.min(), rest.max()}) cuts.insert(std::clamp<int64>(flip(other), 0, axis.extent));
+    }
+    // The parts of a long concatenation each get only their own share of the cost, so they are always cut apart.
+    const int64 added = std::ssize(cuts) - 2;
+    const bool is_short_vector = axis.width > 1 && axis.extent <= 2 * int64{axis.width};
+    if (added <= 3 && (added * cost > budget || is_short_vector)) return {0, axis.extent};
+    budget -= added * cost;
+    return {cuts.begin(), cuts.end()};
+  }
+
+  void Segment(size_t level, int64 begin, int64 end, const Points& points, const std::function<void(Points)>& inner) {
+    const LoopAxis& axis = shape_.axes[level];
+    const auto spread = [&](const Index& start, int64 length) {
+      Points next;
+      for (const Point& outer : points) {
+        for (int64 at = 0; at < length; at += axis.width) {
+          Point& point = next.emplace_back(outer);
+          const int active = static_cast<int>(std::min<int64>(axis.width, length - at));
+          point.index[level] = start + at + Index::Lane({axis.width, active});
+          if (axis.width > 1) point.lanes = {axis.width, active};
+          if (axis.width > 1 && axis.reduced) point.partial = static_cast<int>(at / axis.width);
+          if (axis.transposes)
+            std::tie(point.row, point.rows) = std::pair(static_cast<int>(at), static_cast<int>(length));
+        }
+      }
+      inner(std::move(next));
+    };
+    // A task runs the steps that start in its part of the axis.
+    const int64 step = axis.width * axis.unroll;
+    const auto [low, high] = owned_[level];
+    const auto run = [&, low = low, high = high](int64 first, int64 steps, int64 length) {
+      const auto steps_before = [&](Value bound) {
+        return Min(Apply(kernel::Opcode::kUDiv, {Max(bound - first, 0) + (step - 1), step}), steps);
+      };
+      ForIndex(builder_, low ? steps_before(low) : builder_.Int(0), high ? steps_before(high) : builder_.Int(steps),
+               steps, [&](const Index& i) { spread(i * step + first, length); });
+    };
+    const int64 whole = (end - begin) / step;
+    if (whole > 0) run(begin, whole, step);
+    if (const int64 rest = (end - begin) % step; rest > 0) run(end - rest, 1, rest);
+  }
+
+  Scope& scope_;
+  kernel::Builder& builder_;
+  const NestSpec& spec_;
+  const NestBody& body_;
+  const LoopShape shape_;
+  std::vector<std::pair<Value, Value>> owned_;  // by axis: this task's part, or null for all of it
+};
+
+}  // namespace
+
+void EmitNest(Scope& scope, const NestSpec& spec, const NestBody& body) { NestEmitter(scope, spec, body).Run(); }
+
+NestSpec NestOf(const Scope& scope, const plan::Stage& stage, const Box& box) {
+  NestSpec spec{box, stage.reduced};
+  const Indices symbols = kernel::AxisSymbols(box.extents);
+  const auto offset = [&](const plan::Access& access) {
+    const Buffer& buffer = scope.BufferOf(access.array);
+    return (buffer.origin.empty() ? access.offset : kernel::RowMajorOffset(access.element.index, buffer.dims))
+        .Substitute(symbols);
+  };
+  for (const plan::Access& read : stage.reads) spec.reads.push_back(offset(read));
+  for (const plan::Access& write : stage.writes) spec.writes.push_back(offset(write));
+  // A test's borders cannot be known along an axis whose origin moves.
+  Indices positions = symbols;
+  for (size_t d = 0; d < symbols.size(); ++d) {
+    positions[d] = box.origin[d].is_constant() ? symbols[d] + box.origin[d]
+                                               : Index::Opaque(-1, symbols[d], 0, stage.domain[d] - 1);
+  }
+  for (const Index& test : stage.tests) spec.tests.push_back(test.Substitute(positions));
+  for (const Index& position : stage.positions) spec.reads.push_back(position.Substitute(symbols));
+  spec.cost = std::max<int64>(stage.cost, 1);
+  spec.width = VectorWidth(stage, scope.target());
+  spec.cycles = EstimateCycles(stage, box.extents, scope.target());
+  return spec;
+}
+
+PointEvaluator::PointEvaluator(const Scope& scope, const plan::Stage& stage)
+    : scope_(scope),
+      stage_(stage),
+      evaluator_(scope.builder(), [this](const kernel::Element& element) { return Load(element); }) {}
+
+Value PointEvaluator::Load(const kernel::Element& element) const {
+  if (!scope_.plan().IsLoaded(element.node, stage_)) return element.node->op == ir::Op::kDot ? product_ : Value();
+  if (point_ != nullptr && point_->rows > 1) {
+    const Buffer buffer = scope_.BufferOf(element.node);
+    const Index offset = buffer.OffsetOf(element.index);
+    const Index varying = offset.VaryingPart();
+    const bool jumps = varying.terms().size() == 1 && std::abs(varying.terms()[0].scale) > kernel::kMaxShuffledVectors;
+    if (jumps) return buffer.ReadTransposed(offset, point_->row, point_->rows);
+  }
+  return scope_.Load(stage_, element);
+}
+
+Value PointEvaluator::At(const Point& point, const kernel::Element& element) {
+  point_ = &point;
+  const Value value = evaluator_.At(element);
+  point_ = nullptr;
+  return value;
+}
+
+void PointEvaluator::Map(const Point& point) {
+  for (const plan::Access& write : stage_.writes) {
+    if (write.element.node->op == ir::Op::kReduce) continue;
+    const kernel::Element element = stage_.MapElement(write.element.node, point.index);
+    Put(write.array, element.index, At(point, element));
+  }
+}
+
+void PointEvaluator::Put(int array, const Indices& index, Value value) {
+  auto found = std::ranges::find_if(pending_, [&](const auto& entry) { return entry.first == array; });
+  if (found == pending_.end()) found = pending_.insert(found, {array, {}});
+  found->second.emplace_back(scope_.BufferOf(array).OffsetOf(index), value);
+}
+
+void PointEvaluator::Flush() {
+  for (auto& [array, stores] : pending_) {
+    std::ranges::stable_sort(stores, {}, [](const auto& store) { return store.first.constant(); });
+    Indices offsets;
+    std::vector<Value> values;
+    for (auto& [offset, value] : stores) {
+      offsets.push_back(std::move(offset));
+      values.push_back(value);
+    }
+    scope_.BufferOf(array).Write(offsets, values);
+  }
+  pending_.clear();
+}
+
+}  // namespace ingot::cpu

@@ -1,0 +1,77 @@
+// Turns a box of points into loops: merges and splits axes, picks the one to vectorize, unrolls, peels borders and
+// tails, and divides the outer axes among threads. What happens at a point is the caller's business.
+#pragma once
+
+#include "backends/cpu/scope.h"
+
+namespace ingot::cpu {
+
+// Offsets and tests are over the box's axes, as symbols 0, 1, ... They only steer choices.
+struct NestSpec {
+  Box box;
+  Dims reduced;
+  bool reorderable = true;   // whether a reduced axis may be vectorized
+  bool has_partials = true;  // whether a reduction may keep several partial results
+  Indices reads;
+  Indices writes;
+  Indices tests;
+  int64 cost = 1;
+  int width = 1;
+  double cycles = 0;  // zero keeps the nest on this thread
+};
+
+// A vector of points, or a single one.
+struct Point {
+  Indices index;
+  kernel::Lanes lanes;
+  int output = 0;   // which of the reductions in progress it belongs to
+  int partial = 0;  // and which of that one's partial results
+  int row = 0;      // see Buffer::ReadTransposed; no rows means that it does not apply
+  int rows = 0;
+};
+using Points = std::vector<Point>;
+
+struct NestBody {
+  // Points come in row-major order of the reduced axes.
+  std::function<void(const Points&)> visit;
+  // For a nest with reduced axes: must call `loops`, which visits everything that goes into `outputs`. If the vectors
+  // run along a reduced axis, `lanes_summed` is their width, and otherwise 1.
+  std::function<void(const Points& outputs, int partials, int lanes_summed, const std::function<void()>& loops)>
+      reduce = {};
+};
+
+void EmitNest(Scope& scope, const NestSpec& spec, const NestBody& body);
+
+// The spec for a stage, given where its arrays are.
+NestSpec NestOf(const Scope& scope, const plan::Stage& stage, const Box& box);
+
+// Evaluates a stage's elements at the points of one visit.
+class PointEvaluator {
+ public:
+  PointEvaluator(const Scope& scope, const plan::Stage& stage);
+  PointEvaluator(const PointEvaluator&) = delete;
+  PointEvaluator& operator=(const PointEvaluator&) = delete;
+
+  Value At(const Point& point, const kernel::Element& element);
+  kernel::IndexReader reader() { return evaluator_.reader(); }
+  // Stands for the stage's Dot from now on.
+  void set_product(Value value) { product_ = value; }
+
+  // Computes the stage's maps at a point, to be stored by the next Flush.
+  void Map(const Point& point);
+  void Put(int array, const Indices& index, Value value);
+  // Stores come after all loads, so that a result may take an operand's place.
+  void Flush();
+
+ private:
+  Value Load(const kernel::Element& element) const;
+
+  const Scope& scope_;
+  const plan::Stage& stage_;
+  kernel::Evaluator evaluator_;
+  const Point* point_ = nullptr;
+  Value product_;
+  std::vector<std::pair<int, std::vector<std::pair<Index, Value>>>> pending_;
+};
+
+}  // namespace ingot::cpu

@@ -1,0 +1,243 @@
+#include "backends/cpu/nest_axes.h"
+
+#include <bit>
+
+namespace ingot::cpu {
+namespace {
+
+using Kind = kernel::Atom::Kind;
+
+constexpr int kMaxSplits = 6;
+constexpr int64 kSmallAxis = 4;
+// Bounds on the cost of an unrolled body: where unrolling is what makes accesses contiguous, and where it only helps.
+constexpr int64 kNeededUnrollCost = 1200;
+constexpr int64 kOptionalUnrollCost = 100;
+constexpr int64 kMaxTransposingCost = 24;
+
+class Chooser {
+ public:
+  explicit Chooser(const NestSpec& spec) : spec_(spec), reads_(spec.reads), writes_(spec.writes) {
+    shape_.tests = spec.tests;
+    shape_.position = kernel::AxisSymbols(spec.box.extents);
+    for (int64 axis = 0; axis < std::ssize(spec.box.extents); ++axis) {
+      shape_.axes.push_back({spec.box.extents[axis], Contains(spec.reduced, axis)});
+    }
+  }
+
+  LoopShape Run() {
+    Reorder();
+    for (int i = 0; i < kMaxSplits && SplitAtDivision(); ++i) {
+    }
+    for (int64 axis = count() - 1; axis > 0; --axis) MergeIfContiguous(axis);
+    const int64 vector = ChooseVectorAxis();
+    ChooseUnrolling(vector);
+    return std::move(shape_);
+  }
+
+ private:
+  int64 count() const { return std::ssize(shape_.axes); }
+  std::array<Indices*, 4> Expressions() { return {&reads_, &writes_, &shape_.tests, &shape_.position}; }
+
+  static Indices SymbolsOf(const std::vector<LoopAxis>& axes) {
+    Dims extents;
+    for (const LoopAxis& axis : axes) extents.push_back(axis.extent);
+    return kernel::AxisSymbols(extents);
+  }
+
+  void Replace(std::vector<LoopAxis> axes, const Indices& old_in_new) {
+    shape_.axes = std::move(axes);
+    for (Indices* list : Expressions()) {
+      for (Index& index : *list) index = index.Substitute(old_in_new);
+    }
+  }
+
+  // Drops the axes of one step, and moves the reduced ones inside.
+  void Reorder() {
+    Dims order = Sequence(count());
+    std::erase_if(order, [&](int64 axis) { return shape_.axes[axis].extent == 1; });
+    std::ranges::stable_partition(order, [&](int64 axis) { return !shape_.axes[axis].reduced; });
+    std::vector<LoopAxis> axes = Pick(shape_.axes, order);
+    const Indices symbols = SymbolsOf(axes);
+    Indices old_in_new(count());
+    for (size_t i = 0; i < order.size(); ++i) old_in_new[order[i]] = symbols[i];
+    Replace(std::move(axes), old_in_new);
+  }
+
+  std::optional<std::pair<int64, int64>> FindDivision(const Index& index) const {
+    for (const auto& term : index.terms()) {
+      const kernel::Atom& atom = *term.atom;
+      if (const auto inner = FindDivision(atom.argument)) return inner;
+      if (atom.kind != Kind::kQuotient && atom.kind != Kind::kRemainder) continue;
+      for (const auto& [variable, scale] : atom.argument.terms()) {
+        if (variable->kind != Kind::kSymbol) continue;
+        const int64 factor = atom.number / std::gcd(atom.number, scale);
+        const int64 extent = shape_.axes[variable->number].extent;
+        if (factor > 1 && extent > factor && extent % factor == 0) return std::pair(variable->number, factor);
+      }
+    }
+    return std::nullopt;
+  }
+
+  bool SplitAtDivision() {
+    for (const Indices* list : Expressions()) {
+      for (const Index& index : *list) {
+        const auto found = FindDivision(index);
+        if (!found) continue;
+        const auto [axis, factor] = *found;
+        std::vector<LoopAxis> axes = shape_.axes;
+        axes[axis].extent /= factor;
+        axes.insert(axes.begin() + axis + 1, {factor, axes[axis].reduced});
+        Indices old_in_new = SymbolsOf(axes);
+        old_in_new[axis] = old_in_new[axis] * factor + old_in_new[axis + 1];
+        old_in_new.erase(old_in_new.begin() + axis + 1);
+        Replace(std::move(axes), old_in_new);
+        return true;
+      }
+    }
+    return false;
+  }
+
+  void MergeIfContiguous(int64 inner) {
+    const int64 extent = shape_.axes[inner].extent;
+    const auto continues = [&](const Index& index) {
+      const std::optional<int64> stride = index.StrideOf(inner);
+      return stride && index.StrideOf(inner - 1) == *stride * extent;
+    };
+    if (shape_.axes[inner].reduced != shape_.axes[inner - 1].reduced) return;
+    for (const Indices* list : {&reads_, &writes_, &shape_.tests}) {
+      if (!std::ranges::all_of(*list, continues)) return;
+    }
+    std::vector<LoopAxis> axes = shape_.axes;
+    axes[inner - 1].extent *= extent;
+    axes.erase(axes.begin() + inner);
+    Indices old_in_new = SymbolsOf(axes);
+    old_in_new.insert(old_in_new.begin() + inner, old_in_new[inner - 1] % extent);
+    old_in_new[inner - 1] = old_in_new[inner - 1] / extent;
+    Replace(std::move(axes), old_in_new);
+  }
+
+  int WidthAlong(int64 axis) const {
+    return static_cast<int>(
+        std::min<uint64>(spec_.width, std::bit_ceil(static_cast<uint64>(shape_.axes[axis].extent))));
+  }
+
+  // The axis along which a read that jumps along `vector` is contiguous, if squares of the two can be transposed.
+  std::optional<int64> TransposingAxis(const Index& read, int64 vector) const {
+    const std::optional<int64> jump = read.StrideOf(vector);
+    if (!jump || std::abs(*jump) <= kernel::kMaxShuffledVectors || spec_.cost > kMaxTransposingCost || spec_.width > 16)
+      return std::nullopt;
+    for (int64 axis = 0; axis < count(); ++axis) {
+      const bool keeps_order = !shape_.axes[axis].reduced || (axis == count() - 1 && !shape_.axes[vector].reduced);
+      if (read.StrideOf(axis) == 1 && shape_.axes[axis].extent > kSmallAxis && keeps_order) return axis;
+    }
+    return std::nullopt;
+  }
+
+  int64 ReducedLength() const {
+    int64 length = 1;
+    for (const LoopAxis& axis : shape_.axes) length *= axis.reduced ? axis.extent : 1;
+    return length;
+  }
+
+  // The share of the points at which an access happens: what no reduced axis changes is done outside their loops.
+  double Frequency(const Index& offset) const {
+    for (int64 axis = 0; axis < count(); ++axis) {
+      if (shape_.axes[axis].reduced && offset.Uses(axis)) return 1;
+    }
+    return 1 / static_cast<double>(ReducedLength());
+  }
+
+  // In instructions for each point.
+  double CostAlong(int64 axis) const {
+    const LoopAxis& along = shape_.axes[axis];
+    const double width = WidthAlong(axis);
+    auto cost = static_cast<double>(spec_.cost);
+    for (const Index& read : reads_) {
+      const std::optional<int64> stride = read.StrideOf(axis);
+      const bool shuffled = stride && std::abs(*stride) <= kernel::kMaxShuffledVectors;
+      cost += Frequency(read) * (shuffled                      ? static_cast<double>(std::abs(*stride))
+                                 : TransposingAxis(read, axis) ? 6
+                                                               : 4 + width);
+    }
+    for (const Index& write : writes_) {
+      const std::optional<int64> stride = write.StrideOf(axis);
+      const bool interleaved = stride && *stride >= 0 && *stride <= kSmallAxis;
+      cost += Frequency(write) * (interleaved ? static_cast<double>(*stride) : 6 + 2 * width);
+    }
+    const double per_point =
+        cost * static_cast<double>(CeilDiv(along.extent, WidthAlong(axis))) / static_cast<double>(along.extent);
+    constexpr double kLaneSumCost = 14;
+    return per_point + (along.reduced ? kLaneSumCost / static_cast<double>(ReducedLength()) : 0);
+  }
+
+  // Returns -1 for scalar code.
+  int64 ChooseVectorAxis() {
+    int64 best = -1;
+    auto best_cost = static_cast<double>(spec_.cost + std::ssize(reads_) + std::ssize(writes_));
+    for (int64 axis = count() - 1; axis >= 0; --axis) {
+      if (shape_.axes[axis].reduced && !spec_.reorderable) continue;
+      if (const double cost = CostAlong(axis); cost < best_cost) {
+        best = axis;
+        best_cost = cost;
+      }
+    }
+    if (best >= 0) shape_.axes[best].width = WidthAlong(best);
+    return best;
+  }
+
+  void ChooseUnrolling(int64 vector) {
+    int64 cost = spec_.cost;
+    const auto unroll = [&](LoopAxis& axis, int64 factor, int64 budget) {
+      factor = std::min(factor, CeilDiv(axis.extent, axis.width));
+      if (axis.unroll > 1 || cost * factor > budget) return;
+      axis.unroll = factor;
+      cost *= factor;
+    };
+    if (vector >= 0) {
+      for (const Index& read : reads_) {
+        const std::optional<int64> partner = TransposingAxis(read, vector);
+        if (!partner) continue;
+        unroll(shape_.axes[*partner], shape_.axes[vector].width, kNeededUnrollCost);
+        shape_.axes[*partner].transposes = true;
+        break;
+      }
+    }
+    // A reduced axis is unrolled only if those inside it are, which keeps the order of its elements.
+    bool in_order = true;
+    for (int64 a = count() - 1; a >= 0; --a) {
+      LoopAxis& axis = shape_.axes[a];
+      const auto is_field = [&](const Index& offset) {
+        const int64 stride = std::abs(offset.StrideOf(a).value_or(1));
+        return vector >= 0 && stride > 0 && stride < std::abs(offset.StrideOf(vector).value_or(0));
+      };
+      if (a != vector && axis.extent <= kSmallAxis && (in_order || !axis.reduced)) {
+        const bool needed = std::ranges::any_of(reads_, is_field) || std::ranges::any_of(writes_, is_field);
+        if (needed || axis.reduced || a > vector)
+          unroll(axis, axis.extent, needed ? kNeededUnrollCost : kOptionalUnrollCost);
+      }
+      in_order = in_order && axis.is_unrolled();
+    }
+    if (vector < 0 || ReducedLength() == 1) return;
+
+    // Independent accumulators hide the combiner's latency. Rows that share an operand do so too, with fewer loads.
+    LoopAxis& along = shape_.axes[vector];
+    const int64 last_kept = std::ranges::count(shape_.axes, false, &LoopAxis::reduced) - 1;
+    const auto is_shared = [&](const Index& read) { return read.Uses(vector) && !read.Uses(last_kept); };
+    if (along.reduced && last_kept >= 0 && std::ranges::any_of(reads_, is_shared))
+      unroll(shape_.axes[last_kept], 4, kOptionalUnrollCost / 4);
+    for (const int64 factor : {4, 2}) {
+      if (!along.reduced || spec_.has_partials) unroll(along, factor, kOptionalUnrollCost / 2);
+    }
+  }
+
+  const NestSpec& spec_;
+  Indices reads_;
+  Indices writes_;
+  LoopShape shape_;
+};
+
+}  // namespace
+
+LoopShape ChooseLoops(const NestSpec& spec) { return Chooser(spec).Run(); }
+
+}  // namespace ingot::cpu

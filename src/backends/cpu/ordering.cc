@@ -1,0 +1,254 @@
+// Sort and top-k. Both work out a row's order as positions, and then gather each result through them.
+#include <bit>
+#include <limits>
+
+#include "backends/cpu/nest.h"
+#include "backends/cpu/schedules.h"
+#include "kernel/combiner.h"
+#include "kernel/elementwise.h"
+
+namespace ingot::cpu {
+namespace {
+
+using kernel::AsIndex;
+using kernel::Variable;
+
+// Clearing and summing the buckets makes radix sorting dearer than merging for rows shorter than this.
+constexpr int64 kMinRadixLength = 64;
+constexpr int64 kMinWideDigitLength = 8192;
+
+// One row of a stage at a time.
+class Rows {
+ public:
+  Rows(Scope& scope, const plan::Stage& stage)
+      : scope_(scope), stage_(stage), axis_(stage.reduced[0]), length_(stage.domain[axis_]) {}
+
+  void ForEach(double cycles_per_element, const std::function<void()>& body) {
+    Dims others = stage_.domain;
+    others[axis_] = 1;
+    scope_.ForEachItem(Product(others), cycles_per_element * static_cast<double>(stage_.points()),
+                       [&](const Index& row) {
+                         corner_ = kernel::Unflatten(row, others);
+                         body();
+                       });
+  }
+
+  int64 length() const { return length_; }
+  Scalar position_scalar() const { return length_ <= std::numeric_limits<int32>::max() ? Scalar::kI32 : Scalar::kI64; }
+  Index Position(Value value) const { return AsIndex(value, 0, length_ - 1); }
+
+  Indices IndexAt(const Index& position) const {
+    Indices index = corner_;
+    index[axis_] = position;
+    return index;
+  }
+
+  Value Operand(size_t number, const Index& position) const {
+    return scope_.NewEvaluator(stage_).At({stage_.members[0]->operands[number], IndexAt(position)});
+  }
+
+  Value Key(const Index& position) const {
+    return kernel::OrderedKey(Operand(0, position), stage_.members[0]->operands[0]->type());
+  }
+
+  // Visits [0, count) in vectors.
+  void InVectors(int64 count, const std::function<void(const Index&)>& body) const {
+    NestSpec spec{Box::Whole({count})};
+    spec.writes = kernel::AxisSymbols({count});
+    spec.width = scope_.target().vector_bytes / 4;
+    EmitNest(scope_, spec, {[&](const Points& points) {
+               for (const Point& point : points) body(point.index[0]);
+             }});
+  }
+
+  // Writes the results: for each, `value(its number, the position that belongs here)`.
+  void WriteResults(const Buffer& order, int64 count, const std::function<Value(size_t, const Index&)>& value) const {
+    InVectors(count, [&](const Index& at) {
+      const Value read = order.Read(at);
+      // Lanes past the end hold anything, and are masked off wherever this index is used.
+      const Index position = AsIndex(read, 0, length_ - 1, at.lanes().active);
+      for (const plan::Access& write : stage_.writes) {
+        const Buffer& result = scope_.BufferOf(write.array);
+        result.Write(result.OffsetOf(IndexAt(at)),
+                     value(write.array - scope_.plan().arrays.Of(stage_.members[0]), position));
+      }
+    });
+  }
+
+ private:
+  Scope& scope_;
+  const plan::Stage& stage_;
+  int64 axis_;
+  int64 length_;
+  Indices corner_;
+};
+
+// Two arrays that take turns as source and destination.
+class Alternating {
+ public:
+  Alternating(Scope& scope, Scalar scalar, int64 length) : both_(scope.Scratch(scalar, {2, length})), length_(length) {}
+
+  Buffer InPass(Value pass) const {
+    Buffer half = both_;
+    half.pointer = pass.builder().Offset(both_.pointer, (pass & 1) * length_, BytesOf(both_.scalar));
+    half.dims = {length_};
+    return half;
+  }
+
+ private:
+  Buffer both_;
+  int64 length_;
+};
+
+// Stable, bottom up. Returns the positions in order. It ends whatever `less` answers.
+Buffer MergeSort(Scope& scope, const Rows& rows, const std::function<Value(const Index&, const Index&)>& less) {
+  kernel::Builder& b = scope.builder();
+  const int64 n = rows.length();
+  const Alternating order(scope, rows.position_scalar(), n);
+  rows.InVectors(
+      n, [&](const Index& at) { order.InPass(b.Int(0)).Write(at, Convert(EmitIndex(b, at), rows.position_scalar())); });
+  const auto passes = static_cast<int64>(std::bit_width(static_cast<uint64>(n - 1)));
+  b.For(passes, [&](Value pass) {
+    const Buffer from = order.InPass(pass);
+    const Buffer to = order.InPass(pass + 1);
+    const Value run = b.Int(1) << pass;
+    b.For(b.Int(0), (run * 2 + (n - 1)) >> (pass + 1), 1, [&](Value pair) {
+      const Value begin = pair * run * 2;
+      const Value middle = Min(begin + run, n);
+      const Value end = Min(middle + run, n);
+      const Variable left = b.NewVariable(begin);
+      const Variable right = b.NewVariable(middle);
+      b.For(begin, end, 1, [&](Value at) {
+        const Value i = left.Get();
+        const Value j = right.Get();
+        const Value x = from.Read(rows.Position(Min(i, n - 1)));
+        const Value y = from.Read(rows.Position(Min(j, n - 1)));
+        const Value takes_right = (i >= middle) | ((j < end) & less(rows.Position(y), rows.Position(x)));
+        to.Write(rows.Position(at), Select(takes_right, y, x));
+        right.Set(j + UConvert(takes_right, Scalar::kI64));
+        left.Set(i + 1 - UConvert(takes_right, Scalar::kI64));
+      });
+    });
+  });
+  return order.InPass(b.Int(passes));
+}
+
+// Least significant digit first, on keys that are in pass 0 of `keys` and order as unsigned numbers.
+Buffer RadixSort(Scope& scope, const Rows& rows, const Alternating& keys, Scalar key_scalar) {
+  kernel::Builder& b = scope.builder();
+  const int64 n = rows.length();
+  const Scalar position = rows.position_scalar();
+  const int64 digit_bits = n >= kMinWideDigitLength && BitsOf(key_scalar) >= 32 ? 11 : 8;
+  const int64 buckets = int64{1} << digit_bits;
+  const int64 passes = CeilDiv(BitsOf(key_scalar), digit_bits);
+  const Alternating order(scope, position, n);
+  const Buffer counts = scope.Scratch(position, {passes, buckets});
+  const auto bucket = [&](Value key, Value pass) {
+    return AsIndex(pass * buckets + ((UConvert(key, Scalar::kI64) >> (pass * digit_bits)) & (buckets - 1)), 0,
+                   passes * buckets - 1);
+  };
+  rows.InVectors(n, [&](const Index& at) { order.InPass(b.Int(0)).Write(at, Convert(EmitIndex(b, at), position)); });
+  rows.InVectors(passes * buckets, [&](const Index& at) { counts.Write(at, b.Int(position, 0)); });
+  ForIndex(b, n, [&](const Index& at) {
+    const Value key = keys.InPass(b.Int(0)).Read(at);
+    for (int64 pass = 0; pass < passes; ++pass)
+      counts.Write(bucket(key, b.Int(pass)), counts.Read(bucket(key, b.Int(pass))) + 1);
+  });
+  b.For(passes, [&](Value pass) {
+    const Variable total = b.NewVariable(b.Int(position, 0));
+    ForIndex(b, buckets, [&](const Index& digit) {
+      const Index at = AsIndex(pass, 0, passes - 1) * buckets + digit;
+      const Value count = counts.Read(at);
+      counts.Write(at, total.Get());
+      total.Set(total.Get() + count);
+    });
+    ForIndex(b, n, [&](const Index& at) {
+      const Value key = keys.InPass(pass).Read(at);
+      const Value place = counts.Read(bucket(key, pass));
+      counts.Write(bucket(key, pass), place + 1);
+      keys.InPass(pass + 1).Write(rows.Position(place), key);
+      order.InPass(pass + 1).Write(rows.Position(place), order.InPass(pass).Read(at));
+    });
+  });
+  return order.InPass(b.Int(passes));
+}
+
+Scalar KeyScalar(PrimitiveType type) {
+  constexpr std::array kByWidth = {Scalar::kI8, Scalar::kI16, Scalar::kI32, Scalar::kI64};
+  return kByWidth[std::bit_width(static_cast<uint64>(ByteWidth(type))) - 1];
+}
+
+}  // namespace
+
+void EmitSort(Scope& scope, const plan::Stage& stage) {
+  const ir::Value node = stage.members[0];
+  const std::optional<bool> descending = kernel::DescendsByFirstKey(*node->regions[0]);
+  Rows rows(scope, stage);
+  const auto by_comparator = [&](const Index& a, const Index& b) {
+    std::vector<Value> arguments;
+    for (size_t i = 0; i < node->operands.size(); ++i)
+      arguments.insert(arguments.end(), {rows.Operand(i, a), rows.Operand(i, b)});
+    return kernel::ApplyRegion(*node->regions[0], arguments)[0];
+  };
+  const auto by_key = [&](bool descends) {
+    const Scalar scalar = KeyScalar(node->operands[0]->type());
+    const Alternating keys(scope, scalar, rows.length());
+    const Buffer first = keys.InPass(scope.builder().Int(0));
+    const auto sign = static_cast<int64>(uint64{1} << (BitsOf(scalar) - 1));
+    rows.InVectors(rows.length(), [&](const Index& at) { first.Write(at, rows.Key(at) ^ (descends ? ~sign : sign)); });
+    if (rows.length() >= kMinRadixLength) return RadixSort(scope, rows, keys, scalar);
+    return MergeSort(scope, rows, [&](const Index& a, const Index& b) { return ULt(first.Read(a), first.Read(b)); });
+  };
+  constexpr double kCyclesPerElement = 30;
+  rows.ForEach(kCyclesPerElement, [&] {
+    const Buffer order = descending ? by_key(*descending) : MergeSort(scope, rows, by_comparator);
+    rows.WriteResults(order, rows.length(),
+                      [&](size_t number, const Index& position) { return rows.Operand(number, position); });
+  });
+}
+
+void EmitTopK(Scope& scope, const plan::Stage& stage) {
+  kernel::Builder& b = scope.builder();
+  const ir::Value node = stage.members[0];
+  const int64 k = node->Get<int64>();
+  Rows rows(scope, stage);
+  const int64 n = rows.length();
+  const Buffer keys = scope.Scratch(KeyScalar(node->operands[0]->type()), {k});
+  const Buffer order = scope.Scratch(rows.position_scalar(), {k});
+  const auto in_list = [&](Value place) { return AsIndex(place, 0, k - 1); };
+
+  // Most elements are below the k-th largest so far, and are passed over a vector at a time.
+  const auto offer = [&](Value position) {
+    const Value key = rows.Key(rows.Position(position));
+    const Value last = Min(position, k - 1);
+    b.If((position < k) | (keys.Read(in_list(last)) < key), [&] {
+      const Variable place = b.NewVariable(last);
+      b.Loop([&] {
+        const Value at = place.Get();
+        b.BreakIf(Eq(at, 0));
+        const Value above = keys.Read(in_list(at - 1));
+        b.BreakIf(above >= key);
+        keys.Write(in_list(at), above);
+        order.Write(in_list(at), order.Read(in_list(at - 1)));
+        place.Set(at - 1);
+      });
+      keys.Write(in_list(place.Get()), key);
+      order.Write(in_list(place.Get()), Convert(position, order.scalar));
+    });
+  };
+  rows.ForEach(1, [&] {
+    const int width = scope.target().vector_bytes / 4;
+    const int64 vectors = (n - k) / width;
+    b.For(n - vectors * width, offer);
+    ForIndex(b, vectors, [&](const Index& vector) {
+      const Index start = vector * width + (n - vectors * width);
+      b.IfRare(b.Any(rows.Key(start + Index::Lane({width, width})) > keys.Read(k - 1)),
+               [&] { b.For(EmitIndex(b, start), EmitIndex(b, start + width), 1, offer); });
+    });
+    rows.WriteResults(order, k, [&](size_t number, const Index& position) {
+      return number == 0 ? rows.Operand(0, position) : Convert(EmitIndex(b, position), Scalar::kI32);
+    });
+  });
+}
+
+}  // namespace ingot::cpu

@@ -1,0 +1,77 @@
+// What the schedule of a stage works with.
+#pragma once
+
+#include <map>
+
+#include "kernel/evaluator.h"
+#include "plan/stage.h"
+
+namespace ingot::cpu {
+
+using kernel::Buffer;
+using kernel::Index;
+using kernel::Indices;
+using kernel::Scalar;
+using kernel::Value;
+
+// The part of a stage's domain to cover.
+struct Box {
+  Indices origin;
+  Dims extents;
+  bool is_last = false;  // of a pipeline's steps, and shorter than the others
+
+  static Box Whole(const Dims& domain) { return {Indices(domain.size()), domain}; }
+};
+
+class Scope {
+ public:
+  // Without a frame the code is inlined into the program: it has one thread and no scratch.
+  Scope(kernel::Builder& builder, const plan::GraphPlan& plan, Value frame, Value worker, int threads);
+
+  kernel::Builder& builder() const { return builder_; }
+  const kernel::Target& target() const { return builder_.target(); }
+  const plan::GraphPlan& plan() const { return plan_; }
+
+  void Bind(int array, Value pointer, Dims dims, Indices origin = {});
+  const Buffer& BufferOf(int array) const;
+  // The buffer behind a node that is in memory, with the node's dimensions.
+  Buffer BufferOf(ir::Value node) const;
+  // Gives what the stage loads, and nothing for what it computes.
+  Value Load(const plan::Stage& stage, const kernel::Element& element) const;
+  kernel::Evaluator NewEvaluator(const plan::Stage& stage) const;
+
+  // Memory of this worker's own, for the rest of the kernel. Asking again with the same key gives the same memory.
+  Buffer Scratch(Scalar scalar, const Dims& dims, const void* key = nullptr);
+  int64 scratch_bytes() const { return scratch_bytes_; }
+
+  // How many threads should share work of about this many cycles.
+  int ThreadsFor(double cycles) const;
+  // Runs the items on that many threads, neighbours mostly on the same one. A kernel does this once.
+  void ForEachItem(int64 count, double cycles, const std::function<void(const Index&)>& body);
+  bool is_parallel() const { return is_parallel_; }
+
+  // A variable of a stage's that keeps its value from one item to the next. It starts as -1.
+  void DeclareTag(const plan::Stage& stage) { tags_.emplace(&stage, builder_.NewVariable(builder_.Int(-1))); }
+  const kernel::Variable& TagOf(const plan::Stage& stage) const { return tags_.at(&stage); }
+
+ private:
+  Value WorkerMemory(Value worker) const;
+
+  kernel::Builder& builder_;
+  const plan::GraphPlan& plan_;
+  Value frame_;
+  Value worker_;
+  int threads_;
+  bool is_parallel_ = false;
+  int64 scratch_bytes_ = 0;
+  std::map<const void*, std::pair<int64, int64>> scratch_;  // offset and bytes
+  std::map<int, Buffer> buffers_;
+  std::map<const plan::Stage*, kernel::Variable> tags_;
+};
+
+// The lanes that suit most of a stage's work.
+int VectorWidth(const plan::Stage& stage, const kernel::Target& target);
+// A rough guess at the time of a stage over a box.
+double EstimateCycles(const plan::Stage& stage, const Dims& extents, const kernel::Target& target);
+
+}  // namespace ingot::cpu

@@ -1,0 +1,210 @@
+#include "backends/cpu/tiling.h"
+
+#include <bit>
+#include <limits>
+
+namespace ingot::cpu {
+namespace {
+
+// Each row of a tile has an address of its own, and there are about this many registers for them.
+constexpr int64 kMaxTileRows = 12;
+constexpr int64 kMaxScatteredRows = 8;
+constexpr int64 kMaxTileVectors = 8;
+constexpr int64 kMaxSumBlock = 1536;
+// Reading B in place from memory, this many of its rows are streamed side by side.
+constexpr int64 kStreamedRows = 16;
+constexpr int64 kMinTilesToPack = 4;
+constexpr int64 kTasksPerThread = 16;
+
+class Tiler {
+ public:
+  Tiler(const Scope& scope, const plan::Stage& stage, const Box& box)
+      : scope_(scope), stage_(stage), box_(box), dot_(*stage.anchor()), bytes_(ByteWidth(dot_.type())) {
+    const Indices point = kernel::AxisSymbols(stage.domain);
+    for (int side = 0; side < 2; ++side) {
+      operands_[side] = kernel::DotOperand(dot_, side, point);
+      const kernel::Element source = kernel::SourceOf(operands_[side], [&](ir::Value node) {
+        if (scope.plan().IsLoaded(node, stage) || node->operands.empty()) return false;
+        computes_b_ = computes_b_ || !kernel::IsReadInPlace(node->op);
+        pads_b_ = pads_b_ || node->op == ir::Op::kPad;
+        return true;
+      });
+      const bool in_memory = scope.plan().IsLoaded(source.node, stage);
+      offsets_[side] =
+          kernel::RowMajorOffset(source.index, in_memory ? scope.BufferOf(source.node).dims : source.node->dims());
+    }
+    tiling_.b_offset = offsets_[1];
+  }
+
+  Tiling Run(int threads) {
+    AssignResultAxes();
+    ChooseTile();
+    ChoosePacking();
+    GroupSums();
+    ChooseSumBlocks();
+    ChooseTasks(threads);
+    return std::move(tiling_);
+  }
+
+ private:
+  bool Uses(int side, int64 axis) const {
+    return std::ranges::any_of(operands_[side].index, [&](const Index& i) { return i.Uses(axis); });
+  }
+
+  bool Continues(int side, int64 outer, int64 inner) const {
+    const std::optional<int64> stride = offsets_[side].StrideOf(inner);
+    return stride && offsets_[side].StrideOf(outer) == *stride * box_.extents[inner];
+  }
+
+  void Prepend(AxisGroup& group, int64 axis) const {
+    group.axes.insert(group.axes.begin(), axis);
+    group.extents.insert(group.extents.begin(), box_.extents[axis]);
+  }
+
+  void AssignResultAxes() {
+    const int64 last = dot_.rank() - 1;
+    Prepend(tiling_.columns, last);
+    for (int64 axis = last - 1; axis >= 0; --axis) {
+      if (box_.extents[axis] == 1) continue;
+      const bool joins = tiling_.columns.axes[0] == axis + 1 && !Uses(0, axis) && !Uses(0, last) && !pads_b_ &&
+                         Continues(1, axis, axis + 1) && box_.origin[axis].is_constant();
+      Prepend(joins ? tiling_.columns : Uses(1, axis) ? tiling_.batch : tiling_.rows, axis);
+    }
+  }
+
+  // Counts cycles for one step of the sum, over the whole result.
+  void ChooseTile() {
+    const kernel::Target& target = scope_.target();
+    const int64 m = tiling_.rows.size();
+    const int64 n = tiling_.columns.size();
+    tiling_.width =
+        static_cast<int>(std::min<uint64>(target.vector_bytes / bytes_, std::bit_ceil(static_cast<uint64>(n))));
+    const int64 vectors = CeilDiv(n, tiling_.width);
+    const bool a_is_vector = Uses(0, dot_.rank() - 1);
+    const Dims& axes = tiling_.rows.axes;
+    bool rows_are_even = true;
+    for (size_t i = 1; i < axes.size(); ++i) rows_are_even = rows_are_even && Continues(0, axes[i - 1], axes[i]);
+
+    double best = std::numeric_limits<double>::infinity();
+    for (int64 nv = 1; nv <= std::min(vectors, kMaxTileVectors); ++nv) {
+      const int64 spare = target.vector_registers - (target.has_fma ? 1 : 2);
+      for (int64 mr = 1; mr <= std::min(m, kMaxTileRows) && mr * nv + (mr > 1 ? nv : 0) <= spare; ++mr) {
+        const bool is_even = rows_are_even || tiling_.rows.extents.back() % mr == 0;
+        if (!is_even && mr > kMaxScatteredRows) continue;
+        const auto step = [&](int64 v) {
+          const auto products = static_cast<double>(mr * v);
+          const auto loads = static_cast<double>(v + mr * (a_is_vector && !is_even ? v : 1));
+          // Two multiplies a cycle, each taking four; B arrives from the second-level cache.
+          return std::max({products / 2, loads / 2, 2.0 * static_cast<double>(v), 4.0}) + loads / 8 +
+                 (is_even ? 0 : 0.2);
+        };
+        const int64 full_panels = vectors / nv;
+        const double row = static_cast<double>(full_panels) * step(nv) + (vectors % nv > 0 ? step(vectors % nv) : 0);
+        const double cycles = static_cast<double>(CeilDiv(m, mr)) * row;
+        if (cycles >= best) continue;
+        best = cycles;
+        tiling_.tile_rows = mr;
+        tiling_.panel_columns = nv * tiling_.width;
+      }
+    }
+  }
+
+  int64 SumLength() const { return Product(Pick(box_.extents, stage_.reduced)); }
+  int64 BytesOfB() const { return SumLength() * tiling_.columns.size() * bytes_; }
+
+  void ChoosePacking() {
+    const std::optional<int64> stride = offsets_[1].StrideOf(dot_.rank() - 1);
+    int64 row_stride = std::numeric_limits<int64>::max();
+    for (int64 axis : stage_.reduced)
+      row_stride = std::min(row_stride, std::abs(offsets_[1].StrideOf(axis).value_or(row_stride)));
+    const bool is_compact =
+        row_stride <= tiling_.panel_columns || 2 * SumLength() <= scope_.target().l1_bytes / bytes_ / row_stride;
+    tiling_.packs = stride != 1 || (computes_b_ && tiling_.tiles() > 1) || pads_b_ ||
+                    (tiling_.tiles() >= kMinTilesToPack && !is_compact);
+  }
+
+  // Walks A in the order of its memory, as few loops as that allows.
+  void GroupSums() {
+    Dims axes = stage_.reduced;
+    std::ranges::stable_sort(axes, {}, [&](int64 axis) { return std::abs(offsets_[0].StrideOf(axis).value_or(1)); });
+    for (int64 axis : axes) {
+      std::vector<AxisGroup>& sums = tiling_.sums;
+      const bool joins =
+          !sums.empty() && !pads_b_ && Continues(0, axis, sums[0].axes[0]) && Continues(1, axis, sums[0].axes[0]);
+      if (!joins) sums.insert(sums.begin(), AxisGroup());
+      Prepend(sums[0], axis);
+    }
+  }
+
+  void ChooseSumBlocks() {
+    const int64 l2 = scope_.target().l2_bytes;
+    const bool streams = !tiling_.packs && tiling_.panels() > 1 && 2 * BytesOfB() > l2;
+    const int64 limit = streams ? kStreamedRows : std::min(kMaxSumBlock, l2 / 2 / (tiling_.panel_columns * bytes_));
+    int64 inner = 1;
+    size_t cut = tiling_.sums.size() - 1;
+    for (; cut > 0 && inner * tiling_.sums[cut].size() <= limit; --cut) inner *= tiling_.sums[cut].size();
+    const int64 size = tiling_.sums[cut].size();
+    tiling_.cut = cut;
+    tiling_.cut_length = CeilDiv(size, CeilDiv(size, limit / inner));
+  }
+
+  void ChooseTasks(int threads) {
+    const int64 l2 = scope_.target().l2_bytes;
+    const int64 panel_bytes = Product(tiling_.SumBlockExtents()) * tiling_.panel_columns * bytes_;
+    const int64 batches = tiling_.batch.size();
+    int64 blocks = CeilDiv(tiling_.panels(), std::max<int64>(1, l2 * 7 / 16 / panel_bytes));
+    // Threads that share rows only read the same A, but threads that share columns each pack the same B.
+    const bool b_is_larger = tiling_.columns.size() * (tiling_.packs ? 8 : 1) >= tiling_.rows.size();
+    if (batches < threads && b_is_larger) blocks = std::min(tiling_.panels(), RoundUp(blocks, threads));
+    tiling_.column_blocks = blocks;
+
+    const bool is_one_block = Product(tiling_.SumBlocks()) == 1;
+    // Chunks of rows share a packed block only if it is the whole sum.
+    const int64 wanted = threads == 1 ? 1 : is_one_block || !tiling_.packs ? kTasksPerThread * threads : threads;
+    int64 chunks =
+        tiling_.tiles() < kMinTilesToPack && batches * blocks >= threads ? 1 : CeilDiv(wanted, batches * blocks);
+    if (!is_one_block) {
+      if (chunks == 1 && batches * blocks % threads != 0 && batches * blocks < 4 * int64{threads}) chunks = threads;
+      const int64 tile_bytes = tiling_.tile_rows * tiling_.block_panels() * tiling_.panel_columns * bytes_;
+      chunks = std::max(chunks, CeilDiv(tiling_.tiles(), std::max<int64>(1, l2 / 4 / tile_bytes)));
+    }
+    tiling_.row_chunks = std::min(chunks, tiling_.tiles());
+  }
+
+  const Scope& scope_;
+  const plan::Stage& stage_;
+  const Box& box_;
+  const ir::Node& dot_;
+  const int64 bytes_;
+  std::array<kernel::Element, 2> operands_;
+  std::array<Index, 2> offsets_;
+  bool computes_b_ = false;
+  bool pads_b_ = false;
+  Tiling tiling_;
+};
+
+}  // namespace
+
+void AxisGroup::Place(const Index& at, Indices& point) const {
+  const Indices parts = kernel::Unflatten(at, extents);
+  for (size_t i = 0; i < axes.size(); ++i) point[axes[i]] = point[axes[i]] + parts[i];
+}
+
+Dims Tiling::SumBlocks() const {
+  Dims blocks;
+  for (size_t g = 0; g < cut; ++g) blocks.push_back(sums[g].size());
+  blocks.push_back(CeilDiv(sums[cut].size(), cut_length));
+  return blocks;
+}
+
+Dims Tiling::SumBlockExtents() const {
+  Dims extents = {cut_length};
+  for (size_t g = cut + 1; g < sums.size(); ++g) extents.push_back(sums[g].size());
+  return extents;
+}
+
+Tiling ChooseTiling(const Scope& scope, const plan::Stage& stage, const Box& box, int threads) {
+  return Tiler(scope, stage, box).Run(threads);
+}
+
+}  // namespace ingot::cpu

@@ -1,0 +1,52 @@
+// How a contraction is cut into register tiles, cache blocks and tasks.
+//
+// Each element of the result is a sum of products of an operand A, which is read in place, and an operand B, which is
+// read in vectors along the result's last axis. A tile is a few rows by one panel of columns.
+#pragma once
+
+#include "backends/cpu/scope.h"
+
+namespace ingot::cpu {
+
+// Axes of the domain that are walked as one.
+struct AxisGroup {
+  Dims axes;
+  Dims extents;
+
+  int64 size() const { return Product(extents); }
+  // Sets these axes of `point`, which holds the box's origin, to the flat position `at`.
+  void Place(const Index& at, Indices& point) const;
+};
+
+struct Tiling {
+  AxisGroup batch;
+  AxisGroup rows;  // on which B does not depend
+  AxisGroup columns;
+  std::vector<AxisGroup> sums;  // outermost first
+  Index b_offset;               // in the array that B comes from
+
+  int width = 1;
+  int64 tile_rows = 1;
+  int64 panel_columns = 1;
+  bool packs = false;  // whether B's panels are copied into a contiguous buffer
+
+  // A block of the sum is one step of each group before `cut`, `cut_length` steps of that one, and all of the rest.
+  size_t cut = 0;
+  int64 cut_length = 1;
+
+  int64 column_blocks = 1;
+  int64 row_chunks = 1;
+
+  int64 tiles() const { return CeilDiv(rows.size(), tile_rows); }
+  int64 panels() const { return CeilDiv(columns.size(), panel_columns); }
+  int64 block_panels() const { return CeilDiv(panels(), column_blocks); }
+  int64 chunk_tiles() const { return CeilDiv(tiles(), row_chunks); }
+  // The steps of the sum's groups that lie between blocks, and within one.
+  Dims SumBlocks() const;
+  Dims SumBlockExtents() const;
+};
+
+// The order of each sum does not depend on `threads`.
+Tiling ChooseTiling(const Scope& scope, const plan::Stage& stage, const Box& box, int threads);
+
+}  // namespace ingot::cpu
