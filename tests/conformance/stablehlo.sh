@@ -14,8 +14,8 @@ fi
 cd "$suite"
 for folder in testdata interpret; do
   "$ingot" check --backend "$2" "$folder"/*.mlir || true
-done | awk '
-  FILENAME != "-" { if (/^[^#]/) { file = $1; $1 = ""; reasons[file] = $0 }; next }
+done | awk -v backend="$2" '
+  FILENAME != "-" { if ($1 == "any" || $1 == backend) { file = $2; $1 = $2 = ""; reasons[file] = substr($0, 2) }; next }
   /^FAIL / {
     file = $2; sub(/:.*/, "", file)
     if (file in reasons) { print "known failure: " file ":" reasons[file] } else { print; unexpected++ }
