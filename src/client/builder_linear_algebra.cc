@@ -12,7 +12,7 @@ using ir::Op;
 using ir::Value;
 using ir::Values;
 
-Dims OrDefault(const Dims& given, Dims fallback) { return given.empty() ? std::move(fallback) : given; }
+Dims OrDefault(const Dims& given, const Dims& fallback) { return given.empty() ? fallback : given; }
 
 Value Convolve(Builder& b, const Values& x, const ConvolutionConfig& config, const internal::AnyPadding& padding) {
   const int64 rank = std::max<int64>(x[0]->rank(), 2);
