@@ -27,6 +27,9 @@ endif()
 if(INGOT_SANITIZERS)
   add_compile_options(-fsanitize=${INGOT_SANITIZERS} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${INGOT_SANITIZERS})
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+    add_compile_options(-fno-sanitize=function)  # it reads a signature in front of the callee, which generated code lacks
+  endif()
 endif()
 
 find_program(INGOT_CCACHE ccache)

@@ -106,9 +106,8 @@ Literal Samples(Op op, PrimitiveType type, int operand) {
       default: x *= random() % 4 == 0 ? 750 : 30;
     }
     if (costly && operand == 0)
-      x = op == Op::kZeta ? 20.5 + 19.5 * uniform(random) : static_cast<double>(random() % 20);
+      x = op == Op::kZeta ? 20.5 + 19.5 * uniform(random) : static_cast<double>(random() % 171);
     if (kernel::math::MayCancel(op, x)) x = 2 + std::abs(x);
-    if (op == Op::kPolygamma) x = std::min(x, 1e15);  // beyond, x^-n underflows before n! is applied
     SetElementBits(array, i, EncodeFloat(type, x));
   }
   return array;

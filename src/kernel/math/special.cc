@@ -10,6 +10,7 @@ namespace {
 
 constexpr double kPi = std::numbers::pi;
 constexpr int kAsymptoticFrom = 8;
+constexpr int kLargestFactorial = 170;  // that f64 holds
 
 struct SinAndCos {
   Value sin;
@@ -67,7 +68,7 @@ Value DigammaOfPositive(Value x) {
 }
 
 // Some terms directly, and the rest by Euler and Maclaurin's formula. `s` and `q` have as many lanes.
-Value ZetaOfPositive(Value s, Value q) {
+Value ZetaOfPositive(Value s, Value q, Value scale) {
   constexpr int kDirectTerms = 12;
   Builder& b = s.builder();
   const Value zero = b.Splat(Like(s, 0), s.lanes());
@@ -75,7 +76,7 @@ Value ZetaOfPositive(Value s, Value q) {
   const Variable power = b.NewVariable(zero);
   b.For(kDirectTerms + 1, [&](Value k) {
     sum.Set(sum.Get() + power.Get());
-    power.Set(Pow(q + Convert(k, Scalar::kF64), -s));
+    power.Set(Pow((q + Convert(k, Scalar::kF64)) * scale, -s));
   });
   const Value base = q + kDirectTerms;
   const Value inverse = 1 / base;
@@ -85,14 +86,36 @@ Value ZetaOfPositive(Value s, Value q) {
   }
   // The integral has its own power, since that of the terms may underflow before it does.
   const Value corrections = Select(Eq(power.Get(), 0), 0, power.Get() * MulAdd(series, s * inverse, 0.5));
-  return sum.Get() + (Pow(base, 1 - s) / (s - 1) + corrections);
+  return sum.Get() + (Pow(base * scale, 1 - s) / scale / (s - 1) + corrections);
 }
 
-// For a whole n. It is infinite from 171 on.
+// The sum of ((q + k) * scale)^-s, for a power of two as the scale.
+Value ScaledZeta(Value s, Value q, Value scale) {
+  Builder& b = s.builder();
+  const int lanes = std::max(s.lanes(), q.lanes());
+  s = b.Splat(s, lanes);
+  q = b.Splat(q, lanes);
+  // The terms with a negative base are the difference of two more such sums.
+  const Value negative = q <= 0;
+  const Value even = IsWhole(s * 0.5);
+  const Value floor = Apply(Opcode::kFloor, {q});
+  const Variable sum = b.NewVariable(b.Splat(Like(s, 0), lanes));
+  b.For(b.Int(0), Select(b.Any(negative), b.Int(3), 1), 1, [&](Value k) {
+    const Value start = Select(Eq(k, 0), q - floor, Select(Eq(k, 1), floor + 1 - q, 1 - q));
+    const Value part = ZetaOfPositive(s, Select(negative, start, q), scale);
+    const Value term = Select(even ^ Eq(k, 1), -part, part);
+    sum.Set(Select(Eq(k, 0), part, Select(negative, sum.Get() + term, sum.Get())));
+  });
+  const Value at_pole = Select(even, Like(s, INFINITY), NAN);
+  const Value of_negative = Select(IsWhole(s) & (s < INFINITY), Select(IsWhole(q), at_pole, sum.Get()), NAN);
+  return Select(Eq(s, 1), INFINITY, Select(s > 1, Select(negative, of_negative, sum.Get()), NAN));
+}
+
+// For a whole n up to kLargestFactorial.
 Value Factorial(Value n) {
   Builder& b = n.builder();
   const Variable product = b.NewVariable(b.Splat(Like(n, 1), n.lanes()));
-  b.For(b.Int(2), b.Int(172), 1, [&](Value k) {
+  b.For(b.Int(2), b.Int(kLargestFactorial + 1), 1, [&](Value k) {
     const Value factor = Convert(k, Scalar::kF64);
     b.BreakIf(~b.Any(factor <= n));
     product.Set(product.Get() * Select(factor <= n, factor, 1));
@@ -119,36 +142,19 @@ Value Digamma(Value x) {
   return Select(reflects, Select(IsWhole(x), NAN, positive - kPi * angle.cos / angle.sin), positive);
 }
 
-Value Zeta(Value s, Value q) {
-  if (IsF32(s)) return ThroughF64(Zeta, s, q);
-  Builder& b = s.builder();
-  const int lanes = std::max(s.lanes(), q.lanes());
-  s = b.Splat(s, lanes);
-  q = b.Splat(q, lanes);
-  // The terms with a negative base are the difference of two more such sums.
-  const Value negative = q <= 0;
-  const Value even = IsWhole(s * 0.5);
-  const Value floor = Apply(Opcode::kFloor, {q});
-  const Variable sum = b.NewVariable(b.Splat(Like(s, 0), lanes));
-  b.For(b.Int(0), Select(b.Any(negative), b.Int(3), 1), 1, [&](Value k) {
-    const Value start = Select(Eq(k, 0), q - floor, Select(Eq(k, 1), floor + 1 - q, 1 - q));
-    const Value part = ZetaOfPositive(s, Select(negative, start, q));
-    const Value term = Select(even ^ Eq(k, 1), -part, part);
-    sum.Set(Select(Eq(k, 0), part, Select(negative, sum.Get() + term, sum.Get())));
-  });
-  const Value at_pole = Select(even, Like(s, INFINITY), NAN);
-  const Value of_negative = Select(IsWhole(s) & (s < INFINITY), Select(IsWhole(q), at_pole, sum.Get()), NAN);
-  return Select(Eq(s, 1), INFINITY, Select(s > 1, Select(negative, of_negative, sum.Get()), NAN));
-}
+Value Zeta(Value s, Value q) { return IsF32(s) ? ThroughF64(Zeta, s, q) : ScaledZeta(s, q, Like(s, 1)); }
 
 Value Polygamma(Value n, Value x) {
   if (IsF32(x)) return ThroughF64(Polygamma, n, x);
-  const Value even = IsWhole(n * 0.5) & (n < INFINITY);
-  const Value magnitude = Factorial(n) * Zeta(n + 1, x);
-  // The sides of such a pole differ in sign, and the signs are lost everywhere once n + 1 is too large to be odd.
-  const Value of_even = Select((x <= 0) & (IsWhole(x) | (n >= 0x1p53)), NAN, -magnitude);
-  const Value derivative = Select(Eq(n, 0), Digamma(x), Select(even, of_even, magnitude));
-  return Select((n >= 0) & IsWhole(n), derivative, NAN);
+  // It is n! zeta(n + 1, x), whose second factor may underflow long before the product, so exponents are kept apart.
+  const Value shift = Select(x > 4, Min(Decompose(x).exponent - 1, 1000), 0);
+  const Value scale = PowerOfTwo(-shift);
+  const Value zeta = ScaledZeta(n + 1, x, scale) * scale;
+  const Decomposed factorial = Decompose(Factorial(n));
+  const Value exponent = factorial.exponent - shift * n;
+  const Value magnitude = Select(exponent > -1900, TimesPowerOfTwo(zeta * factorial.mantissa, exponent), 0);
+  const Value derivative = Select(Eq(n, 0), Digamma(x), Select(IsWhole(n * 0.5), -magnitude, magnitude));
+  return Select((n >= 0) & (n <= kLargestFactorial) & IsWhole(n), derivative, NAN);
 }
 
 Value BesselI1e(Value x) {
