@@ -105,10 +105,9 @@ Wide Zeta(Wide s, Wide q) {
 }
 
 Wide Polygamma(Wide n, Wide x) {
-  if (n < 0 || !IsWhole(n)) return kNan;
+  // Higher orders are outside the op's domain, because their factorials overflow a double.
+  if (n < 0 || n > 170 || !IsWhole(n)) return kNan;
   if (n == 0) return Digamma(x);
-  // From 2^53 on, n + 1 is not a double, and the sign of the overflowing result is lost with it.
-  if (x <= 0 && IsEven(n) && (IsWhole(x) || n >= 0x1p53L)) return kNan;
   return (IsEven(n) ? -1 : 1) * std::tgamma(n + 1) * Zeta(n + 1, x);
 }
 
