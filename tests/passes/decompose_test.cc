@@ -9,6 +9,7 @@
 #include "ir/builder.h"
 #include "passes/structure.h"
 #include "support/compare.h"
+#include "support/errors.h"
 
 namespace ingot::passes {
 namespace {
@@ -56,6 +57,11 @@ TEST(Decompose, FftOfALargePrimeStaysSmall) {
   for (ir::Value node : graph->nodes()) constant_bytes += node->op == Op::kConstant ? ByteSize(node->shape) : 0;
   EXPECT_LT(constant_bytes, 200 * 10007);
   EXPECT_LT(graph->nodes().size(), 400);
+}
+
+TEST(Decompose, FftBeyondMemoryIsRefusedAtOnce) {
+  const int64 n = (int64{1} << 58) + 1;
+  EXPECT_REFUSED(DecomposeComposites(OneOp(Op::kFft, {ArrayShape(C64, {n})}, ir::FftSpec{{}, {n}})), "fft needs");
 }
 
 // Well conditioned in its lower triangle, with NaNs in the upper one, which must not be read.

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "base/machine.h"
 #include "passes/decompose/families.h"
 
 namespace ingot::passes::decompose {
@@ -12,8 +13,7 @@ namespace {
 using Complex = std::complex<long double>;
 
 // A stage of radix r costs 8r flops an element but only one pass over memory.
-constexpr int64 kPreferredRadix = 16;
-constexpr int64 kLargestLastRadix = 32;
+constexpr int64 kLargestRadix = 32;
 // Above this, the three longer transforms of Bluestein's algorithm are cheaper than a matrix.
 constexpr int64 kLargestPrime = 127;
 
@@ -66,14 +66,16 @@ Expr Multiply(Expr signal, Expr factors) {
          swapped * sign * Broadcast(Part(factors, 0, 1), dims, mapping);
 }
 
+// As few stages as the largest radix allows, with radices as even as the factors allow.
 int64 NextRadix(int64 n) {
-  if (n <= kLargestLastRadix) return n;
-  for (int64 radix = kPreferredRadix; radix > 1; --radix) {
-    if (n % radix == 0) return radix;
+  if (n <= kLargestRadix) return n;
+  const double bits = std::log2(n);
+  const double even = bits / std::ceil(bits / std::log2(kLargestRadix));
+  int64 radix = 1;
+  for (int64 divisor = 2; radix == 1 || (divisor <= kLargestRadix && std::log2(radix) < even); ++divisor) {
+    if (n % divisor == 0) radix = divisor;
   }
-  int64 prime = kPreferredRadix + 1;
-  while (n % prime != 0) ++prime;
-  return prime;
+  return radix;
 }
 
 bool HasOnlySmallFactors(int64 n) {
@@ -131,7 +133,8 @@ Expr Bluestein(Expr signal, int direction, double scale) {
 
 // `planes` has the part as dimension 0.
 Expr TransformAlong(Expr planes, int64 dimension, bool inverse) {
-  const Expr moved = MoveDimension(planes, dimension, 1);
+  // Transposing in a pass of its own measured a third faster than doing it inside the first product.
+  const Expr moved = Apply(Op::kBarrier, MoveDimension(planes, dimension, 1));
   Dims dims = moved->dims();
   const int64 n = dims[1];
   const Expr signal = Reshape(moved, {dims[0], n, moved->size() / dims[0] / n});
@@ -144,6 +147,7 @@ Expr TransformAlong(Expr planes, int64 dimension, bool inverse) {
 }  // namespace
 
 Value Fft(const ir::Node& node, Expr x) {
+  CheckFitsInMemory(ByteSize(x->shape), "the operand of an fft");  // before building tables for it
   const auto& spec = node.Get<ir::FftSpec>();
   const bool inverse = spec.kind == ir::FftKind::kInverse || spec.kind == ir::FftKind::kRealInverse;
   const int64 last = x->rank();
