@@ -1,6 +1,7 @@
 #include "codegen/compile.h"
 
 #include <llvm/ADT/SmallString.h>
+#include <llvm/Analysis/TargetTransformInfo.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Verifier.h>
@@ -39,6 +40,7 @@ std::string Compile(const kernel::Module& source, const std::vector<int>& chosen
 
   // The kernel IR arrives vectorized, with invariants hoisted, so only variables and local arrays need work.
   llvm::legacy::PassManager passes;
+  passes.add(llvm::createTargetTransformInfoWrapperPass(generator->getTargetIRAnalysis()));
   passes.add(llvm::createSROAPass());
   passes.add(llvm::createEarlyCSEPass());
   if (output != Output::kLlvm) {

@@ -292,7 +292,15 @@ class Emitter {
 
   llvm::Value* Shuffle(const Instruction& instruction, const Values& x) {
     const llvm::SmallVector<int> picks(instruction.data.begin(), instruction.data.end());
-    if (picks.size() > 1) return b_.CreateShuffleVector(x[0], x[1], picks);
+    if (picks.size() > 1) {
+      llvm::Value* shuffled = b_.CreateShuffleVector(x[0], x[1], picks);
+      const kernel::Type type = instruction.type;
+      if (type.lanes * BytesOf(type.scalar) != target_.vector_bytes || BytesOf(type.scalar) < 4 || type.lanes < 8)
+        return shuffled;
+      // LLVM searches every chain of shuffles for a shorter one, which takes 20 ms for one transposed square.
+      llvm::Type* floats = TypeOf({BytesOf(type.scalar) == 4 ? Scalar::kF32 : Scalar::kF64, type.lanes});
+      return b_.CreateBitCast(b_.CreateArithmeticFence(b_.CreateBitCast(shuffled, floats), floats), TypeOf(type));
+    }
     const int width = OperandType(instruction, 0).lanes;
     return b_.CreateExtractElement(x[picks[0] / width], picks[0] % width);
   }

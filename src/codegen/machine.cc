@@ -3,6 +3,7 @@
 #include <llvm/ADT/StringMap.h>
 #include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/MC/TargetRegistry.h>
+#include <llvm/Support/CommandLine.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/TargetParser/Host.h>
@@ -21,6 +22,10 @@ const llvm::Target& FindTarget(const std::string& triple) {
   std::call_once(initialized, [] {
     llvm::InitializeNativeTarget();
     llvm::InitializeNativeTargetAsmPrinter();
+    // This LLVM is private to Ingot, so its global options are ours to set. Addresses arrive as base + index +
+    // constant, and strength reduction added half to the compile time without making any benchmark faster.
+    if (llvm::cl::Option* option = llvm::cl::getRegisteredOptions().lookup("disable-lsr"))
+      option->addOccurrence(0, "", "true");
   });
   std::string error;
   const llvm::Target* target = llvm::TargetRegistry::lookupTarget(triple, error);

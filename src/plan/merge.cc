@@ -109,15 +109,18 @@ void MoveInto(Stage& host, Stage guest) {
   }
 }
 
+// A stage can be unread too, if all that needed it lies in the part of a pad or concatenation that is never taken.
 void DropUnreadWrites(const GraphPlan& plan, std::vector<Stage>& stages) {
   std::vector<bool> needed = plan.used_whole;
-  for (const Stage& stage : stages) {
-    for (const Access& read : stage.reads) needed[read.array] = true;
+  const auto is_unread = [&](const Access& write) { return !needed[write.array]; };
+  const auto is_idle = [](const Stage& stage) { return stage.kind != StageKind::kControl && stage.writes.empty(); };
+  for (auto stage = stages.rbegin(); stage != stages.rend(); ++stage) {
+    const bool writes_all = stage->kind == StageKind::kControl || stage->kind == StageKind::kScatter;
+    if (!writes_all) std::erase_if(stage->writes, is_unread);
+    if (is_idle(*stage)) continue;
+    for (const Access& read : stage->reads) needed[read.array] = true;
   }
-  for (Stage& stage : stages) {
-    if (stage.kind == StageKind::kControl || stage.kind == StageKind::kScatter) continue;
-    std::erase_if(stage.writes, [&](const Access& write) { return !needed[write.array]; });
-  }
+  std::erase_if(stages, is_idle);
 }
 
 }  // namespace

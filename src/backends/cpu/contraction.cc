@@ -14,6 +14,9 @@ using kernel::Variable;
 constexpr int64 kMaxUnrolledProducts = 256;
 constexpr int64 kMaxUnrolledSum = 9;
 constexpr int64 kMaxUnrolledEpilogueCost = 40;
+constexpr int64 kLineBytes = 64;
+constexpr int64 kStepsBetweenPrefetches = 24;
+constexpr int64 kMinSumToPrefetch = 32;
 
 class ContractionEmitter {
  public:
@@ -72,13 +75,18 @@ class ContractionEmitter {
     return AsIndex(Min(Emit(number * length), size - length), 0, size - length);
   }
 
+  // Moves `point` to a block of the sum, and returns where in the cut group that starts.
+  Index PlaceSumBlock(const Index& block, Indices& point) const {
+    const Indices parts = kernel::Unflatten(block, t_.SumBlocks());
+    for (size_t g = 0; g < t_.cut; ++g) t_.sums[g].Place(parts[g], point);
+    return StartOf(parts.back(), t_.cut_length, t_.sums[t_.cut].size());
+  }
+
   void EnterSumBlock(const Index& block) {
     block_ = block;
     block_corner_ = corner_;
-    const Indices parts = kernel::Unflatten(block, t_.SumBlocks());
-    for (size_t g = 0; g < t_.cut; ++g) t_.sums[g].Place(parts[g], block_corner_);
-    cut_start_ = StartOf(parts.back(), t_.cut_length, t_.sums[t_.cut].size());
-    repeated_steps_ = Emit(parts.back() * t_.cut_length - cut_start_);
+    cut_start_ = PlaceSumBlock(block, block_corner_);
+    repeated_steps_ = Emit(kernel::Unflatten(block, t_.SumBlocks()).back() * t_.cut_length - cut_start_);
   }
 
   void PlaceInSum(const Indices& steps, const Index& cut_start, Indices& point) const {
@@ -145,17 +153,83 @@ class ContractionEmitter {
            number * t_.width;
   }
 
-  void ForEachStep(Indices steps, bool unrolled, const std::function<void(const Indices&)>& body) {
+  // `pause` is called now and then between steps.
+  void ForEachStep(Indices steps, bool unrolled, const std::function<void(const Indices&)>& body,
+                   const std::function<void()>& pause) {
     if (steps.size() == block_extents_.size()) return body(steps);
     const int64 extent = block_extents_[steps.size()];
-    const auto inner = [&](const Index& step) { ForEachStep(Joined(steps, {step}), unrolled, body); };
-    if (!unrolled) return ForIndex(b_, steps.empty() ? repeated_steps_ : b_.Int(0), b_.Int(extent), extent, inner);
-    for (int64 step = 0; step < extent; ++step) inner(step);
+    const Value first = steps.empty() ? repeated_steps_ : b_.Int(0);
+    const auto inner = [&](const Index& step) { ForEachStep(Joined(steps, {step}), unrolled, body, pause); };
+    if (unrolled) {
+      for (int64 step = 0; step < extent; ++step) inner(step);
+    } else if (pause && steps.size() + 1 == block_extents_.size()) {
+      b_.For(first, b_.Int(extent), StepsBetweenPauses(), [&](Value start) {
+        pause();
+        ForIndex(b_, start, Min(start + StepsBetweenPauses(), extent), extent, inner);
+      });
+    } else {
+      ForIndex(b_, first, b_.Int(extent), extent, inner);
+    }
+  }
+
+  int64 TilesPerBlock() const { return sum_blocks_ == 1 ? t_.tiles() : t_.chunk_tiles(); }
+  int64 StepsBetweenPauses() const { return std::min(block_extents_.back(), kStepsBetweenPrefetches); }
+
+  // Gives a function that prefetches a few more rows of this panel's place in the next block of B.
+  std::function<void()> Prefetcher(const Index& tile_in_block, const Panel& panel) {
+    if (t_.b_source == nullptr) return {};
+    const int64 rows = Product(block_extents_);
+    const int64 pauses = rows / block_extents_.back() * CeilDiv(block_extents_.back(), StepsBetweenPauses());
+    const int64 rows_per_pause = CeilDiv(rows, pauses * TilesPerBlock());
+    const Variable next_row = b_.NewVariable(Emit(tile_in_block) * (pauses * rows_per_pause));
+
+    const Index block = (block_ + 1) % sum_blocks_;
+    const Value skipped = Select(Eq(Emit(block), 0), Emit(last_panel_ - first_panel_) * t_.panel_columns, 0);
+    const Index column =
+        AsIndex(Min(Emit(panel.first_column) + skipped, t_.columns.size() - 1), 0, t_.columns.size() - 1);
+    Indices corner = corner_;
+    const Index cut_start = PlaceSumBlock(block, corner);
+    t_.columns.Place(column, corner);
+    return [=, this] {
+      const Value first = next_row.Get();
+      next_row.Set(first + rows_per_pause);
+      ForIndex(b_, first, Min(first + rows_per_pause, rows), rows, [&](const Index& row) {
+        Indices point = corner;
+        PlaceInSum(kernel::Unflatten(row, block_extents_), cut_start, point);
+        Prefetch(scope_.BufferOf(t_.b_source), t_.b_offset.Substitute(point), t_.panel_columns);
+      });
+    };
+  }
+
+  void Prefetch(const Buffer& buffer, const Index& offset, int64 count) {
+    for (int64 at = 0; at < count; at += kLineBytes / BytesOf(buffer.scalar))
+      b_.Prefetch(buffer.AddressOf(offset + at), 2);
+  }
+
+  // The rows of a tile are too short for the processor to see them coming.
+  void PrefetchEpilogue(const Index& first_row, const Panel& panel) {
+    if (!stage_.tiled_axes.empty() || 8 * ByteSize(dot_.shape) < scope_.target().l2_bytes ||
+        Product(block_extents_) < kMinSumToPrefetch)
+      return;
+    b_.If(Eq(Emit(block_), sum_blocks_ - 1), [&] {
+      ForIndex(b_, t_.tile_rows, [&](const Index& r) {
+        const Indices point = PointAt(first_row + r, panel.first_column);
+        const Index here =
+            kernel::RowMajorOffset(Pick(kernel::AxisSymbols(stage_.domain), Sequence(dot_.rank())), dot_.dims());
+        for (const auto* accesses : {&stage_.reads, &stage_.writes}) {
+          for (const plan::Access& access : *accesses) {
+            if (access.offset == here) Prefetch(scope_.BufferOf(access.array), here.Substitute(point), panel.columns);
+          }
+        }
+      });
+    });
   }
 
   void Tile(const Index& tile, const Index& in_chunk, const Panel& panel) {
     const int64 vectors = CeilDiv(panel.columns, t_.width);
     const Index first_row = StartOf(tile, t_.tile_rows, t_.rows.size());
+    PrefetchEpilogue(first_row, panel);
+    const std::function<void()> prefetch_b = Prefetcher(sum_blocks_ == 1 ? tile : in_chunk, panel);
     std::vector<Variable> sums;
     for (int64 i = 0; i < t_.tile_rows * vectors; ++i)
       sums.push_back(b_.NewVariable(b_.Splat(b_.Number(scalar_, 0), t_.width)));
@@ -166,32 +240,35 @@ class ContractionEmitter {
     const int64 length = Product(block_extents_);
     const bool unrolled =
         sum_blocks_ == 1 && length <= kMaxUnrolledSum && length * std::ssize(sums) <= kMaxUnrolledProducts;
-    ForEachStep({}, unrolled, [&](const Indices& steps) {
-      kernel::Evaluator evaluator = scope_.NewEvaluator(stage_);
-      Indices at_step = block_corner_;
-      PlaceInSum(steps, cut_start_, at_step);
-      const auto operand = [&](int side, const Index& row, int64 vector) {
-        Indices point = at_step;
-        t_.rows.Place(row, point);
-        t_.columns.Place(panel.first_column + ColumnsOf(panel, vector), point);
-        return evaluator.At(kernel::DotOperand(dot_, side, point));
-      };
-      std::vector<Value> columns;
-      for (int64 v = 0; v < vectors; ++v) {
-        columns.push_back(
-            t_.packs ? packed_.Read(packed_.OffsetOf(
-                           {panel.in_block, kernel::RowMajorOffset(steps, block_extents_), ColumnsOf(panel, v)}))
-                     : operand(1, 0, v));
-      }
-      for (int64 r = 0; r < t_.tile_rows; ++r) {
-        Value a;
-        for (int64 v = 0; v < vectors; ++v) {
-          if (v == 0 || a_is_vector) a = operand(0, first_row + r, v);
-          const Variable& sum = sums[r * vectors + v];
-          sum.Set(MulAdd(a, columns[v], sum.Get()));
-        }
-      }
-    });
+    ForEachStep(
+        {}, unrolled,
+        [&](const Indices& steps) {
+          kernel::Evaluator evaluator = scope_.NewEvaluator(stage_);
+          Indices at_step = block_corner_;
+          PlaceInSum(steps, cut_start_, at_step);
+          const auto operand = [&](int side, const Index& row, int64 vector) {
+            Indices point = at_step;
+            t_.rows.Place(row, point);
+            t_.columns.Place(panel.first_column + ColumnsOf(panel, vector), point);
+            return evaluator.At(kernel::DotOperand(dot_, side, point));
+          };
+          std::vector<Value> columns;
+          for (int64 v = 0; v < vectors; ++v) {
+            columns.push_back(
+                t_.packs ? packed_.Read(packed_.OffsetOf(
+                               {panel.in_block, kernel::RowMajorOffset(steps, block_extents_), ColumnsOf(panel, v)}))
+                         : operand(1, 0, v));
+          }
+          for (int64 r = 0; r < t_.tile_rows; ++r) {
+            Value a;
+            for (int64 v = 0; v < vectors; ++v) {
+              if (v == 0 || a_is_vector) a = operand(0, first_row + r, v);
+              const Variable& sum = sums[r * vectors + v];
+              sum.Set(MulAdd(a, columns[v], sum.Get()));
+            }
+          }
+        },
+        prefetch_b);
     Finish(sums, tile, first_row, sum_blocks_ == 1 ? Index(0) : in_chunk * t_.block_panels() + panel.in_block, panel);
   }
 

@@ -14,6 +14,7 @@ constexpr int64 kMaxSumBlock = 1536;
 // Reading B in place from memory, this many of its rows are streamed side by side.
 constexpr int64 kStreamedRows = 16;
 constexpr int64 kMinTilesToPack = 4;
+constexpr int64 kMaxTilesToPrefetch = 128;
 constexpr int64 kTasksPerThread = 16;
 
 class Tiler {
@@ -30,6 +31,7 @@ class Tiler {
         return true;
       });
       const bool in_memory = scope.plan().IsLoaded(source.node, stage);
+      sources_[side] = in_memory ? source.node : nullptr;
       offsets_[side] =
           kernel::RowMajorOffset(source.index, in_memory ? scope.BufferOf(source.node).dims : source.node->dims());
     }
@@ -96,11 +98,12 @@ class Tiler {
           const auto loads = static_cast<double>(v + mr * (a_is_vector && !is_even ? v : 1));
           // Two multiplies a cycle, each taking four; B arrives from the second-level cache.
           return std::max({products / 2, loads / 2, 2.0 * static_cast<double>(v), 4.0}) + loads / 8 +
-                 (is_even ? 0 : 0.2);
+                 static_cast<double>(v) / 4 + (is_even ? 0 : 0.2);
         };
         const int64 full_panels = vectors / nv;
         const double row = static_cast<double>(full_panels) * step(nv) + (vectors % nv > 0 ? step(vectors % nv) : 0);
-        const double cycles = static_cast<double>(CeilDiv(m, mr)) * row;
+        // A narrower last panel needs code of its own.
+        const double cycles = static_cast<double>(CeilDiv(m, mr)) * row * (vectors % nv > 0 ? 1.03 : 1);
         if (cycles >= best) continue;
         best = cycles;
         tiling_.tile_rows = mr;
@@ -152,7 +155,14 @@ class Tiler {
     const int64 l2 = scope_.target().l2_bytes;
     const int64 panel_bytes = Product(tiling_.SumBlockExtents()) * tiling_.panel_columns * bytes_;
     const int64 batches = tiling_.batch.size();
-    int64 blocks = CeilDiv(tiling_.panels(), std::max<int64>(1, l2 * 7 / 16 / panel_bytes));
+    // With few rows, waiting for B while packing would be much of the time, so the tiles fetch the next block
+    // meanwhile.
+    const bool prefetches = tiling_.packs && tiling_.tiles() <= kMaxTilesToPrefetch && 4 * BytesOfB() > l2 &&
+                            stage_.tiled_axes.empty() && sources_[1] != nullptr &&
+                            offsets_[1].StrideOf(dot_.rank() - 1) == 1 && !offsets_[1].DependsOnData();
+    if (prefetches) tiling_.b_source = sources_[1];
+    const int64 block_bytes = prefetches ? l2 / 8 : l2 * 7 / 16;
+    int64 blocks = CeilDiv(tiling_.panels(), std::max<int64>(1, block_bytes / panel_bytes));
     // Threads that share rows only read the same A, but threads that share columns each pack the same B.
     const bool b_is_larger = tiling_.columns.size() * (tiling_.packs ? 8 : 1) >= tiling_.rows.size();
     if (batches < threads && b_is_larger) blocks = std::min(tiling_.panels(), RoundUp(blocks, threads));
@@ -178,6 +188,7 @@ class Tiler {
   const int64 bytes_;
   std::array<kernel::Element, 2> operands_;
   std::array<Index, 2> offsets_;
+  std::array<ir::Value, 2> sources_;
   bool computes_b_ = false;
   bool pads_b_ = false;
   Tiling tiling_;

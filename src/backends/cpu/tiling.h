@@ -25,6 +25,8 @@ struct Tiling {
   std::vector<AxisGroup> sums;  // outermost first
   Index b_offset;               // in the array that B comes from
 
+  ir::Value b_source = nullptr;  // that array, if its next block is worth prefetching
+
   int width = 1;
   int64 tile_rows = 1;
   int64 panel_columns = 1;

@@ -133,7 +133,8 @@ Value LowerSelectAndScatter(ir::Builder& builder, const Rebuilding& item) {
   Dims overlaps;
   for (const ir::WindowDimension& w : window) overlaps.push_back(CeilDiv(w.size, w.stride));
   Value result = builder.Broadcast(init, x->dims());
-  if (Product(overlaps) > kMaxGatheredWindows) {
+  const auto is_dilated = [](const ir::WindowDimension& w) { return w.dilation > 1 || w.base_dilation > 1; };
+  if (Product(overlaps) > kMaxGatheredWindows || std::ranges::any_of(window, is_dilated)) {
     const ir::IndexingSpec spec{.collapsed_dims = {0}, .index_map = {0}, .index_vector_dim = rank};
     return builder.Reshape(
         builder.Emit(Op::kScatter, {builder.Reshape(result, {x->size()}), chosen, source}, spec, {item.regions[1]}),
