@@ -1,12 +1,15 @@
 #include "backends/cpu/module.h"
 
 #include <cstddef>
+#include <set>
 #include <unordered_map>
+#include <utility>
 
 #include "backends/cpu/abi.h"
 #include "backends/cpu/schedules.h"
 #include "base/error.h"
 #include "kernel/elementwise.h"
+#include "plan/signature.h"
 
 namespace ingot::cpu {
 namespace {
@@ -14,6 +17,11 @@ namespace {
 using plan::Space;
 using plan::Step;
 constexpr Scalar kPointer = Scalar::kPointer;
+
+// A longer run of calls is a loop over a table, so that the program's function stays small.
+constexpr int64 kMaxDirectCalls = 12;
+
+bool IsCall(const Step& step) { return step.kind == Step::Kind::kKernel && !step.inlined; }
 
 runtime::KernelReport ReportOf(const Step& step, std::string name) {
   runtime::KernelReport report{std::move(name), "", step.node->location.ToString()};
@@ -52,8 +60,10 @@ class ModuleBuilder {
   void AddKernels(const std::vector<Step>& steps) {
     for (const Step& step : steps) {
       for (const std::vector<Step>& block : step.blocks) AddKernels(block);
-      if (step.kind == Step::Kind::kKernel && !step.inlined && !callees_.contains(step.kernel))
-        callees_[step.kernel] = AddKernel(step);
+      if (!IsCall(step) || callees_.contains(step.kernel)) continue;
+      const auto [entry, is_new] = by_signature_.try_emplace(plan::Signature(*step.graph, *step.kernel));
+      if (is_new) entry->second = AddKernel(step);
+      callees_[step.kernel] = entry->second;
     }
   }
 
@@ -126,25 +136,62 @@ class ModuleBuilder {
     return kFirstArgumentEntry + buffer.number + (buffer.space == Space::kResult ? plan_.argument_count : 0);
   }
 
-  void EmitCall(const Step& step) {
-    const Callee callee = callees_.at(step.kernel);
-    const int64 table = module_.tables_offset + std::ssize(module_.tables) * kEntryBytes;
-    for (int number : step.buffers)
-      module_.tables.insert(module_.tables.end(), {FrameEntryOf(plan_.buffers[number]), plan_.buffers[number].offset});
-    b_.Store(Entry(frame_, kTableEntry), Bytes(FromContext(offsetof(Context, constants)), table));
-    const auto tick = [&](int64 kernel) {
-      if (profile_) b_.Call(FromContext(offsetof(Context, tick)), {context(), b_.Int(kernel)});
+  // Returns where the table lies among the constants.
+  int64 AddTable(const Dims& entries) {
+    const int64 offset = module_.tables_offset + std::ssize(module_.tables) * kEntryBytes;
+    module_.tables.insert(module_.tables.end(), entries.begin(), entries.end());
+    return offset;
+  }
+
+  Value Constants(Value offset) { return b_.Offset(FromContext(offsetof(Context, constants)), offset, 1); }
+
+  void EmitCall(Value function, Value is_parallel, Value table, Value report) {
+    const auto tick = [&](Value kernel) {
+      if (profile_) b_.Call(FromContext(offsetof(Context, tick)), {context(), kernel});
     };
-    tick(-1);
-    if (callee.is_parallel) {
+    const auto on_all_threads = [&] {
       b_.For(threads_,
              [&](Value worker) { b_.Store(b_.Offset(workers(), worker, worker_bytes_), b_.Int(Scalar::kI32, 0)); });
-      b_.Call(FromContext(offsetof(Context, run_tasks)), {context(), b_.FunctionAddress(callee.function), frame_});
-    } else {
-      b_.Call(b_.FunctionAddress(callee.function), {frame_, b_.Int(0)});
+      b_.Call(FromContext(offsetof(Context, run_tasks)), {context(), function, frame_});
+    };
+    b_.Store(Entry(frame_, kTableEntry), Constants(table));
+    tick(b_.Int(-1));
+    b_.If(Ne(is_parallel, 0), on_all_threads, [&] { b_.Call(function, {frame_, b_.Int(0)}); });
+    tick(report);
+  }
+
+  void EmitCalls(std::span<const Step> steps) {
+    const int64 first_report = std::ssize(module_.reports);
+    const bool is_direct = std::ssize(steps) <= kMaxDirectCalls;
+    Dims calls;
+    for (const Step& step : steps) {
+      const Callee callee = callees_.at(step.kernel);
+      Dims places;
+      for (int number : step.buffers)
+        places.insert(places.end(), {FrameEntryOf(plan_.buffers[number]), plan_.buffers[number].offset});
+      const int64 table = AddTable(places);
+      const int64 is_parallel = callee.is_parallel ? 1 : 0;
+      if (is_direct)
+        EmitCall(b_.FunctionAddress(callee.function), b_.Int(is_parallel), b_.Int(table),
+                 b_.Int(std::ssize(module_.reports)));
+      calls.insert(calls.end(), {callee.function, is_parallel, table});
+      module_.reports.push_back(ReportOf(step, module_.code.names[callee.function]));
     }
-    tick(std::ssize(module_.reports));
-    module_.reports.push_back(ReportOf(step, module_.code.names[callee.function]));
+    if (is_direct) return;
+    // The addresses are put on the stack, since constants that held them would need relocating.
+    if (!functions_) functions_ = b_.Local(std::ssize(module_.code.functions) * kEntryBytes);
+    std::set<int64> used;
+    for (const Step& step : steps) used.insert(callees_.at(step.kernel).function);
+    for (int64 function : used) b_.Store(Entry(functions_, function), b_.FunctionAddress(function));
+    const int64 table = AddTable(calls);
+    b_.For(std::ssize(steps), [&](Value i) {
+      const auto field = [&](int64 number) {
+        return b_.Load({Scalar::kI64}, Constants((i * 3 + number) * kEntryBytes + table));
+      };
+      const Value function = b_.Load({kPointer}, b_.Offset(functions_, field(0), kEntryBytes));
+      const Value is_parallel = field(1);
+      EmitCall(function, is_parallel, field(2), i + first_report);
+    });
   }
 
   void EmitInlined(const Step& step) {
@@ -194,14 +241,21 @@ class ModuleBuilder {
     // LLVM's time is superlinear in the length of a block, so a long run of steps is cut where it can be cancelled.
     constexpr int64 kInstructionsPerBlock = 600;
     int64 block_start = b_.size();
-    for (const Step& step : steps) {
+    for (auto at = steps.begin(); at != steps.end();) {
+      const Step& step = *at;
       if (b_.size() - block_start > kInstructionsPerBlock && !step.inlined) {
         b_.ReturnIf(Ne(b_.Poll(FromContext(offsetof(Context, cancel_flag))), 0),
                     b_.Int(Scalar::kI32, kCancelledStatus));
         block_start = b_.size();
       }
+      if (IsCall(step)) {
+        const auto end = std::find_if_not(at, steps.end(), IsCall);
+        EmitCalls({std::exchange(at, end), end});
+        continue;
+      }
+      ++at;
       switch (step.kind) {
-        case Step::Kind::kKernel: step.inlined ? EmitInlined(step) : EmitCall(step); break;
+        case Step::Kind::kKernel: EmitInlined(step); break;
         case Step::Kind::kCopy:
           b_.Copy(AddressOf(step.buffers[0]), AddressOf(step.buffers[1]), plan_.buffers[step.buffers[0]].bytes);
           break;
@@ -219,8 +273,10 @@ class ModuleBuilder {
   ProgramModule module_;
   int64 worker_bytes_ = 0;
   Value frame_;
+  Value functions_;
   std::unordered_map<const plan::Kernel*, Callee> callees_;
-  std::unordered_multimap<uint64, int64> by_hash_;
+  std::unordered_map<plan::Signature, Callee, plan::Signature::Hash> by_signature_;
+  std::unordered_multimap<uint64, int64> by_hash_;  // kernels that differ may still come to the same code
   std::unordered_map<int, Value> locals_;
 };
 

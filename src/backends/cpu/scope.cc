@@ -5,6 +5,7 @@
 #include "backends/cpu/abi.h"
 #include "base/error.h"
 #include "kernel/elementwise.h"
+#include "plan/signature.h"
 
 namespace ingot::cpu {
 namespace {
@@ -41,7 +42,8 @@ Value Scope::Load(const plan::Stage& stage, const kernel::Element& element) cons
   if (!plan_.IsLoaded(&node, stage)) return {};
   const Buffer buffer = BufferOf(&node);
   const Index offset = buffer.OffsetOf(element.index);
-  if (node.op == ir::Op::kConstant && offset.is_constant() && offset.min() >= 0 && offset.max() < node.size()) {
+  if (node.op == ir::Op::kConstant && node.size() <= plan::kMaxImmediateElements && offset.is_constant() &&
+      offset.min() >= 0 && offset.max() < node.size()) {
     return kernel::ConstantElement(builder_, *node.Get<ir::ConstantValue>().literal, offset.constant());
   }
   return buffer.Read(offset);

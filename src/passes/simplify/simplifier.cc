@@ -6,6 +6,7 @@
 #include <map>
 
 #include "interpreter/interpreter.h"
+#include "ir/equality.h"
 #include "kernel/element.h"
 
 namespace ingot::passes {
@@ -19,39 +20,6 @@ constexpr int64 kSmallConstant = 256;
 constexpr int64 kFoldedElementsPerGraph = int64{1} << 21;
 // Rules add nodes, which meet the rules in turn. Past this depth they are added as they are.
 constexpr int kMaxRuleDepth = 32;
-
-uint64 HashOf(const ir::Node& node) {
-  uint64 hash = HashCombine(static_cast<uint64>(node.op) + 1, node.type());
-  const auto add = [&](ArraySlice<int64> values) {
-    for (int64 value : values) hash = HashCombine(hash, value);
-  };
-  add(node.dims());
-  for (Value operand : node.operands) add({operand->id});
-  if (const auto* number = std::get_if<int64>(&node.attributes)) add({*number});
-  if (const auto* dims = std::get_if<Dims>(&node.attributes)) add(*dims);
-  if (const auto* slice = std::get_if<ir::SliceSpec>(&node.attributes)) add(slice->starts);
-  if (const auto* pad = std::get_if<ir::PadSpec>(&node.attributes)) add(pad->low);
-  if (const auto* constant = std::get_if<ir::ConstantValue>(&node.attributes)) {
-    const std::span<const std::byte> bytes = constant->literal->bytes();
-    hash =
-        HashCombine(hash, std::hash<std::string_view>()({reinterpret_cast<const char*>(bytes.data()), bytes.size()}));
-  }
-  return hash;
-}
-
-bool SameGraph(const ir::GraphPtr& a, const ir::GraphPtr& b);
-
-// Operands are compared by position, which serves within one graph and between two.
-bool SameNode(Value a, Value b) {
-  if (a->op != b->op || a->shape != b->shape) return false;
-  if (a->op == Op::kParameter) return a->Get<ir::ParameterInfo>().number == b->Get<ir::ParameterInfo>().number;
-  return std::ranges::equal(a->operands, b->operands, {}, &ir::Node::id, &ir::Node::id) &&
-         a->attributes == b->attributes && std::ranges::equal(a->regions, b->regions, SameGraph);
-}
-
-bool SameGraph(const ir::GraphPtr& a, const ir::GraphPtr& b) {
-  return a == b || (a->root()->id == b->root()->id && std::ranges::equal(a->nodes(), b->nodes(), SameNode));
-}
 
 Value SimplifyStructure(ir::Builder& builder, const ir::Node& node) {
   if (node.op == Op::kGetTupleElement && node.operands[0]->op == Op::kTuple) {
@@ -127,9 +95,10 @@ Value Simplifier::Emit(Op op, ir::Values operands, ir::Attributes attributes, st
   const Value node = Builder::Emit(op, std::move(operands), std::move(attributes), std::move(regions));
   if (op == Op::kParameter) return node;
   const bool shareable = !node->HasEffects();
-  const uint64 hash = HashOf(*node);
+  uint64 hash = ir::HashOperation(node);
+  for (Value operand : node->operands) hash = HashCombine(hash, operand->id);
   for (auto [match, end] = seen_.equal_range(hash); shareable && match != end; ++match) {
-    if (SameNode(match->second.first, node)) return match->second.second;
+    if (ir::SameNode(match->second.first, node)) return match->second.second;
   }
   Value result = shareable ? SimplifyEmpty(*this, *node) : nullptr;
   if (result == nullptr && shareable && depth_ < kMaxRuleDepth) {

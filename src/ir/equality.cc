@@ -1,0 +1,40 @@
+#include "ir/equality.h"
+
+namespace ingot::ir {
+namespace {
+
+bool SameGraph(const GraphPtr& a, const GraphPtr& b) {
+  return a == b || (a->root()->id == b->root()->id && std::ranges::equal(a->nodes(), b->nodes(), SameNode));
+}
+
+}  // namespace
+
+bool SameOperation(Value a, Value b) {
+  if (a->op != b->op || a->shape != b->shape) return false;
+  if (a->op == Op::kParameter) return a->Get<ParameterInfo>().number == b->Get<ParameterInfo>().number;
+  return a->attributes == b->attributes && std::ranges::equal(a->regions, b->regions, SameGraph);
+}
+
+uint64 HashOperation(Value node) {
+  uint64 hash = HashCombine(static_cast<uint64>(node->op) + 1, node->type());
+  const auto add = [&](ArraySlice<int64> values) {
+    for (int64 value : values) hash = HashCombine(hash, value);
+  };
+  add(node->dims());
+  if (const auto* number = std::get_if<int64>(&node->attributes)) add({*number});
+  if (const auto* dims = std::get_if<Dims>(&node->attributes)) add(*dims);
+  if (const auto* slice = std::get_if<SliceSpec>(&node->attributes)) add(slice->starts);
+  if (const auto* pad = std::get_if<PadSpec>(&node->attributes)) add(pad->low);
+  if (const auto* constant = std::get_if<ConstantValue>(&node->attributes)) {
+    const std::span<const std::byte> bytes = constant->literal->bytes();
+    hash =
+        HashCombine(hash, std::hash<std::string_view>()({reinterpret_cast<const char*>(bytes.data()), bytes.size()}));
+  }
+  return hash;
+}
+
+bool SameNode(Value a, Value b) {
+  return std::ranges::equal(a->operands, b->operands, {}, &Node::id, &Node::id) && SameOperation(a, b);
+}
+
+}  // namespace ingot::ir
