@@ -77,7 +77,13 @@ add("fusion", "sum_all", lambda x: (x * x).sum(), (3000017,))
 add("fusion", "sum_columns", lambda x: x.sum(0), (5003, 517))
 add("fusion", "argmax_rows", lambda x: x.argmax(1), (64, 32000))
 add("fusion", "batch_norm_grad", gradients(batch_norm, 2), (16, 28, 28, 96), (96,))
-add("fusion", "rms_norm", lambda x, g: x * lax.rsqrt((x * x).mean(-1, keepdims=True) + 1e-6) * g, (4, 333, 1024), (1024,))
+add(
+    "fusion",
+    "rms_norm",
+    lambda x, g: x * lax.rsqrt((x * x).mean(-1, keepdims=True) + 1e-6) * g,
+    (4, 333, 1024),
+    (1024,),
+)
 add("fusion", "rotary", rotary, (8, 16, 256, 64), (256, 32))
 add("fusion", "k_means", k_means, (20000, 16), (32, 16))
 add("fusion", "max_pool_grad", gradients(pool(lax.max, -np.inf, (1, 3, 3, 1), (1, 2, 2, 1)), 1), (8, 56, 56, 64))

@@ -5,10 +5,12 @@ cd "$(dirname "$0")/.."
 
 tools=build/linters
 [ -x $tools/bin/mypy ] || { python3 -m venv $tools && $tools/bin/pip install -q ruff==0.17.8 mypy==2.5.0; }
-$tools/bin/ruff check .
-$tools/bin/ruff format --check .
-$tools/bin/mypy
 
-git ls-files -z '*.cc' '*.h' | xargs -0 clang-format-14 --dry-run --Werror
+status=0
+$tools/bin/ruff check . || status=1
+$tools/bin/ruff format --check . || status=1
+$tools/bin/mypy || status=1
+git ls-files -z '*.cc' '*.h' | xargs -0 clang-format-14 --dry-run --Werror || status=1
 git ls-files -z 'src/*.cc' 'tools/*.cc' 'examples/*.cc' |
-  xargs -0 -n 4 -P "$(nproc)" clang-tidy-19 -p build --quiet
+  xargs -0 -n 4 -P "$(nproc)" clang-tidy-19 -p build --quiet || status=1
+exit $status
