@@ -19,6 +19,7 @@ using kernel::Indices;
 constexpr int64 kLoadCost = 4;
 constexpr int64 kCheap = 8;
 constexpr size_t kMaxSites = 24;
+constexpr int64 kMinRowsToPad = 16;
 // Each part of a concatenation gets a copy of the loop body that it is fused into.
 constexpr size_t kMaxFusedParts = 4;
 
@@ -136,6 +137,10 @@ class Cutter {
       if (stage.nodes >= kMaxStageNodes * (is_view ? 2 : 1) || (!is_view && stage.cost >= kMaxStageCost)) return true;
       if (site.freedom == Freedom::kInPlace && !kernel::IsReadInPlace(node->op)) return true;
       if (site.freedom == Freedom::kPacking && !kernel::IsReadWhilePacking(node->op)) return true;
+      // Packing copies each window, which only many rows repay.
+      if (site.freedom == Freedom::kPacking && node->op == Op::kPad &&
+          stage.points() < kMinRowsToPad * stage.members[0]->operands[1]->size())
+        return true;
       if (!is_view && site.freedom == Freedom::kAny) evaluations += Evaluations(node, site);
     }
     if (is_view || sites.empty()) return false;

@@ -8,6 +8,10 @@ namespace {
 using ir::Op;
 using ir::Value;
 
+// Each phase is a kernel of its own, so their number is bounded.
+constexpr int64 kMaxPhases = 4;
+constexpr int64 kMaxPhasedRank = 5;
+
 // Labels. Spatial dimension s has kFirstSpatial + 2 s for its position and the next for its tap.
 enum : std::uint8_t { kBatch, kInputFeature, kOutputFeature, kGroup, kFirstSpatial };
 
@@ -46,6 +50,40 @@ Value ConvolutionAsDot(ir::Builder& builder, Value input, Value kernel, const ir
   return builder.Reshape(contraction.EmitDot(builder, spec.result_type), dims);
 }
 
+// A dilated input is mostly zeros. Output positions that are equal modulo the dilation all skip the same taps, so each
+// such phase is a smaller convolution of the plain input.
+Value ByPhases(ir::Builder& builder, Value input, Value kernel, ir::ConvolutionSpec spec, const Dims& dims) {
+  const auto found = std::ranges::find_if(spec.window, [](const ir::WindowDimension& w) {
+    return w.base_dilation > 1 && w.base_dilation <= kMaxPhases && w.stride == 1 && w.dilation == 1;
+  });
+  if (found == spec.window.end() || input->rank() > kMaxPhasedRank)
+    return ConvolutionAsDot(builder, input, kernel, spec, dims);
+  const size_t s = 2 + (found - spec.window.begin());
+  const ir::WindowDimension whole = *found;
+  const int64 phases = whole.base_dilation;
+  if (whole.reversed) kernel = builder.Emit(Op::kReverse, {kernel}, Dims{spec.kernel[s]});
+
+  const int64 d = spec.output[s];
+  Dims phase_dims = dims;
+  phase_dims[d] = CeilDiv(dims[d], phases);
+  ir::Values parts;
+  for (int64 phase = 0; phase < phases; ++phase) {
+    const int64 first_tap = FloorMod(whole.pad_low - phase, phases);
+    Value part = builder.Full(spec.result_type, phase_dims, 0);
+    if (first_tap < whole.size) {
+      const int64 taps = CeilDiv(whole.size - first_tap, phases);
+      const int64 low = (whole.pad_low - phase - first_tap) / phases;
+      *found = {
+          .size = taps, .pad_low = low, .pad_high = phase_dims[d] + taps - 1 - input->dims()[spec.input[s]] - low};
+      part = ByPhases(builder, input, builder.SliceInDim(kernel, spec.kernel[s], first_tap, whole.size, phases), spec,
+                      phase_dims);
+    }
+    parts.push_back(SplitDimension(builder, part, d, 1));
+  }
+  phase_dims[d] *= phases;
+  return builder.SliceInDim(builder.Reshape(builder.Concatenate(std::move(parts), d + 1), phase_dims), d, 0, dims[d]);
+}
+
 Value TransposedDot(ir::Builder& builder, const Rebuilding& transpose) {
   const Value dot = transpose.operands[0];
   const Value original = transpose.node.operands[0];
@@ -63,8 +101,8 @@ ir::GraphPtr ConvolutionsToDots(const ir::GraphPtr& graph) {
   return Rebuild(graph, [](Simplifier& builder, const Rebuilding& item) -> Value {
     if (item.node.op == Op::kTranspose) return TransposedDot(builder, item);
     if (item.node.op != Op::kConvolution) return nullptr;
-    return ConvolutionAsDot(builder, item.operands[0], item.operands[1], item.node.Get<ir::ConvolutionSpec>(),
-                            item.node.dims());
+    return ByPhases(builder, item.operands[0], item.operands[1], item.node.Get<ir::ConvolutionSpec>(),
+                    item.node.dims());
   });
 }
 

@@ -49,10 +49,12 @@ class Costs {
     const double vectors = products_ / UsefulLanes(run);
     // With a single vector to a row, or a single row, every multiply needs a load of its own.
     double cycles = vectors * (run <= lanes_ || reuse < 2 || both ? 0.7 : 0.5);
-    if (Stride(side, label) != 1) cycles += size * kShuffleCycles;
+    if (Stride(side, label) != 1 && !Side(side).is_fixed) cycles += size * kShuffleCycles;
     if (both && Stride(1 - side, label) != 1) cycles += products_ * kGatherCycles;
     return cycles + (is_last ? 0 : outputs_ * 2 * kShuffleCycles);
   }
+
+  bool IsContiguous(int64 label) const { return Stride(c_.rhs.Has(label) ? 1 : 0, label) == 1; }
 
   double AsReduction() const {
     double best = std::numeric_limits<double>::infinity();
@@ -80,6 +82,12 @@ class Costs {
   double outputs_;
   double products_;
 };
+
+// The size of the array behind a view, which windows and broadcasts make look larger.
+int64 StoredSize(Value x) {
+  while (kernel::IsView(x->op)) x = x->operands[0];
+  return x->size();
+}
 
 Value AsReduction(ir::Builder& builder, const Contraction& c) {
   const Labelled all{nullptr, Joined(c.result, c.Summed())};
@@ -129,14 +137,24 @@ Value Lowered(ir::Builder& builder, Contraction c, const kernel::Target& target)
   if (costs.AsReduction() < costs.AsTiles(best)) return AsReduction(builder, c);
 
   const Dims wanted = c.result;
+  const int64 label = wanted[best];
+  const bool is_contiguous = costs.IsContiguous(label);
   std::rotate(&c.result[best], &c.result[best] + 1, c.result.data() + c.result.size());
-  if (!c.rhs.Has(c.result.back())) std::swap(c.lhs, c.rhs);
+  if (!c.rhs.Has(label)) std::swap(c.lhs, c.rhs);
+  if (c.rhs.is_fixed && !is_contiguous) {
+    Dims order = c.rhs.labels;
+    std::ranges::stable_partition(order, [&](int64 other) { return other != label; });
+    c.rhs = {builder.Emit(Op::kBarrier, {c.rhs.InOrder(builder, order)}), order};
+  }
   return Labelled{AsTiles(builder, c, lanes), c.result}.InOrder(builder, wanted);
 }
 
 }  // namespace
 
-Value LowerDot(ir::Builder& builder, Value lhs, Value rhs, ir::DotSpec spec, const kernel::Target& target) {
+Value LowerDot(ir::Builder& builder, const Rebuilding& item, const kernel::Target& target) {
+  const auto& spec = item.node.Get<ir::DotSpec>();
+  const Value lhs = item.operands[0];
+  const Value rhs = item.operands[1];
   const PrimitiveType type = IsNarrowFloat(spec.result_type) ? F32 : spec.result_type;
   // Converting below the views lets an operand be converted once and then read in place.
   const std::function<Value(Value, int)> converted = [&](Value x, int depth) {
@@ -145,6 +163,9 @@ Value LowerDot(ir::Builder& builder, Value lhs, Value rhs, ir::DotSpec spec, con
   };
   constexpr int kViewDepth = 8;
   Contraction c = Contraction::Of(converted(lhs, kViewDepth), converted(rhs, kViewDepth), spec);
+  const auto is_fixed = [&](Value x) { return item.is_fixed[x->id] && StoredSize(x) >= x->size(); };
+  c.lhs.is_fixed = is_fixed(item.node.operands[0]);
+  c.rhs.is_fixed = is_fixed(item.node.operands[1]);
   const Dims dims = c.SizesOf(c.result);
   if (lhs->size() == 0 || rhs->size() == 0) return builder.Full(spec.result_type, dims, 0);
   std::erase_if(c.result, [&](int64 label) { return c.SizesOf({label})[0] == 1; });

@@ -11,7 +11,7 @@ Dims Labelled::PositionsOf(const Dims& wanted) const {
 }
 
 Labelled Labelled::Split(ir::Builder& builder, int64 label, int64 outer_label, int64 inner) const {
-  Labelled split{SplitDimension(builder, value, PositionOf(label), inner), labels};
+  Labelled split{SplitDimension(builder, value, PositionOf(label), inner), labels, is_fixed};
   split.labels.insert(split.labels.begin() + PositionOf(label), outer_label);
   return split;
 }
@@ -19,7 +19,7 @@ Labelled Labelled::Split(ir::Builder& builder, int64 label, int64 outer_label, i
 Labelled Labelled::WithoutUnits(ir::Builder& builder) const {
   Dims kept = labels;
   std::erase_if(kept, [&](int64 label) { return SizeOf(label) == 1; });
-  return {builder.Reshape(value, Pick(value->dims(), PositionsOf(kept))), kept};
+  return {builder.Reshape(value, Pick(value->dims(), PositionsOf(kept))), kept, is_fixed};
 }
 
 Contraction Contraction::Of(ir::Value lhs, ir::Value rhs, const ir::DotSpec& spec) {

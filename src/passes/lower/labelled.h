@@ -8,6 +8,7 @@ namespace ingot::passes {
 struct Labelled {
   ir::Value value;
   Dims labels;
+  bool is_fixed = false;  // if so, rearranging it is done once, at compile time or before the loop
 
   bool Has(int64 label) const { return Contains(labels, label); }
   int64 PositionOf(int64 label) const { return std::ranges::find(labels, label) - labels.begin(); }

@@ -9,7 +9,7 @@ ir::GraphPtr LowerForSchedules(const ir::GraphPtr& graph, const kernel::Target& 
     const ir::Node& node = item.node;
     const ir::Values& x = item.operands;
     switch (node.op) {
-      case Op::kDot: return LowerDot(builder, x[0], x[1], node.Get<ir::DotSpec>(), target);
+      case Op::kDot: return LowerDot(builder, item, target);
       case Op::kReduce: return LowerReduce(builder, x, node.Get<Dims>(), item.regions[0]);
       case Op::kScan: return LowerScan(builder, x[0], x[1], node.Get<ir::ScanSpec>(), item.regions[0]);
       case Op::kReduceWindow: return LowerReduceWindow(builder, item);

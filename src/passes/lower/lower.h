@@ -14,7 +14,7 @@ ir::GraphPtr ConvolutionsToDots(const ir::GraphPtr& graph);
 ir::GraphPtr LowerForSchedules(const ir::GraphPtr& graph, const kernel::Target& target);
 
 // The rules that these are made of. Each takes the op's operands, and gives null to keep it as it is.
-ir::Value LowerDot(ir::Builder& builder, ir::Value lhs, ir::Value rhs, ir::DotSpec spec, const kernel::Target& target);
+ir::Value LowerDot(ir::Builder& builder, const Rebuilding& item, const kernel::Target& target);
 ir::Value LowerReduce(ir::Builder& builder, const ir::Values& operands, Dims dimensions, const ir::GraphPtr& combiner);
 ir::Value LowerScan(ir::Builder& builder, ir::Value x, ir::Value init, ir::ScanSpec spec, const ir::GraphPtr& combiner);
 ir::Value LowerReduceWindow(ir::Builder& builder, const Rebuilding& item);

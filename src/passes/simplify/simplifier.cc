@@ -48,12 +48,24 @@ bool IsWorthFolding(const ir::Node& node) {
   return kernel::IsFusible(node) && !node.operands.empty() && node.op != Op::kBroadcast && node.op != Op::kWindows;
 }
 
+std::vector<bool> FindFixed(const ir::Graph& graph, bool is_loop_body) {
+  const ir::Values results = graph.results();
+  std::vector<bool> is_fixed;
+  for (Value node : graph.nodes()) {
+    is_fixed.push_back(node->op == Op::kParameter
+                           ? is_loop_body && results[node->Get<ir::ParameterInfo>().number] == node
+                           : kernel::IsFusible(*node) &&
+                                 std::ranges::all_of(node->operands, [&](Value x) { return is_fixed[x->id]; }));
+  }
+  return is_fixed;
+}
+
 class Rebuilder {
  public:
   explicit Rebuilder(const std::function<Value(Simplifier&, const Rebuilding&)>& rule) : rule_(rule) {}
 
-  ir::GraphPtr Run(const ir::GraphPtr& graph, bool in_loop) {
-    ir::GraphPtr& done = done_[{graph.get(), in_loop}];
+  ir::GraphPtr Run(const ir::GraphPtr& graph, bool is_loop_body) {
+    ir::GraphPtr& done = done_[{graph.get(), is_loop_body}];
     if (done) return done;
     std::vector<ir::Values> users(graph->nodes().size());
     for (Value node : graph->nodes()) {
@@ -61,13 +73,16 @@ class Rebuilder {
     }
     users[graph->root()->id].push_back(graph->root());
 
+    const std::vector<bool> is_fixed = FindFixed(*graph, is_loop_body);
+
     Simplifier builder(graph->name());
     ir::Values values;
     values.reserve(graph->nodes().size());
     for (Value node : graph->nodes()) {
-      Rebuilding item{*node, node->operands, node->regions, users, in_loop};
+      Rebuilding item{*node, node->operands, node->regions, users, is_fixed};
       for (Value& operand : item.operands) operand = values[operand->id];
-      for (ir::GraphPtr& region : item.regions) region = Run(region, in_loop || node->op == Op::kWhile);
+      for (ir::GraphPtr& region : item.regions)
+        region = Run(region, node->op == Op::kWhile && &region == &item.regions[1]);
       builder.set_location(node->location);
       const Value replaced = rule_ ? rule_(builder, item) : nullptr;
       values.push_back(replaced != nullptr ? replaced

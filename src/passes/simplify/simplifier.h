@@ -31,7 +31,7 @@ struct Rebuilding {
   ir::Values operands;
   std::vector<ir::GraphPtr> regions;
   const std::vector<ir::Values>& users;  // in the old graph, by node id; the root is its own user
-  bool in_loop;
+  const std::vector<bool>& is_fixed;     // likewise: whether a node is a constant, or the same in every step of a loop
 };
 
 // Like ir::Rewrite, through a Simplifier. The rule returns null to keep a node.
