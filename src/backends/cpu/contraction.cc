@@ -162,6 +162,11 @@ class ContractionEmitter {
     const auto inner = [&](const Index& step) { ForEachStep(Joined(steps, {step}), unrolled, body, pause); };
     if (unrolled) {
       for (int64 step = 0; step < extent; ++step) inner(step);
+    } else if (t_.partials > 1 && steps.size() + 1 == block_extents_.size()) {
+      ForIndex(b_, extent / t_.partials, [&](const Index& round) {
+        for (int64 partial = 0; partial < t_.partials; ++partial) inner(round * t_.partials + partial);
+      });
+      for (int64 step = extent - extent % t_.partials; step < extent; ++step) inner(step);
     } else if (pause && steps.size() + 1 == block_extents_.size()) {
       b_.For(first, b_.Int(extent), StepsBetweenPauses(), [&](Value start) {
         pause();
@@ -231,18 +236,19 @@ class ContractionEmitter {
     PrefetchEpilogue(first_row, panel);
     const std::function<void()> prefetch_b = Prefetcher(sum_blocks_ == 1 ? tile : in_chunk, panel);
     std::vector<Variable> sums;
-    for (int64 i = 0; i < t_.tile_rows * vectors; ++i)
+    const int64 count = t_.tile_rows * vectors;
+    for (int64 i = 0; i < count * t_.partials; ++i)
       sums.push_back(b_.NewVariable(b_.Splat(b_.Number(scalar_, 0), t_.width)));
 
     const bool a_is_vector =
         kernel::LanesOf(kernel::DotOperand(dot_, 0, PointAt(0, panel.first_column + ColumnsOf(panel, 0))).index).width >
         1;
     const int64 length = Product(block_extents_);
-    const bool unrolled =
-        sum_blocks_ == 1 && length <= kMaxUnrolledSum && length * std::ssize(sums) <= kMaxUnrolledProducts;
+    const bool unrolled = sum_blocks_ == 1 && length <= kMaxUnrolledSum && length * count <= kMaxUnrolledProducts;
     ForEachStep(
         {}, unrolled,
         [&](const Indices& steps) {
+          const int64 partial = FloorMod(steps.back().constant(), t_.partials);
           kernel::Evaluator evaluator = scope_.NewEvaluator(stage_);
           Indices at_step = block_corner_;
           PlaceInSum(steps, cut_start_, at_step);
@@ -263,12 +269,16 @@ class ContractionEmitter {
             Value a;
             for (int64 v = 0; v < vectors; ++v) {
               if (v == 0 || a_is_vector) a = operand(0, first_row + r, v);
-              const Variable& sum = sums[r * vectors + v];
+              const Variable& sum = sums[partial * count + r * vectors + v];
               sum.Set(MulAdd(a, columns[v], sum.Get()));
             }
           }
         },
         prefetch_b);
+    for (int64 half = count * t_.partials / 2; half >= count; half /= 2) {
+      for (int64 i = 0; i < half; ++i) sums[i].Set(sums[i].Get() + sums[half + i].Get());
+    }
+    sums.resize(count);
     Finish(sums, tile, first_row, sum_blocks_ == 1 ? Index(0) : in_chunk * t_.block_panels() + panel.in_block, panel);
   }
 

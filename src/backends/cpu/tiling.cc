@@ -44,6 +44,7 @@ class Tiler {
     ChoosePacking();
     GroupSums();
     ChooseSumBlocks();
+    ChoosePartials();
     ChooseTasks(threads);
     return std::move(tiling_);
   }
@@ -149,6 +150,14 @@ class Tiler {
     const int64 size = tiling_.sums[cut].size();
     tiling_.cut = cut;
     tiling_.cut_length = CeilDiv(size, CeilDiv(size, limit / inner));
+  }
+
+  void ChoosePartials() {
+    constexpr int64 kSumsInFlight = 8;
+    const int64 length = tiling_.SumBlockExtents().back();
+    if (Product(tiling_.SumBlocks()) > 1 || length < 2 * kSumsInFlight) return;
+    while (2 * tiling_.partials * tiling_.tile_rows * tiling_.panel_columns <= kSumsInFlight * tiling_.width)
+      tiling_.partials *= 2;
   }
 
   void ChooseTasks(int threads) {

@@ -30,6 +30,7 @@ struct Tiling {
   int width = 1;
   int64 tile_rows = 1;
   int64 panel_columns = 1;
+  int64 partials = 1;  // of each sum, when a tile has too few to hide a multiply's latency
   bool packs = false;  // whether B's panels are copied into a contiguous buffer
 
   // A block of the sum is one step of each group before `cut`, `cut_length` steps of that one, and all of the rest.

@@ -1,0 +1,200 @@
+// Shapes that reach each schedule's blocks, tails and threads, at every vector width that this machine has.
+#include <fmt/core.h>
+#include <gtest/gtest.h>
+
+#include <filesystem>
+
+#include "backends/builtin.h"
+#include "codegen/machine.h"
+#include "runtime/execute.h"
+#include "support/compare.h"
+#include "support/programs.h"
+
+namespace ingot::cpu {
+namespace {
+
+using testing::Program;
+
+std::vector<Literal> ArgumentsFor(const ir::Graph& graph) {
+  std::vector<Literal> arguments;
+  uint32 state = 1;
+  for (ir::Value parameter : graph.parameters()) {
+    Literal& array = arguments.emplace_back(parameter->shape);
+    for (int64 i = 0; i < parameter->size(); ++i) {
+      state = state * 1664525 + 1013904223;
+      SetElementBits(array, i, ElementBits(ScalarLiteral(parameter->type(), state / 1e8), 0));
+    }
+  }
+  return arguments;
+}
+
+void ExpectRight(const std::string& body, const std::string& regions = "") {
+  const ir::GraphPtr graph = Program(body, regions);
+  for (const char* cpu : {"", "haswell", "x86-64"}) {
+    if (!codegen::DescribeMachine(cpu).runs_here) continue;
+    EXPECT_EQ(testing::CompareOnRandomInputs(graph, {.threads = 3, .cpu = cpu}), "") << cpu << "\n" << body;
+  }
+  const std::vector<Literal> arguments = ArgumentsFor(*graph);
+  const Literal serial = testing::RunGuarded(graph, arguments, {.threads = 1});
+  for (const int threads : {2, 5}) {
+    const Literal parallel = testing::RunGuarded(graph, arguments, {.threads = threads});
+    EXPECT_TRUE(std::ranges::equal(
+        Leaves(serial), Leaves(parallel),
+        [](const Literal* a, const Literal* b) { return std::ranges::equal(a->bytes(), b->bytes()); }))
+        << threads << " threads\n"
+        << body;
+  }
+}
+
+std::string Product(int m, int n, int k, bool a_transposed = false, bool b_transposed = false,
+                    const char* type = "f32") {
+  return fmt::format(
+      "a = {0}[{1},{2}] parameter(0)\n b = {0}[{3},{4}] parameter(1)\n"
+      "d = {0}[{5},{6}] dot(a, b), lhs_contracting_dims={{{7}}}, rhs_contracting_dims={{{8}}}\n",
+      type, a_transposed ? k : m, a_transposed ? m : k, b_transposed ? n : k, b_transposed ? k : n, m, n,
+      a_transposed ? 0 : 1, b_transposed ? 1 : 0);
+}
+
+TEST(Contraction, EveryOrientationWithTails) {
+  for (const bool a_transposed : {false, true}) {
+    for (const bool b_transposed : {false, true}) ExpectRight(Product(43, 85, 37, a_transposed, b_transposed));
+  }
+}
+
+TEST(Contraction, LongSumsAreBlockedAndPrefetched) { ExpectRight(Product(29, 131, 3203)); }
+TEST(Contraction, FewRowsStreamTheOtherOperand) { ExpectRight(Product(3, 701, 499)); }
+TEST(Contraction, SmallResultsSplitTheSum) { ExpectRight(Product(9, 17, 16000, true)); }
+
+TEST(Contraction, MatrixAndVector) {
+  ExpectRight(Product(301, 1, 203));
+  ExpectRight(Product(1, 19, 203));
+}
+
+TEST(Contraction, OtherTypes) {
+  for (const char* type : {"f64", "bf16", "s32", "s8"}) ExpectRight(Product(25, 70, 33, false, true, type));
+}
+
+TEST(Contraction, AnEpilogueMayOverwriteItsOperand) {
+  ExpectRight(Product(47, 90, 1700) + R"(
+    c = f32[47,90] parameter(2)
+    zero = f32[] constant(0)
+    residual = f32[47,90] reduce-window(c, zero), window={size=1x5 pad=0_0x2_2}, to_apply=add
+    ROOT y = f32[47,90] subtract(d, residual))");
+}
+
+TEST(Convolution, LayoutsStridesAndGroups) {
+  for (const auto& [x, w, y, settings] : std::vector<std::array<const char*, 4>>{
+           {"2,13,11,5", "3,3,5,37", "2,13,11,37", "window={size=3x3 pad=1_1x1_1}, dim_labels=b01f_01io->b01f"},
+           {"1,3,21,67", "20,3,5,5", "1,20,11,34",
+            "window={size=5x5 stride=2x2 pad=2_2x2_2}, dim_labels=bf01_oi01->bf01"},
+           {"2,9,14,40", "3,3,1,40", "2,9,14,40",
+            "window={size=3x3 pad=1_1x1_1}, dim_labels=b01f_01io->b01f, feature_group_count=40"},
+           {"6,9,9,4", "6,9,9,18", "3,3,4,18", "window={size=9x9 pad=1_1x1_1}, dim_labels=f01b_i01o->01bf"}}) {
+    ExpectRight(fmt::format("x = f32[{}] parameter(0)\n w = f32[{}] parameter(1)\n y = f32[{}] convolution(x, w), {}",
+                            x, w, y, settings));
+  }
+}
+
+TEST(Reduction, RowsColumnsAndEverything) {
+  for (const auto& [from, to, dimensions] : std::vector<std::array<const char*, 3>>{{"301,203", "301", "1"},
+                                                                                    {"1031,75", "75", "0"},
+                                                                                    {"70001", "", "0"},
+                                                                                    {"5003,3", "3", "0"},
+                                                                                    {"7,11,13,6", "7,13", "1,3"}}) {
+    for (const char* combiner : {"add", "max"}) {
+      ExpectRight(
+          fmt::format("x = f32[{}] parameter(0)\n zero = f32[] constant(0)\n y = f32[{}] reduce(x, zero), "
+                      "dimensions={{{}}}, to_apply={}",
+                      from, to, dimensions, combiner));
+    }
+  }
+}
+
+TEST(Reduction, TheErrorOfALongSumDoesNotGrowWithItsLength) {
+  backends::RegisterBuiltins();
+  constexpr int64 kCount = 20'000'003;
+  const ir::GraphPtr graph = Program(
+      fmt::format("x = f32[] parameter(0)\n zero = f32[] constant(0)\n xs = f32[{}] broadcast(x), dimensions={{}}\n"
+                  "y = f32[] reduce(xs, zero), dimensions={{0}}, to_apply=add",
+                  kCount));
+  const double want = static_cast<double>(0.1F) * kCount;
+  EXPECT_NEAR(runtime::CompiledGraph(graph, {}).Run({Literal::R0(0.1F)}).Get<float>({}), want, 1e-5 * want);
+}
+
+TEST(Pipeline, ShortAndLongRowsWithAShortLastStep) {
+  ExpectRight("x = f32[2003,10] parameter(0)\n" + testing::Normalized(2003, 10));
+  ExpectRight("x = f32[67,1001] parameter(0)\n" + testing::Normalized(67, 1001));
+}
+
+TEST(Movement, TransposesAndInterleaving) {
+  ExpectRight("x = f32[37,5,53] parameter(0)\n y = f32[53,5,37] transpose(x), dimensions={2,1,0}");
+  ExpectRight("x = u8[3,1001] parameter(0)\n y = u8[1001,3] transpose(x), dimensions={1,0}");
+  ExpectRight("x = f64[1001,3] parameter(0)\n y = f64[3,1001] transpose(x), dimensions={1,0}");
+}
+
+TEST(Movement, BordersArePeeled) {
+  ExpectRight(
+      "x = f32[150,171] parameter(0)\n v = f32[] parameter(1)\n y = f32[304,173] pad(x, v), padding=2_3_1x-1_3_0");
+}
+
+TEST(Scan, LongRowsAndColumns) {
+  for (const auto& [dims, dimension] : {std::pair("2,20001", 1), std::pair("301,77", 0)}) {
+    ExpectRight(fmt::format("x = s32[{0}] parameter(0)\n zero = s32[] constant(0)\n y = s32[{0}] scan(x, zero), "
+                            "dimensions={{{1}}}, to_apply=sum",
+                            dims, dimension),
+                "sum {\n a = s32[] parameter(0)\n b = s32[] parameter(1)\n ROOT r = s32[] add(a, b)\n}");
+  }
+}
+
+TEST(Ordering, SortsAreStableAtEveryLength) {
+  for (const int length : {37, 300, 9001}) {
+    ExpectRight(fmt::format("x = f32[2,{0}] parameter(0)\n i = s32[2,{0}] iota(), iota_dimension=1\n"
+                            "y = (f32[2,{0}], s32[2,{0}]) sort(x, i), dimensions={{1}}, to_apply=by_floor",
+                            length),
+                R"(by_floor {
+                     a = f32[] parameter(0)
+                     b = f32[] parameter(1)
+                     i = s32[] parameter(2)
+                     j = s32[] parameter(3)
+                     fa = f32[] floor(a)
+                     fb = f32[] floor(b)
+                     ROOT r = pred[] compare(fa, fb), direction=GT, type=TOTALORDER
+                   })");
+  }
+}
+
+TEST(Ordering, TopKBySelectionAndBySorting) {
+  for (const int k : {7, 200})
+    ExpectRight(fmt::format("x = f32[9,3001] parameter(0)\n y = (f32[9,{0}], s32[9,{0}]) topk(x), k={0}", k));
+}
+
+TEST(Scatter, ThreadsShareTheRows) {
+  ExpectRight(R"(
+    x = f32[11,70] parameter(0)
+    i = s32[900,1] parameter(1)
+    u = f32[900,70] parameter(2)
+    y = f32[11,70] scatter(x, i, u), update_window_dims={1}, inserted_window_dims={0}, scatter_dims_to_operand_dims={0}, index_vector_dim=1, to_apply=add)");
+}
+
+TEST(Program, ALongRunOfKernels) {
+  std::string body = "w = s32[9,9] parameter(0)\n x0 = s32[9,9] parameter(1)\n";
+  for (int i = 0; i < 30; ++i) {
+    body += fmt::format("x{} = s32[9,9] dot(x{}, w), lhs_contracting_dims={{{}}}, rhs_contracting_dims={{0}}\n", i + 1,
+                        i, i % 2);
+  }
+  ExpectRight(body);
+}
+
+TEST(Program, OneThreadStartsNoOther) {
+  backends::RegisterBuiltins();
+  const auto threads = [] { return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {}); };
+  const ir::GraphPtr graph = Program(Product(200, 200, 200));
+  const int64 before = threads();
+  runtime::CompiledGraph(graph, {.threads = 1}).Run(ArgumentsFor(*graph));
+  EXPECT_LE(threads(), before);
+  runtime::CompiledGraph(graph, {.threads = 11}).Run(ArgumentsFor(*graph));
+  EXPECT_GE(threads(), before + 10);
+}
+
+}  // namespace
+}  // namespace ingot::cpu

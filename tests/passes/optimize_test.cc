@@ -1,0 +1,128 @@
+#include <gtest/gtest.h>
+
+#include "passes/pipeline.h"
+#include "support/compare.h"
+#include "support/programs.h"
+
+namespace ingot::passes {
+namespace {
+
+using ir::Op;
+using testing::CountedLoop;
+using testing::Program;
+using testing::RunLoop;
+
+// Also checks that the optimized program still computes the same.
+ir::GraphPtr Optimized(const std::string& body, const std::string& regions = "") {
+  const ir::GraphPtr graph = Program(body, regions);
+  EXPECT_EQ(testing::CompareOnRandomInputs(graph), "");
+  return Optimize(graph, {.vector_bytes = 32});
+}
+
+int64 Count(const ir::Graph& graph, Op op) { return std::ranges::count(graph.nodes(), op, &ir::Node::op); }
+
+const ir::Graph& BodyOf(const ir::Graph& graph) {
+  return *(*std::ranges::find(graph.nodes(), Op::kWhile, &ir::Node::op))->regions[1];
+}
+
+TEST(Simplify, RemovesOnlyExactIdentities) {
+  const auto adds_after = [](const std::string& constant) {
+    return Count(*Optimized("x = f32[] parameter(0)\n c = f32[] constant(" + constant + ")\n ROOT y = f32[] add(x, c)"),
+                 Op::kAdd);
+  };
+  EXPECT_EQ(adds_after("-0"), 0);
+  EXPECT_EQ(adds_after("0"), 1);  // -0 + 0 is +0
+}
+
+TEST(Simplify, MultipliesOnlyByExactReciprocals) {
+  const auto divisions_after = [](const std::string& constant) {
+    return Count(
+        *Optimized("x = f32[] parameter(0)\n c = f32[] constant(" + constant + ")\n ROOT y = f32[] divide(x, c)"),
+        Op::kDiv);
+  };
+  EXPECT_EQ(divisions_after("8"), 0);
+  EXPECT_EQ(divisions_after("3"), 1);
+  EXPECT_EQ(divisions_after("1.4e-45"), 1);  // its reciprocal overflows
+}
+
+TEST(Simplify, SharesEqualReductionsAndDropsDeadOnes) {
+  const ir::GraphPtr graph =
+      Optimized(R"(
+    x = f32[40] parameter(0)
+    zero = f32[] constant(0)
+    a = f32[] reduce(x, zero), dimensions={0}, to_apply=add
+    b = f32[] reduce(x, zero), dimensions={0}, to_apply=sum
+    dead = f32[] reduce(x, zero), dimensions={0}, to_apply=max
+    ROOT y = f32[] multiply(a, b))",
+                "sum {\n p = f32[] parameter(0)\n q = f32[] parameter(1)\n ROOT s = f32[] add(p, q)\n}");
+  EXPECT_EQ(Count(*graph, Op::kReduce), 1);
+}
+
+TEST(Simplify, FoldsSmallExactWorkOnly) {
+  const auto after = [](const std::string& size, const std::string& op) {
+    return Optimized("i = f32[" + size + "] iota(), iota_dimension=0\n ROOT y = f32[" + size + "] " + op + "(i)")
+        ->root()
+        ->op;
+  };
+  EXPECT_EQ(after("8", "negate"), Op::kConstant);
+  EXPECT_EQ(after("8", "tanh"), Op::kTanh);
+  EXPECT_EQ(after("100000", "negate"), Op::kNeg);
+}
+
+TEST(Lower, FoldsATransposeIntoItsDot) {
+  const ir::GraphPtr graph = Optimized(R"(
+    a = f32[32,24] parameter(0)
+    b = f32[32,40] parameter(1)
+    d = f32[24,40] dot(a, b), lhs_contracting_dims={0}, rhs_contracting_dims={0}
+    ROOT t = f32[40,24] transpose(d), dimensions={1,0})");
+  EXPECT_EQ(graph->root()->op, Op::kDot);
+}
+
+TEST(Lower, RecognizesCumulativeSums) {
+  const ir::GraphPtr graph = Optimized(R"(
+    x = f32[3,50] parameter(0)
+    zero = f32[] constant(0)
+    ROOT y = f32[3,50] reduce-window(x, zero), window={size=1x50 pad=0_0x49_0}, to_apply=add)");
+  EXPECT_EQ(graph->root()->op, Op::kScan);
+}
+
+TEST(Lower, SplitsADilatedInputIntoPhases) {
+  const ir::GraphPtr graph = Optimized(R"(
+    x = f32[2,5,6,8] parameter(0)
+    w = f32[3,3,8,16] parameter(1)
+    ROOT y = f32[2,10,11,16] convolution(x, w), window={size=3x3 pad=2_1x1_1 lhs_dilate=2x2}, dim_labels=b01f_01io->b01f)");
+  EXPECT_EQ(Count(*graph, Op::kDot), 4);
+}
+
+TEST(Loops, UnrollsOnlyShortOnes) {
+  const auto loops_after = [](int steps) {
+    return Count(*Optimized(RunLoop("f32[9]"), CountedLoop("f32[9]", steps, "next = f32[9] negate(state)")),
+                 Op::kWhile);
+  };
+  EXPECT_EQ(loops_after(5), 0);
+  EXPECT_EQ(loops_after(51), 1);
+}
+
+TEST(Loops, HoistsInvariantWork) {
+  const ir::GraphPtr graph = Optimized(RunLoop("f32[9]"), CountedLoop("f32[9]", 20, R"(
+    table = f32[9] constant({1, 4, 16, 64, 256, 1, 4, 16, 64})
+    roots = f32[9] rsqrt(table)
+    next = f32[9] maximum(state, roots))"));
+  EXPECT_EQ(Count(*graph, Op::kRsqrt), 1);
+  EXPECT_EQ(Count(BodyOf(*graph), Op::kRsqrt), 0);
+}
+
+TEST(Updates, TakeTheSelectThatGuardsThem) {
+  const ir::GraphPtr graph = Optimized(R"(
+    x = f32[100] parameter(0)
+    u = f32[2] parameter(1)
+    i = s32[] parameter(2)
+    p = pred[] parameter(3)
+    updated = f32[100] dynamic-update-slice(x, u, i)
+    ps = pred[100] broadcast(p), dimensions={}
+    ROOT y = f32[100] select(ps, x, updated))");
+  EXPECT_EQ(graph->root()->op, Op::kDynamicUpdateSlice);
+}
+
+}  // namespace
+}  // namespace ingot::passes

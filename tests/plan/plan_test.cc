@@ -1,0 +1,139 @@
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include "passes/pipeline.h"
+#include "plan/groups.h"
+#include "plan/lifetimes.h"
+#include "plan/signature.h"
+#include "support/compare.h"
+#include "support/programs.h"
+
+namespace ingot::plan {
+namespace {
+
+using testing::CountedLoop;
+using testing::Program;
+using testing::RunLoop;
+
+// Also checks that the compiled program is right.
+ProgramPlan Planned(const std::string& body, const std::string& regions = "") {
+  const ir::GraphPtr graph = Program(body, regions);
+  EXPECT_EQ(testing::CompareOnRandomInputs(graph), "");
+  const kernel::Target target{.vector_bytes = 32};
+  return PlanProgram(passes::Optimize(graph, target), target);
+}
+
+int64 BytesCopiedInLoop(const ProgramPlan& plan) {
+  int64 bytes = 0;
+  for (const Step& step : std::ranges::find(plan.steps, Step::Kind::kWhile, &Step::kind)->blocks[1]) {
+    if (step.kind == Step::Kind::kCopy && plan.buffers[step.buffers[0]].space != Space::kLocal)
+      bytes += plan.buffers[step.buffers[0]].bytes;
+  }
+  return bytes;
+}
+
+TEST(Fusion, SeveralResultsShareOneLoop) {
+  const ProgramPlan plan = Planned(R"(
+    x = f32[50,70] parameter(0)
+    zero = f32[] constant(0)
+    e = f32[50,70] exponential(x)
+    n = f32[50,70] negate(e)
+    s = f32[50] reduce(e, zero), dimensions={1}, to_apply=add
+    ROOT t = (f32[50,70], f32[50]) tuple(n, s))");
+  ASSERT_EQ(plan.steps.size(), 1);
+  EXPECT_EQ(plan.steps[0].kernel->stages.size(), 1);
+  EXPECT_EQ(plan.arena_bytes, 0);
+}
+
+TEST(Fusion, NormalizingRowsIsOnePipeline) {
+  const ProgramPlan plan = Planned("x = f32[211,300] parameter(0)\n" + testing::Normalized(211, 300));
+  ASSERT_EQ(plan.steps.size(), 1);
+  EXPECT_EQ(plan.steps[0].kernel->stages.size(), 3);
+  EXPECT_EQ(plan.arena_bytes, 0);
+}
+
+TEST(Fusion, AttentionDoesNotStoreItsScores) {
+  const ProgramPlan plan =
+      Planned(R"(
+    q = f32[250,16] parameter(0)
+    k = f32[200,16] parameter(1)
+    v = f32[200,24] parameter(2)
+    x = f32[250,200] dot(q, k), lhs_contracting_dims={1}, rhs_contracting_dims={1}
+    )" + testing::Normalized(250, 200) +
+              "ROOT y = f32[250,24] dot(normalized, v), lhs_contracting_dims={1}, rhs_contracting_dims={0}");
+  EXPECT_EQ(plan.steps.size(), 1);
+  EXPECT_EQ(plan.arena_bytes, 0);
+}
+
+TEST(Fusion, EqualLayersHaveEqualSignatures) {
+  const ProgramPlan plan = Planned(R"(
+    w = f32[16,16] parameter(0)
+    x = f32[16,16] parameter(1)
+    a = f32[16,16] dot(x, w), lhs_contracting_dims={1}, rhs_contracting_dims={0}
+    b = f32[16,16] dot(a, w), lhs_contracting_dims={1}, rhs_contracting_dims={0}
+    ROOT c = f32[16,16] dot(b, w), lhs_contracting_dims={0}, rhs_contracting_dims={0})");
+  ASSERT_EQ(plan.steps.size(), 3);
+  const auto signature = [&](int step) { return Signature(*plan.steps[step].graph, *plan.steps[step].kernel); };
+  EXPECT_TRUE(signature(0) == signature(1));
+  EXPECT_FALSE(signature(1) == signature(2));
+}
+
+TEST(Fusion, SkipsWhatOnlyCroppedPaddingNeeds) {
+  const ProgramPlan plan = Planned(R"(
+    x = f32[30] parameter(0)
+    u = f32[9] parameter(1)
+    i = s32[] parameter(2)
+    fill = f32[] parameter(3)
+    updated = f32[30] dynamic-update-slice(x, u, i)
+    ROOT y = f32[20] pad(updated, fill), padding=20_-30)");
+  EXPECT_EQ(plan.steps.size(), 1);
+}
+
+TEST(Buffers, ALoopUpdatesItsStateInPlace) {
+  const ProgramPlan plan = Planned(RunLoop("f32[500]"), CountedLoop("f32[500]", 30, R"(
+    old = f32[5] dynamic-slice(state, i), dynamic_slice_sizes={5}
+    new = f32[5] reverse(old), dimensions={0}
+    next = f32[500] dynamic-update-slice(state, new, i))"));
+  EXPECT_EQ(BytesCopiedInLoop(plan), 0);
+  EXPECT_LE(plan.arena_bytes, 128);
+}
+
+TEST(Buffers, AStateThatReadsItsNeighboursIsCopied) {
+  const ProgramPlan plan =
+      Planned(RunLoop("f32[500]"), CountedLoop("f32[500]", 31, "next = f32[500] reverse(state), dimensions={0}"));
+  EXPECT_EQ(BytesCopiedInLoop(plan), 2000);
+}
+
+TEST(Buffers, PackedBlocksNeverOverlapWhileInUse) {
+  std::mt19937 random(2);
+  std::vector<Block> blocks;
+  int64 total = 0;
+  for (int i = 0; i < 300; ++i) {
+    const auto first = static_cast<int64>(random() % 200);
+    blocks.push_back({first, first + static_cast<int64>(random() % 10), 1 + static_cast<int64>(random() % 5000)});
+    total += blocks.back().bytes;
+  }
+  const int64 size = PackBlocks(blocks);
+  EXPECT_LT(size, total / 5);
+  for (const Block& a : blocks) {
+    EXPECT_EQ(a.offset % 64, 0);
+    EXPECT_LE(a.offset + a.bytes, size);
+    for (const Block& b : blocks) {
+      if (&a == &b || a.last < b.first || b.last < a.first) continue;
+      ASSERT_TRUE(a.offset + a.bytes <= b.offset || b.offset + b.bytes <= a.offset);
+    }
+  }
+}
+
+TEST(Groups, RefuseACycleAndKeepAnOrder) {
+  // 0 -> 1 -> 3, 0 -> 3, and 2 -> 4 <- 0.
+  Groups groups({{}, {0}, {}, {0, 1}, {0, 2}});
+  for (int i = 0; i < 5; ++i) groups.AddNext();
+  EXPECT_FALSE(groups.Merge(3, 0));
+  EXPECT_TRUE(groups.Merge(4, 0));
+  EXPECT_EQ(groups.InOrder(), (std::vector{2, 4, 1, 3}));
+}
+
+}  // namespace
+}  // namespace ingot::plan

@@ -1,0 +1,63 @@
+// Test programs written as the body of an HLO computation.
+#pragma once
+
+#include <string>
+
+#include "formats/program.h"
+
+namespace ingot::testing {
+
+// `regions` holds further computations. Scalar f32 `add` and `max` are always there.
+inline ir::GraphPtr Program(const std::string& body, const std::string& regions = "") {
+  std::string text = "HloModule test\n";
+  for (const auto& [name, op] : {std::pair("add", "add"), std::pair("max", "maximum")}) {
+    text += std::string(name) + " {\n a = f32[] parameter(0)\n b = f32[] parameter(1)\n ROOT r = f32[] " + op +
+            "(a, b)\n}\n";
+  }
+  return formats::ReadProgram(text + regions + "\nENTRY main {\n" + body + "\n}\n", "test.hlo");
+}
+
+// Softmax along the rows of an array named `x`, but with squares for exponentials, so that it is exact on whole
+// numbers.
+inline std::string Normalized(int rows, int columns) {
+  const std::string all = "f32[" + std::to_string(rows) + "," + std::to_string(columns) + "]";
+  const std::string row = "f32[" + std::to_string(rows) + "]";
+  return "low = f32[] constant(-inf)\n zero = f32[] constant(0)\n"
+         "top = " +
+         row +
+         " reduce(x, low), dimensions={1}, to_apply=max\n"
+         "tops = " +
+         all +
+         " broadcast(top), dimensions={0}\n"
+         "shifted = " +
+         all +
+         " subtract(x, tops)\n"
+         "e = " +
+         all +
+         " multiply(shifted, shifted)\n"
+         "sum = " +
+         row +
+         " reduce(e, zero), dimensions={1}, to_apply=add\n"
+         "sums = " +
+         all +
+         " broadcast(sum), dimensions={0}\n"
+         "normalized = " +
+         all + " divide(e, sums)\n";
+}
+
+// A loop of `steps` steps over (s32[] i, state). `body` defines `next` from `i` and `state`.
+inline std::string CountedLoop(const std::string& shape, int steps, const std::string& body) {
+  const std::string parameters = "i = s32[] parameter(0)\n state = " + shape + " parameter(1)\n";
+  return "condition {\n" + parameters + "n = s32[] constant(" + std::to_string(steps) +
+         ")\n ROOT go = pred[] compare(i, n), direction=LT\n}\nbody {\n" + parameters + body +
+         "\n one = s32[] constant(1)\n j = s32[] add(i, one)\n ROOT out = (s32[], " + shape + ") tuple(j, next)\n}\n";
+}
+
+// The entry that runs a CountedLoop on its parameter.
+inline std::string RunLoop(const std::string& shape) {
+  return "x = " + shape + " parameter(0)\n first = s32[] constant(0)\n loop = (s32[], " + shape +
+         ") while(first, x), condition=condition, body=body\n ROOT last = " + shape +
+         " get-tuple-element(loop), index=1";
+}
+
+}  // namespace ingot::testing
