@@ -22,10 +22,13 @@ const llvm::Target& FindTarget(const std::string& triple) {
   std::call_once(initialized, [] {
     llvm::InitializeNativeTarget();
     llvm::InitializeNativeTargetAsmPrinter();
-    // This LLVM is private to Ingot, so its global options are ours to set. Addresses arrive as base + index +
-    // constant, and strength reduction added half to the compile time without making any benchmark faster.
-    if (llvm::cl::Option* option = llvm::cl::getRegisteredOptions().lookup("disable-lsr"))
-      option->addOccurrence(0, "", "true");
+    // This LLVM is private to Ingot, so its global options are ours to set. Strength reduction added half to the
+    // compile time and made no benchmark faster. Hoisting an epilogue's constants spilled the accumulators of the tile
+    // before it.
+    for (const char* name : {"disable-lsr", "disable-machine-licm"}) {
+      if (llvm::cl::Option* option = llvm::cl::getRegisteredOptions().lookup(name))
+        option->addOccurrence(0, "", "true");
+    }
   });
   std::string error;
   const llvm::Target* target = llvm::TargetRegistry::lookupTarget(triple, error);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "base/error.h"
 
@@ -348,6 +349,12 @@ void Builder::Branch(Value condition, bool rare, const std::function<void()>& th
 
 void Builder::If(Value condition, const std::function<void()>& then, const std::function<void()>& otherwise) {
   Branch(condition, false, then, otherwise);
+}
+
+void Builder::Confined(const std::function<void()>& body) {
+  const int floor = std::exchange(open_.back().floor, static_cast<int>(open_.size()) - 1);
+  body();
+  open_.back().floor = floor;
 }
 
 void Builder::IfRare(Value condition, const std::function<void()>& then) { Branch(condition, true, then, {}); }

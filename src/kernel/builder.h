@@ -96,6 +96,8 @@ class Builder {
   void BreakIf(Value condition);
   // The condition is a scalar. Nothing is hoisted out of a branch.
   void If(Value condition, const std::function<void()>& then, const std::function<void()>& otherwise = {});
+  // Nothing is hoisted out of `body`, where it would hold a register across code that needs them all.
+  void Confined(const std::function<void()>& body);
   void IfRare(Value condition, const std::function<void()>& then);
   void ReturnIf(Value condition, Value status);
   Value FunctionAddress(int64 number);

@@ -26,6 +26,21 @@ struct Pipeline {
   std::vector<Dims> stage_axes;
 };
 
+// A block near `wanted`. One that divides the axis saves a second copy of the code for the last step.
+int64 EvenBlock(int64 units, int64 smallest, int64 wanted) {
+  constexpr int64 kLanes = 16;
+  wanted = std::min(units, std::max(wanted, smallest));
+  const int64 grain = wanted >= 2 * kLanes ? kLanes : 1;
+  wanted = std::min(units, std::max(wanted / grain * grain, RoundUp(smallest, grain)));
+  for (int64 block = wanted; 2 * block > wanted && block >= smallest; block -= grain) {
+    if (units % block == 0) return block;
+  }
+  for (int64 block = wanted; 2 * block <= 3 * wanted; block += grain) {
+    if (units % block == 0) return block;
+  }
+  return wanted;
+}
+
 class Former {
  public:
   Former(const GraphPlan& plan, std::vector<Stage> stages, const kernel::Target& target)
@@ -221,16 +236,8 @@ class Former {
         steps *= axis.units;
         continue;
       }
-      int64 block = std::max(*smallest, std::min(room / bytes, axis.units / CeilDiv(kWantedSteps, steps)));
-      constexpr int64 kLanes = 16;
-      const int64 grain = block >= 2 * kLanes ? kLanes : 1;
-      block = std::min(axis.units, block / grain * grain);
-      // An even division saves a second copy of the code for the last step.
-      for (int64 even = block; 2 * even > block; even -= grain) {
-        if (axis.units % even != 0 || 3 * even < 2 * *smallest) continue;
-        block = even;
-        break;
-      }
+      const int64 block =
+          EvenBlock(axis.units, *smallest, std::min(room / bytes, axis.units / CeilDiv(kWantedSteps, steps)));
       axis.block = block;
       if (2 * bytes * block > target_.l2_bytes || steps * CeilDiv(axis.units, block) < kFewestSteps)
         return std::nullopt;

@@ -43,24 +43,22 @@ std::vector<std::pair<int, int>> Stage::Ties(const ArrayTable& arrays) const {
   return ties;
 }
 
+bool Stage::MayOverwrite(int input, int output, const ArrayTable& arrays) const {
+  if (kind == StageKind::kUnrolled) return true;
+  const auto ties = Ties(arrays);
+  if (!ties.empty() && std::ranges::count(ties, std::pair(input, output)) == 0) return false;
+  const auto write = std::ranges::find(writes, output, &Access::array);
+  return std::ranges::all_of(reads, [&](const Access& read) {
+    return read.array != input ||
+           (write != writes.end() && (kind == StageKind::kUpdate || kernel::IsFusible(*write->element.node)) &&
+            read.offset == write->offset &&
+            ElementCount(arrays.ShapeOf(input)) == ElementCount(arrays.ShapeOf(output)));
+  });
+}
+
 bool Kernel::MayOverwrite(int input, int output, const ArrayTable& table) const {
-  if (ByteSize(table.ShapeOf(input)) != ByteSize(table.ShapeOf(output))) return false;
-  for (const Stage& stage : stages) {
-    const auto write = std::ranges::find(stage.writes, output, &Access::array);
-    if (stage.kind == StageKind::kUnrolled) return true;
-    const auto ties = stage.Ties(table);
-    if (!ties.empty() && std::ranges::count(ties, std::pair(input, output)) == 0) return false;
-    for (const Access& read : stage.reads) {
-      if (read.array != input) continue;
-      if (write == stage.writes.end()) return false;
-      const bool point_by_point = stage.kind == StageKind::kUpdate || kernel::IsFusible(*write->element.node);
-      if (!point_by_point || read.offset != write->offset ||
-          ElementCount(table.ShapeOf(input)) != ElementCount(table.ShapeOf(output))) {
-        return false;
-      }
-    }
-  }
-  return true;
+  return ByteSize(table.ShapeOf(input)) == ByteSize(table.ShapeOf(output)) &&
+         std::ranges::all_of(stages, [&](const Stage& stage) { return stage.MayOverwrite(input, output, table); });
 }
 
 bool GraphPlan::IsLoaded(ir::Value node, const Stage& stage) const {

@@ -72,6 +72,8 @@ struct Stage {
   kernel::Element MapElement(ir::Value member, const kernel::Indices& point) const;
   // Pairs of (array that is updated in place, result).
   std::vector<std::pair<int, int>> Ties(const ArrayTable& arrays) const;
+  // Whether it reads each element of `input` only at the point that writes the same element of `output`.
+  bool MayOverwrite(int input, int output, const ArrayTable& arrays) const;
 };
 
 // A pipeline cuts each such axis into units, and takes a block of them in a step.

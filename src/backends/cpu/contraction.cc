@@ -53,7 +53,7 @@ class ContractionEmitter {
         if (t_.packs) PackUnlessHeld();
         ForIndex(b_, Emit(first_tile), Emit(last_tile), t_.tiles(), [&](const Index& tile) {
           const Index in_chunk = AsIndex(Emit(tile - first_tile), 0, t_.chunk_tiles() - 1);
-          ForEachPanel([&](const Panel& panel) { Tile(tile, in_chunk, panel); });
+          ForEachPanel([&](const Panel& panel) { b_.Confined([&] { Tile(tile, in_chunk, panel); }); });
         });
       });
     });

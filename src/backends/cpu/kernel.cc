@@ -69,24 +69,44 @@ class KernelEmitter {
   }
 
   void PlaceTiles() {
-    std::vector<plan::Block> blocks;
-    std::vector<int> tiles;
+    struct Tile {
+      int array;
+      Dims sizes;  // of the array and of its box, without those of 1
+      size_t block;
+    };
+    std::map<int, int64> last_read;
     for (int64 s = 0; s < std::ssize(kernel_.stages); ++s) {
-      for (const plan::Access& read : kernel_.stages[s].reads) {
-        if (const auto found = std::ranges::find(tiles, read.array); found != tiles.end())
-          blocks[found - tiles.begin()].last = s;
-      }
-      for (const plan::Access& write : kernel_.stages[s].writes) {
+      for (const plan::Access& read : kernel_.stages[s].reads) last_read[read.array] = s;
+    }
+    std::vector<plan::Block> blocks;
+    std::vector<Tile> tiles;
+    for (int64 s = 0; s < std::ssize(kernel_.stages); ++s) {
+      const plan::Stage& stage = kernel_.stages[s];
+      for (const plan::Access& write : stage.writes) {
         if (!kernel_.tiles.contains(write.array)) continue;
         const Shape& shape = arrays_.ShapeOf(write.array);
         const Box box = BoxOf(shape.dimensions(), kernel_.tiles.at(write.array), Indices(kernel_.axes.size()),
                               kernel_.axes.back().block);
-        tiles.push_back(write.array);
-        blocks.push_back({s, s, Product(box.extents) * ByteWidth(shape.element_type())});
+        const int64 bytes = Product(box.extents) * ByteWidth(shape.element_type());
+        Tile tile{write.array, {}, blocks.size()};
+        for (int64 d = 0; d < shape.rank(); ++d) {
+          if (shape.dimensions()[d] > 1) tile.sizes.insert(tile.sizes.end(), {shape.dimensions()[d], box.extents[d]});
+        }
+        const auto dying = std::ranges::find_if(tiles, [&](const Tile& other) {
+          return last_read[other.array] == s && blocks[other.block].last == s && blocks[other.block].bytes == bytes &&
+                 other.sizes == tile.sizes && stage.MayOverwrite(other.array, write.array, arrays_);
+        });
+        if (dying == tiles.end()) {
+          blocks.push_back({s, s, bytes});
+        } else {
+          tile.block = dying->block;
+        }
+        blocks[tile.block].last = last_read[write.array];
+        tiles.push_back(std::move(tile));
       }
     }
     const Buffer memory = scope_.Scratch(Scalar::kI8, {plan::PackBlocks(blocks)});
-    for (size_t i = 0; i < tiles.size(); ++i) tile_pointers_[tiles[i]] = memory.AddressOf(blocks[i].offset);
+    for (const Tile& tile : tiles) tile_pointers_[tile.array] = memory.AddressOf(blocks[tile.block].offset);
   }
 
   void Step(const Indices& first, int64 last_units) {
@@ -99,7 +119,7 @@ class KernelEmitter {
         Box box = BoxOf(arrays_.ShapeOf(array).dimensions(), along, first, last_units);
         scope_.Bind(array, builder_.Pin(tile_pointers_.at(array)), std::move(box.extents), std::move(box.origin));
       }
-      EmitStage(scope_, stage, BoxOf(stage.domain, stage.tiled_axes, first, last_units));
+      builder_.Confined([&] { EmitStage(scope_, stage, BoxOf(stage.domain, stage.tiled_axes, first, last_units)); });
     }
   }
 

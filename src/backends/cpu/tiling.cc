@@ -123,8 +123,11 @@ class Tiler {
       row_stride = std::min(row_stride, std::abs(offsets_[1].StrideOf(axis).value_or(row_stride)));
     const bool is_compact =
         row_stride <= tiling_.panel_columns || 2 * SumLength() <= scope_.target().l1_bytes / bytes_ / row_stride;
-    tiling_.packs = stride != 1 || (computes_b_ && tiling_.tiles() > 1) || pads_b_ ||
-                    (tiling_.tiles() >= kMinTilesToPack && !is_compact);
+    // A pipeline's steps share what the first of them packed.
+    int64 rows = 1;
+    for (int64 axis = 0; axis < dot_.rank(); ++axis) rows *= Uses(1, axis) ? 1 : stage_.domain[axis];
+    const int64 tiles = CeilDiv(rows, tiling_.tile_rows);
+    tiling_.packs = stride != 1 || (computes_b_ && tiles > 1) || pads_b_ || (tiles >= kMinTilesToPack && !is_compact);
   }
 
   // Walks A in the order of its memory, as few loops as that allows.
