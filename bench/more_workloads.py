@@ -23,7 +23,7 @@ def add(group: str, name: str, fn: Callable[..., Any], *shapes: tuple[int, ...])
     make.__name__ = name
 
 
-def gradients(fn: Callable[..., Any], count: int) -> Callable[..., Any]:
+def gradients(fn: Callable[..., Any], count: int) -> Any:
     return jax.grad(lambda *args: (fn(*args) ** 2).mean(), tuple(range(count)))
 
 

@@ -15,6 +15,15 @@ std::string_view Variable(const char* name) {
   return value == nullptr ? "" : value;
 }
 
+std::string CacheFolder() {
+  if (const std::string_view given = Variable("INGOT_CACHE"); !given.empty())
+    return given == "off" ? "" : std::string(given);
+  if (const std::string_view base = Variable("XDG_CACHE_HOME"); base.starts_with('/'))
+    return std::string(base) + "/ingot";
+  const std::string_view home = Variable("HOME");
+  return home.empty() ? "" : std::string(home) + "/.cache/ingot";
+}
+
 }  // namespace
 
 Options Options::FromEnvironment() {
@@ -27,6 +36,7 @@ Options Options::FromEnvironment() {
       Fail("INGOT_THREADS is '{}', expected a number from 1 to {}", text, kMaxThreads);
     }
   }
+  options.cache_folder = CacheFolder();
   options.dump_folder = Variable("INGOT_DUMP");
   return options;
 }

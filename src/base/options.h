@@ -12,10 +12,11 @@ struct Options {
   std::string cpu;         // an LLVM processor name such as "haswell"; empty for the host's
   bool profile = false;    // time every kernel
   std::string dump_folder;
+  std::string cache_folder;  // empty for no disk cache
 
   bool operator==(const Options&) const = default;
 
-  // The defaults, changed by INGOT_BACKEND, INGOT_THREADS and INGOT_DUMP. Throws on a bad value.
+  // The defaults, changed by INGOT_BACKEND, INGOT_THREADS, INGOT_CACHE and INGOT_DUMP. Throws on a bad value.
   static Options FromEnvironment();
 };
 

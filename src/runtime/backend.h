@@ -56,6 +56,18 @@ class Backend {
   // The graph has no Rng op, and its parameters have the default layout.
   virtual std::unique_ptr<Program> Compile(const ir::GraphPtr& graph, const Options& options) const = 0;
   virtual std::string Show(const ir::GraphPtr& graph, const Options& options, Stage stage) const = 0;
+
+  // For the disk cache: all that the code depends on besides the graph. The other two are called only if it is not
+  // empty.
+  virtual std::string CacheKey(const Options& /*options*/) const { return ""; }
+  virtual std::unique_ptr<Program> CompileAndSave(const ir::GraphPtr& graph, const Options& options,
+                                                  std::string& /*saved*/) const {
+    return Compile(graph, options);
+  }
+  virtual std::unique_ptr<Program> Restore(const ir::GraphPtr& graph, const Options& options,
+                                           std::string_view /*saved*/) const {
+    return Compile(graph, options);
+  }
 };
 
 }  // namespace ingot::runtime

@@ -11,6 +11,7 @@
 #include "ir/rewrite.h"
 #include "passes/decompose.h"
 #include "runtime/buffer.h"
+#include "runtime/cache.h"
 #include "runtime/host.h"
 #include "runtime/registry.h"
 
@@ -137,7 +138,7 @@ CompiledGraph::CompiledGraph(ir::GraphPtr graph, const Options& options)
     : graph_(std::move(graph)), parameter_shapes_(ParameterShapes(*graph_)), uses_rng_(UsesRng(*graph_)) {
   const Backend& backend = FindBackend(options.backend);
   if (!options.dump_folder.empty()) Dump(graph_, options);
-  program_ = backend.Compile(Prepare(graph_), options);
+  program_ = CompileCached(backend, Prepare(graph_), options);
 }
 
 Literal CompiledGraph::Run(const std::vector<Literal>& arguments, ir::Host* host, RngState* rng) const {

@@ -1,10 +1,11 @@
 #include "backends/cpu/backend.h"
 
 #include <chrono>
-#include <cstring>
 #include <mutex>
+#include <utility>
 
 #include "backends/cpu/abi.h"
+#include "backends/cpu/image.h"
 #include "backends/cpu/module.h"
 #include "base/error.h"
 #include "base/machine.h"
@@ -22,57 +23,36 @@ using Clock = std::chrono::steady_clock;
 
 double SecondsSince(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
 
-int ThreadsOf(const Options& options) { return options.threads > 0 ? options.threads : DefaultThreadCount(); }
-
-codegen::Machine MachineOf(const Options& options) {
-  codegen::Machine machine = codegen::DescribeMachine(options.cpu);
-  machine.target.fast_math = options.fast_math;
-  return machine;
-}
-
 class CpuProgram : public runtime::Program {
  public:
-  CpuProgram(const ir::GraphPtr& graph, const Options& options) : threads_(ThreadsOf(options)) {
-    const codegen::Machine machine = MachineOf(options);
-    if (!machine.runs_here)
-      Fail("code for '{}' cannot run here: this processor lacks some of its instructions", options.cpu);
-    Clock::time_point start = Clock::now();
-    const auto finish_phase = [&](const char* name) {
-      phases_.push_back({name, SecondsSince(start)});
-      start = Clock::now();
-    };
-    const ir::GraphPtr optimized = passes::Optimize(graph, machine.target);
-    finish_phase("passes");
-    const plan::ProgramPlan plan = plan::PlanProgram(optimized, machine.target);
-    CheckPlanFits(plan);
-    finish_phase("plan");
-    module_ = BuildModule(plan, machine.target, threads_, options.profile);
-    CheckFitsInMemory(module_.scratch_bytes, "the program's scratch memory");
-    finish_phase("schedules");
-    const std::vector<std::string> objects =
-        CompileToObjects(module_.code, machine, std::min(threads_, DefaultThreadCount()));
-    module_.code = {};
-    finish_phase("llvm");
-    code_ = std::make_unique<codegen::LoadedCode>(objects, kEntryName);
-    LoadConstants(plan);
-    finish_phase("link");
+  explicit CpuProgram(Image image) : image_(std::move(image)) {
+    CheckFitsInMemory(image_.scratch_bytes, "the program's scratch memory");
+    const Clock::time_point start = Clock::now();
+    code_ = std::make_unique<codegen::LoadedCode>(std::exchange(image_.objects, {}), kEntryName);
+    const std::string constants = std::move(image_.constants);
+    constants_ = runtime::Buffer(std::ssize(constants), "the program's constants");
+    std::ranges::copy(std::as_bytes(std::span(constants)), constants_.data());
+    for (const ir::HostCallSite& site : image_.host_calls) {
+      operand_counts_.push_back(std::ssize(Leaves(ShapeUtil::MakeTupleShape(site.operand_shapes))));
+    }
+    image_.phases.push_back({"link", SecondsSince(start)});
   }
 
   void Run(const void* const* arguments, void* const* results, void* scratch, ir::Host* host) const override {
     static const int32 never = 0;
     const void* flag = host != nullptr ? host->cancel_flag() : nullptr;
     Execution execution{{constants_.data(), flag != nullptr ? flag : &never, RunTasks, CallHost, Tick}, this, host};
-    if (module_.uses_threads) execution.pool = &runtime::ThreadPool::Shared(threads_);
+    if (image_.threads > 1) execution.pool = &runtime::ThreadPool::Shared(image_.threads);
     if (reinterpret_cast<EntryPoint>(code_->entry())(arguments, results, scratch, &execution) == 0) return;
     if (execution.error) std::rethrow_exception(execution.error);
     throw Error(StatusCode::kCancelled, "the execution was cancelled");
   }
 
-  int64 scratch_bytes() const override { return module_.scratch_bytes; }
-  std::vector<runtime::PhaseTime> compile_phases() const override { return phases_; }
+  int64 scratch_bytes() const override { return image_.scratch_bytes; }
+  std::vector<runtime::PhaseTime> compile_phases() const override { return image_.phases; }
   std::vector<runtime::KernelReport> kernels() const override {
     const std::lock_guard lock(reports_mutex_);
-    return module_.reports;
+    return image_.reports;
   }
 
  private:
@@ -93,7 +73,7 @@ class CpuProgram : public runtime::Program {
   static int32 CallHost(Context* context, int64 number, void* const* arrays) {
     auto& execution = *static_cast<Execution*>(context);
     try {
-      const ir::HostCallSite& site = execution.program->module_.host_calls[number];
+      const ir::HostCallSite& site = execution.program->image_.host_calls[number];
       if (execution.host == nullptr) Fail("the program calls '{}', but there is no host to serve it", site.name);
       execution.host->Call(site, arrays, arrays + execution.program->operand_counts_[number]);
       return 0;
@@ -111,40 +91,17 @@ class CpuProgram : public runtime::Program {
     }
     const double seconds = SecondsSince(execution.kernel_start);
     const std::lock_guard lock(execution.program->reports_mutex_);
-    runtime::KernelReport& report = execution.program->module_.reports[kernel];
+    runtime::KernelReport& report = execution.program->image_.reports[kernel];
     ++report.calls;
     report.seconds += seconds;
     return 0;
   }
 
-  static void CheckPlanFits(const plan::ProgramPlan& plan) {
-    int64 total = plan.arena_bytes;
-    for (const plan::Buffer& buffer : plan.buffers) {
-      CheckFitsInMemory(total, "the program's memory plan");
-      if (buffer.space != plan::Space::kArena && __builtin_add_overflow(total, buffer.bytes, &total))
-        total = buffer.bytes;
-    }
-    CheckFitsInMemory(total, "the program's memory plan");
-  }
-
-  void LoadConstants(const plan::ProgramPlan& plan) {
-    const std::span<const std::byte> tables = std::as_bytes(std::span(module_.tables));
-    constants_ = runtime::Buffer(module_.tables_offset + std::ssize(tables), "the program's constants");
-    for (const auto& [offset, literal] : plan.constants)
-      std::ranges::copy(literal->bytes(), constants_.data() + offset);
-    std::ranges::copy(tables, constants_.data() + module_.tables_offset);
-    for (const ir::HostCallSite& site : module_.host_calls) {
-      operand_counts_.push_back(std::ssize(Leaves(ShapeUtil::MakeTupleShape(site.operand_shapes))));
-    }
-  }
-
-  int threads_;
-  mutable ProgramModule module_;  // its reports gather the profile
+  mutable Image image_;  // its reports gather the profile
   mutable std::mutex reports_mutex_;
   Dims operand_counts_;  // by host call
   runtime::Buffer constants_;
   std::unique_ptr<codegen::LoadedCode> code_;
-  std::vector<runtime::PhaseTime> phases_;
 };
 
 class CpuBackend : public runtime::Backend {
@@ -156,7 +113,27 @@ class CpuBackend : public runtime::Backend {
   }
 
   std::unique_ptr<runtime::Program> Compile(const ir::GraphPtr& graph, const Options& options) const override {
-    return std::make_unique<CpuProgram>(graph, options);
+    return std::make_unique<CpuProgram>(CompileImage(graph, options));
+  }
+
+  std::string CacheKey(const Options& options) const override {
+    const codegen::Machine machine = MachineOf(options);
+    if (!machine.runs_here) return "";
+    return fmt::format("{} {} {} {} {} {} {} {}", machine.triple, machine.cpu, machine.features,
+                       machine.target.l1_bytes, machine.target.l2_bytes, ThreadsOf(options), options.fast_math,
+                       options.profile);
+  }
+
+  std::unique_ptr<runtime::Program> CompileAndSave(const ir::GraphPtr& graph, const Options& options,
+                                                   std::string& saved) const override {
+    Image image = CompileImage(graph, options);
+    saved = Save(image, *graph);
+    return std::make_unique<CpuProgram>(std::move(image));
+  }
+
+  std::unique_ptr<runtime::Program> Restore(const ir::GraphPtr& graph, const Options& /*options*/,
+                                            std::string_view saved) const override {
+    return std::make_unique<CpuProgram>(cpu::Restore(saved, *graph));
   }
 
   std::string Show(const ir::GraphPtr& graph, const Options& options, runtime::Stage stage) const override {

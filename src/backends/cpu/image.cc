@@ -1,0 +1,122 @@
+#include "backends/cpu/image.h"
+
+#include <chrono>
+#include <cstring>
+#include <limits>
+#include <utility>
+
+#include "backends/cpu/module.h"
+#include "base/machine.h"
+#include "codegen/compile.h"
+#include "ir/rewrite.h"
+#include "passes/pipeline.h"
+#include "runtime/record.h"
+
+namespace ingot::cpu {
+namespace {
+
+int64 PlannedBytes(const plan::ProgramPlan& plan) {
+  int64 total = plan.arena_bytes;
+  for (const plan::Buffer& buffer : plan.buffers) {
+    if (buffer.space != plan::Space::kArena && __builtin_add_overflow(total, buffer.bytes, &total))
+      return std::numeric_limits<int64>::max();
+  }
+  return total;
+}
+
+std::string ConstantsOf(const plan::ProgramPlan& plan, const ProgramModule& module) {
+  const std::span<const std::byte> tables = std::as_bytes(std::span(module.tables));
+  std::string constants(module.tables_offset + tables.size(), '\0');
+  std::byte* start = std::as_writable_bytes(std::span(constants)).data();
+  for (const auto& [offset, literal] : plan.constants) std::ranges::copy(literal->bytes(), start + offset);
+  std::ranges::copy(tables, start + module.tables_offset);
+  return constants;
+}
+
+std::vector<ir::HostCallSite> SitesOf(const ir::Graph& graph) {
+  std::vector<ir::HostCallSite> sites;
+  ir::AnyNode(graph, [&](const ir::Node& node) {
+    if (node.op == ir::Op::kHostCall) sites.push_back(node.Get<ir::HostCallSpec>().site);
+    return false;
+  });
+  return sites;
+}
+
+}  // namespace
+
+int ThreadsOf(const Options& options) { return options.threads > 0 ? options.threads : DefaultThreadCount(); }
+
+codegen::Machine MachineOf(const Options& options) {
+  codegen::Machine machine = codegen::DescribeMachine(options.cpu);
+  machine.target.fast_math = options.fast_math;
+  return machine;
+}
+
+Image CompileImage(const ir::GraphPtr& graph, const Options& options) {
+  const codegen::Machine machine = MachineOf(options);
+  if (!machine.runs_here)
+    Fail("code for '{}' cannot run here: this processor lacks some of its instructions", options.cpu);
+  const int threads = ThreadsOf(options);
+  Image image;
+  auto start = std::chrono::steady_clock::now();
+  const auto finish_phase = [&](const char* name) {
+    const auto now = std::chrono::steady_clock::now();
+    image.phases.push_back({name, std::chrono::duration<double>(now - std::exchange(start, now)).count()});
+  };
+  const ir::GraphPtr optimized = passes::Optimize(graph, machine.target);
+  finish_phase("passes");
+  const plan::ProgramPlan plan = plan::PlanProgram(optimized, machine.target);
+  image.planned_bytes = PlannedBytes(plan);
+  CheckFitsInMemory(image.planned_bytes, "the program's memory plan");
+  finish_phase("plan");
+  ProgramModule module = BuildModule(plan, machine.target, threads, options.profile);
+  image.constants = ConstantsOf(plan, module);
+  image.scratch_bytes = module.scratch_bytes;
+  image.threads = module.uses_threads ? threads : 1;
+  image.host_calls = std::move(module.host_calls);
+  image.reports = std::move(module.reports);
+  finish_phase("schedules");
+  image.objects = CompileToObjects(module.code, machine, std::min(threads, DefaultThreadCount()));
+  finish_phase("llvm");
+  return image;
+}
+
+std::string Save(const Image& image, const ir::Graph& graph) {
+  runtime::RecordWriter writer;
+  for (const int64 number : {image.scratch_bytes, image.planned_bytes, int64{image.threads}}) writer.Add(number);
+  writer.Add(image.constants);
+  writer.Add(std::ssize(image.objects));
+  for (const std::string& object : image.objects) writer.Add(object);
+  const std::vector<ir::HostCallSite> sites = SitesOf(graph);
+  writer.Add(std::ssize(image.host_calls));
+  for (const ir::HostCallSite& site : image.host_calls) {
+    const auto found = std::ranges::find(sites, site);
+    Require(found != sites.end(), "a pass changed a host call's site");
+    writer.Add(found - sites.begin());
+  }
+  writer.Add(std::ssize(image.reports));
+  for (const runtime::KernelReport& report : image.reports) {
+    for (const std::string* text : {&report.name, &report.operations, &report.location}) writer.Add(*text);
+    for (const int64 number : {report.flops, report.bytes}) writer.Add(number);
+  }
+  return writer.Take();
+}
+
+Image Restore(std::string_view saved, const ir::Graph& graph) {
+  runtime::RecordReader reader(saved);
+  const auto text = [&] { return std::string(reader.Text()); };
+  Image image;
+  image.scratch_bytes = reader.Number();
+  image.planned_bytes = reader.Number();
+  image.threads = static_cast<int>(reader.Number());
+  image.constants = text();
+  for (int64 left = reader.Number(); left > 0; --left) image.objects.push_back(text());
+  const std::vector<ir::HostCallSite> sites = SitesOf(graph);
+  for (int64 left = reader.Number(); left > 0; --left) image.host_calls.push_back(sites.at(reader.Number()));
+  for (int64 left = reader.Number(); left > 0; --left)
+    image.reports.push_back({text(), text(), text(), reader.Number(), reader.Number()});
+  CheckFitsInMemory(image.planned_bytes, "the program's memory plan");
+  return image;
+}
+
+}  // namespace ingot::cpu
