@@ -188,7 +188,8 @@ bool IsReadInPlace(Op op) { return IsView(op) || op == Op::kDynamicSlice; }
 bool IsReadWhilePacking(Op op) { return IsReadInPlace(op) || op == Op::kConvert || op == Op::kPad; }
 
 Element SourceOf(Element element, const std::function<bool(ir::Value)>& through) {
-  while (through(element.node)) element = std::move(InputsOf(element, OpaqueIndex)[0].element);
+  while (!IsTooComplex(element.index) && through(element.node))
+    element = std::move(InputsOf(element, OpaqueIndex)[0].element);
   return element;
 }
 

@@ -41,6 +41,7 @@ Index Index::Of(Atom atom) {
   if (atom.kind > Kind::kLane) atom.lanes = atom.argument.lanes();
   atom.hash = HashCombine(HashCombine(static_cast<uint64>(atom.kind) + 1, atom.number), atom.argument.Hash());
   atom.hash = HashCombine(HashCombine(atom.hash, atom.min), atom.max);
+  atom.complexity += atom.argument.Complexity();
   Index index;
   index.Append({std::make_shared<const Atom>(std::move(atom)), 1});
   return index;
@@ -89,6 +90,12 @@ std::optional<Dims> Index::LanePattern() const {
 }
 
 bool Index::Uses(int64 symbol) const { return StrideOf(symbol) != 0; }
+
+int64 Index::Complexity() const {
+  int64 total = 0;
+  for (const Term& term : terms_) total += term.atom->complexity;
+  return total;
+}
 
 bool Index::DependsOnData() const {
   return std::ranges::any_of(
@@ -286,6 +293,11 @@ Indices Reshaped(const Indices& index, ArraySlice<int64> from, ArraySlice<int64>
         RowMajorOffset({&index[first_i], &index[first_i] + (i - first_i)}, from.subspan(first_i, i - first_i));
     std::ranges::move(Unflatten(offset, to.subspan(first_j, j - first_j)), &result[first_j]);
   }
+}
+
+bool IsTooComplex(const Indices& index) {
+  constexpr int64 kMaxComplexity = 48;
+  return std::ranges::any_of(index, [](const Index& component) { return component.Complexity() > kMaxComplexity; });
 }
 
 Lanes LanesOf(const Indices& index) {

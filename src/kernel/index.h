@@ -48,6 +48,8 @@ class Index {
 
   bool Uses(int64 symbol) const;
   bool DependsOnData() const;
+  // The atoms that it has when written out, which each reshape of a transpose can double.
+  int64 Complexity() const;
   // How much a step of the symbol adds, if that is constant.
   std::optional<int64> StrideOf(int64 symbol) const;
   // Replaces symbol k with values[k].
@@ -88,6 +90,7 @@ struct Atom {
   Lanes lanes = {};
   Index argument = {};
   uint64 hash = 0;
+  int64 complexity = 1;
 };
 
 using Indices = std::vector<Index>;
@@ -102,5 +105,7 @@ Indices Unflatten(const Index& offset, ArraySlice<int64> dims);
 // The index of the same row-major position in an array of other dimensions.
 Indices Reshaped(const Indices& index, ArraySlice<int64> from, ArraySlice<int64> to);
 Lanes LanesOf(const Indices& index);
+// Whether an index is past the point where an array is better stored than reached through it.
+bool IsTooComplex(const Indices& index);
 
 }  // namespace ingot::kernel

@@ -135,6 +135,7 @@ class Cutter {
       const Stage& stage = stages_[site.stage];
       // Views get some slack, so that a full stage is cut at a small array rather than at its broadcast.
       if (stage.nodes >= kMaxStageNodes * (is_view ? 2 : 1) || (!is_view && stage.cost >= kMaxStageCost)) return true;
+      if (kernel::IsTooComplex(site.index)) return true;
       if (site.freedom == Freedom::kInPlace && !kernel::IsReadInPlace(node->op)) return true;
       if (site.freedom == Freedom::kPacking && !kernel::IsReadWhilePacking(node->op)) return true;
       // Packing copies each window, which only many rows repay.

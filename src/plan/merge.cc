@@ -10,7 +10,7 @@ using kernel::Indices;
 
 // More streams than this gain nothing from sharing a loop, and run out of registers for their addresses.
 constexpr size_t kMaxLoopAccesses = 24;
-constexpr size_t kMaxUnrolledAccesses = 400;
+constexpr size_t kMaxUnrolledAccesses = 96;
 // Below this, reading an array twice costs less than the larger kernel does.
 constexpr int64 kMinSharedElements = 1024;
 

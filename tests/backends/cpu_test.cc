@@ -185,6 +185,36 @@ TEST(Program, ALongRunOfKernels) {
   ExpectRight(body);
 }
 
+TEST(Program, IndicesDoNotGrowWithoutBound) {
+  std::string body = "x0 = s32[6,35] parameter(0)\n";
+  for (int i = 0; i < 60; ++i) {
+    body += fmt::format("t{0} = s32[35,6] transpose(x{0}), dimensions={{1,0}}\n x{1} = s32[6,35] reshape(t{0})\n", i,
+                        i + 1);
+  }
+  ExpectRight(body + "d = s32[6,6] dot(x60, x0), lhs_contracting_dims={1}, rhs_contracting_dims={1}");
+}
+
+TEST(Program, AWideConcatenation) {
+  std::string body = "x0 = s32[3] parameter(0)\n";
+  std::string parts = "x0";
+  for (int i = 1; i < 100; ++i) {
+    body += fmt::format("x{} = s32[3] add(x{}, x0)\n", i, i - 1);
+    parts += fmt::format(", x{}", i);
+  }
+  ExpectRight(body + "y = s32[300] concatenate(" + parts + "), dimensions={0}");
+}
+
+TEST(Program, IndicesPassTwoToThe31) {
+  backends::RegisterBuiltins();
+  const ir::GraphPtr graph =
+      Program(R"(
+    i = s64[2200000003] iota(), iota_dimension=0
+    low = s64[] constant(0)
+    top = s64[] reduce(i, low), dimensions={0}, to_apply=sum)",
+              "sum {\n a = s64[] parameter(0)\n b = s64[] parameter(1)\n ROOT r = s64[] add(a, b)\n}");
+  EXPECT_EQ(runtime::CompiledGraph(graph, {}).Run({}).Get<int64>({}), int64{2200000003} * 1100000001);
+}
+
 TEST(Program, OneThreadStartsNoOther) {
   backends::RegisterBuiltins();
   const auto threads = [] { return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {}); };

@@ -4,6 +4,22 @@ namespace ingot::passes {
 
 using ir::Op;
 
+namespace {
+
+// One kernel's compile time grows faster than its number of operands.
+ir::Value ConcatenateInLevels(ir::Builder& builder, const ir::Values& parts, int64 dimension) {
+  constexpr size_t kMaxParts = 48;
+  if (parts.size() <= kMaxParts) return builder.Concatenate(parts, dimension);
+  ir::Values groups;
+  for (size_t first = 0; first < parts.size(); first += kMaxParts) {
+    groups.push_back(builder.Concatenate(
+        {parts.data() + first, parts.data() + std::min(first + kMaxParts, parts.size())}, dimension));
+  }
+  return ConcatenateInLevels(builder, groups, dimension);
+}
+
+}  // namespace
+
 ir::GraphPtr LowerForSchedules(const ir::GraphPtr& graph, const kernel::Target& target) {
   return Rebuild(graph, [&](Simplifier& builder, const Rebuilding& item) -> ir::Value {
     const ir::Node& node = item.node;
@@ -16,6 +32,7 @@ ir::GraphPtr LowerForSchedules(const ir::GraphPtr& graph, const kernel::Target& 
       case Op::kSelectAndScatter: return LowerSelectAndScatter(builder, item);
       case Op::kScatter: return LowerScatter(builder, item);
       case Op::kSort: return LowerSort(builder, item);
+      case Op::kConcatenate: return ConcatenateInLevels(builder, x, node.Get<int64>());
       case Op::kTopK: return LowerTopK(builder, item);
       default: return nullptr;
     }
