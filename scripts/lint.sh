@@ -11,6 +11,5 @@ $tools/bin/ruff check . || status=1
 $tools/bin/ruff format --check . || status=1
 $tools/bin/mypy || status=1
 git ls-files -z '*.cc' '*.h' | xargs -0 clang-format-14 --dry-run --Werror || status=1
-git ls-files -z 'src/*.cc' 'tools/*.cc' 'examples/*.cc' |
-  xargs -0 -n 4 -P "$(nproc)" clang-tidy-19 -p build --quiet || status=1
+git ls-files -z '*.cc' | xargs -0 -n 1 -P "$(nproc)" clang-tidy-19 -p build --quiet || status=1
 exit $status
