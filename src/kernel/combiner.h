@@ -7,6 +7,9 @@
 
 namespace ingot::kernel {
 
+// The most elements that a reorderable combiner takes one after another into one accumulator, unless lanes share them.
+inline constexpr int64 kLongestChain = 256;
+
 // The op of a combiner whose elements may be taken in any order.
 std::optional<ir::Op> ReorderableOp(const ir::Graph& combiner);
 // The scalar that such an op leaves every value unchanged with.

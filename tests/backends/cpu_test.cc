@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <filesystem>
+#include <limits>
 
 #include "backends/builtin.h"
 #include "codegen/machine.h"
@@ -119,6 +120,26 @@ TEST(Reduction, TheErrorOfALongSumDoesNotGrowWithItsLength) {
                   kCount));
   const double want = static_cast<double>(0.1F) * kCount;
   EXPECT_NEAR(runtime::CompiledGraph(graph, {}).Run({Literal::R0(0.1F)}).Get<float>({}), want, 1e-5 * want);
+}
+
+TEST(Reduction, LongRowsAreDividedAmongLanesEvenWhenRowsVectorizeBetter) {
+  const ir::GraphPtr graph = Program(R"(
+    x = f32[] parameter(0)
+    zero = f32[] constant(0)
+    xs = f32[16,7537] broadcast(x), dimensions={}
+    y = f32[16] reduce(xs, zero), dimensions={1}, to_apply=add)");
+  EXPECT_EQ(testing::Compare(graph, {Literal::R0(-3.5282867F)}), "");
+}
+
+TEST(Convolution, TheZerosOfADilatedInputMeetEveryTap) {
+  const ir::GraphPtr graph = Program(R"(
+    x = f32[1,1,3] parameter(0)
+    w = f32[2,1,2] parameter(1)
+    y = f32[1,2,6] convolution(x, w), window={size=2 lhs_dilate=3}, dim_labels=bf0_oi0->bf0)");
+  const float infinity = std::numeric_limits<float>::infinity();
+  EXPECT_EQ(testing::Compare(
+                graph, {Literal::Of<float>({1, 1, 3}, {1, 2, 3}), Literal::Of<float>({2, 1, 2}, {1, infinity, 2, 3})}),
+            "");
 }
 
 TEST(Pipeline, ShortAndLongRowsWithAShortLastStep) {

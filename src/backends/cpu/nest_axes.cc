@@ -1,6 +1,9 @@
 #include "backends/cpu/nest_axes.h"
 
 #include <bit>
+#include <limits>
+
+#include "kernel/combiner.h"
 
 namespace ingot::cpu {
 namespace {
@@ -174,8 +177,11 @@ class Chooser {
   int64 ChooseVectorAxis() {
     int64 best = -1;
     auto best_cost = static_cast<double>(spec_.cost + std::ssize(reads_) + std::ssize(writes_));
+    // The passes leave a reduction this long only in the trust that lanes will divide it, which bounds its error.
+    const bool must_divide = spec_.reorderable && ReducedLength() > kernel::kLongestChain;
+    if (must_divide) best_cost = std::numeric_limits<double>::infinity();
     for (int64 axis = count() - 1; axis >= 0; --axis) {
-      if (shape_.axes[axis].reduced && !spec_.reorderable) continue;
+      if (shape_.axes[axis].reduced ? !spec_.reorderable : must_divide) continue;
       if (const double cost = CostAlong(axis); cost < best_cost) {
         best = axis;
         best_cost = cost;

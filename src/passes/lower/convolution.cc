@@ -50,13 +50,30 @@ Value ConvolutionAsDot(ir::Builder& builder, Value input, Value kernel, const ir
   return builder.Reshape(contraction.EmitDot(builder, spec.result_type), dims);
 }
 
+// For each output feature, what the taps other than first, first + phases, ... add by meeting zeros: NaN if one of
+// them is not finite, and otherwise nothing.
+Value SkippedProducts(ir::Builder& builder, Value kernel, const ir::ConvolutionSpec& spec, size_t s, int64 first,
+                      int64 phases) {
+  const PrimitiveType type = IsNarrowFloat(spec.result_type) ? F32 : spec.result_type;
+  const Value zeros = builder.Full(type, kernel->dims(), 0);
+  const Value taps = builder.Iota(S64, {kernel->dims()[spec.kernel[s]]}, 0);
+  const Value used = builder.Compare(
+      ir::Direction::kEq, builder.Binary(Op::kRem, taps, builder.FullLike(taps, static_cast<double>(phases))),
+      builder.FullLike(taps, static_cast<double>(first)));
+  const Value products = builder.Select(builder.Broadcast(used, kernel->dims(), {spec.kernel[s]}), zeros,
+                                        builder.Binary(Op::kMul, builder.Convert(kernel, type), zeros));
+  return builder.Convert(
+      builder.Reduce(Op::kAdd, products, builder.Full(type, {}, 0), Complement(kernel->rank(), {spec.kernel[0]})),
+      spec.result_type);
+}
+
 // A dilated input is mostly zeros. Output positions that are equal modulo the dilation all skip the same taps, so each
 // such phase is a smaller convolution of the plain input.
 Value ByPhases(ir::Builder& builder, Value input, Value kernel, ir::ConvolutionSpec spec, const Dims& dims) {
   const auto found = std::ranges::find_if(spec.window, [](const ir::WindowDimension& w) {
     return w.base_dilation > 1 && w.base_dilation <= kMaxPhases && w.stride == 1 && w.dilation == 1;
   });
-  if (found == spec.window.end() || input->rank() > kMaxPhasedRank)
+  if (found == spec.window.end() || !InfoOf(spec.result_type).format.has_sign || input->rank() > kMaxPhasedRank)
     return ConvolutionAsDot(builder, input, kernel, spec, dims);
   const size_t s = 2 + (found - spec.window.begin());
   const ir::WindowDimension whole = *found;
@@ -77,6 +94,10 @@ Value ByPhases(ir::Builder& builder, Value input, Value kernel, ir::ConvolutionS
           .size = taps, .pad_low = low, .pad_high = phase_dims[d] + taps - 1 - input->dims()[spec.input[s]] - low};
       part = ByPhases(builder, input, builder.SliceInDim(kernel, spec.kernel[s], first_tap, whole.size, phases), spec,
                       phase_dims);
+    }
+    if (IsFloat(spec.result_type)) {
+      const Value skipped = SkippedProducts(builder, kernel, spec, s, first_tap, phases);
+      part = builder.Binary(Op::kAdd, part, builder.Broadcast(skipped, phase_dims, {spec.output[1]}));
     }
     parts.push_back(SplitDimension(builder, part, d, 1));
   }

@@ -11,11 +11,11 @@ using ir::Value;
 using ir::Values;
 
 constexpr int64 kMaxWrittenOut = 4;
-// A row is summed in at least 16 lanes and accumulators, so its chains are 64 to 256 long.
+// A row is summed in several lanes and accumulators, 32 to 64 of them with wide vectors.
 constexpr int64 kLongestRow = 8192;
 constexpr int64 kRowChunk = 4096;
 // Walking down a column touches a page per row, and the prefetcher follows 32 of them.
-constexpr int64 kLongestColumn = 256;
+
 constexpr int64 kColumnChunk = 32;
 constexpr int64 kNarrowestColumns = 8;
 constexpr int64 kScanChunk = 2048;
@@ -86,8 +86,8 @@ Value LowerReduce(ir::Builder& builder, const Values& operands, Dims dimensions,
     int64 columns = 1;
     for (int64 d = x->rank() - 1; x->dims()[d] == 1 || !Contains(dimensions, d); --d) columns *= x->dims()[d];
     const bool by_rows = columns < kNarrowestColumns;
-    if (length > (by_rows ? kLongestRow : kLongestColumn)) {
-      const int64 column_chunk = std::clamp<int64>(kLongestRow / columns, kColumnChunk, kLongestColumn / 2);
+    if (length > (by_rows ? kLongestRow : kernel::kLongestChain)) {
+      const int64 column_chunk = std::clamp<int64>(kLongestRow / columns, kColumnChunk, kernel::kLongestChain / 2);
       return InLevels(builder, x, operands[1], dimensions, *op, combiner, by_rows ? kRowChunk : column_chunk);
     }
   }
@@ -108,7 +108,10 @@ Value LowerScan(ir::Builder& builder, Value x, Value init, ir::ScanSpec spec, co
   }
   const int64 size = x->dims()[d];
   if (size == 1) return ResultsOnArrays(builder, *combiner, {builder.Broadcast(init, x->dims()), x})[0];
-  if (!op || size <= kLongestRow || x->rank() == kMaxRank) return builder.Emit(Op::kScan, {x, init}, spec, {combiner});
+  const bool by_rows = Product(std::span(x->dims()).subspan(d + 1)) < kNarrowestColumns;
+  const int64 chunk = by_rows ? kScanChunk : kernel::kLongestChain;
+  if (!op || size <= (by_rows ? kLongestRow : chunk) || x->rank() == kMaxRank)
+    return builder.Emit(Op::kScan, {x, init}, spec, {combiner});
 
   // Scans each chunk alone, then adds the running total of the chunks before it.
   const Value identity = builder.Constant(kernel::IdentityOf(*op, x->type()));
@@ -118,11 +121,10 @@ Value LowerScan(ir::Builder& builder, Value x, Value init, ir::ScanSpec spec, co
     pad.high[d] = high;
     return builder.Emit(Op::kPad, {array, padding}, std::move(pad));
   };
-  const Value whole = padded(x, identity, 0, RoundUp(size, kScanChunk) - size);
-  const Value chunks = builder.Emit(Op::kScan, {SplitDimension(builder, whole, d, kScanChunk), identity},
-                                    ir::ScanSpec{d + 1}, {combiner});
-  const Value totals =
-      builder.Reshape(builder.SliceInDim(chunks, d + 1, kScanChunk - 1, kScanChunk), KeptDims(chunks, {d + 1}));
+  const Value whole = padded(x, identity, 0, RoundUp(size, chunk) - size);
+  const Value chunks =
+      builder.Emit(Op::kScan, {SplitDimension(builder, whole, d, chunk), identity}, ir::ScanSpec{d + 1}, {combiner});
+  const Value totals = builder.Reshape(builder.SliceInDim(chunks, d + 1, chunk - 1, chunk), KeptDims(chunks, {d + 1}));
   const Value before = padded(LowerScan(builder, totals, init, spec, combiner), init, 1, -1);
   const Value sums =
       builder.Binary(*op, builder.Broadcast(before, chunks->dims(), Complement(chunks->rank(), {d + 1})), chunks);
