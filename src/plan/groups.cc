@@ -36,7 +36,8 @@ bool Groups::FindDescendants(int early, int late, std::vector<int>& found) {
   found = {early, late};
   size_t edges = 0;
   for (size_t i = 0; i < found.size(); ++i) {
-    if ((edges += after_[found[i]].size()) > kSearchBudget) return false;
+    edges += after_[found[i]].size();
+    if (edges > kSearchBudget) return false;
     for (int user : after_[found[i]]) {
       user = Find(user);
       if (user == late && i > 1) return false;

@@ -144,7 +144,9 @@ std::vector<Stage> MergeLoops(const GraphPlan& plan, std::vector<Stage> stages) 
       candidates.push_back(std::exchange(last_reader[read.array], current));
     }
     for (int candidate : candidates) {
-      if (candidate < 0 || (candidate = groups.Find(candidate)) == current) continue;
+      if (candidate < 0) continue;
+      candidate = groups.Find(candidate);
+      if (candidate == current) continue;
       Stage& other = stages[candidate];
       const Stage* host = HostOf(other, stage);
       if (host == nullptr || !ReadsOnlyWhatIsAtHand(stage, other) || !ReadsOnlyWhatIsAtHand(other, stage) ||

@@ -64,7 +64,9 @@ class Former {
       for (const Access& read : stages_[current].reads) producers.push_back(writers_[read.array]);
       std::ranges::sort(producers, std::greater());
       for (int producer : producers) {
-        if (producer < 0 || (producer = groups.Find(producer)) == current) continue;
+        if (producer < 0) continue;
+        producer = groups.Find(producer);
+        if (producer == current) continue;
         std::optional<Pipeline> joined = Join(pipelines[producer], pipelines[current]);
         if (joined && WithBlocks(*joined) && groups.Merge(current, producer)) pipelines[current] = std::move(*joined);
       }

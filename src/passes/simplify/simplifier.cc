@@ -142,7 +142,10 @@ Value Simplifier::Fold(const ir::Node& node) {
     }
   }
   if (node.size() > allowed) return nullptr;
-  if (node.size() > kSmallConstant && (folded_elements_ += node.size()) > kFoldedElementsPerGraph) return nullptr;
+  if (node.size() > kSmallConstant) {
+    folded_elements_ += node.size();
+    if (folded_elements_ > kFoldedElementsPerGraph) return nullptr;
+  }
 
   std::deque<Literal> expanded;
   std::vector<const Literal*> operands;
