@@ -107,13 +107,16 @@ class ContractionEmitter {
   // A worker's next task often needs the block of B that it already has.
   void PackUnlessHeld() {
     const auto pack = [&] { ForEachPanel([&](const Panel& panel) { Pack(panel); }); };
-    if (sum_blocks_ > 1) return pack();
+    const Variable& held = scope_.TagOf(stage_);
+    if (sum_blocks_ > 1) {
+      held.Set(b_.Int(-1));
+      return pack();
+    }
     Indices point = corner_;
     t_.columns.Place(first_panel_ * t_.panel_columns, point);
     const kernel::Element first = kernel::DotOperand(dot_, 1, point);
     // The code for a pipeline's short last step shares the buffer, but may lay it out differently.
     const Value key = Emit(kernel::RowMajorOffset(first.index, first.node->dims()) * 2 + (box_.is_last ? 1 : 0));
-    const Variable& held = scope_.TagOf(stage_);
     b_.If(Ne(held.Get(), key), pack);
     held.Set(key);
   }
