@@ -97,7 +97,7 @@ std::vector<std::string> Arguments(int count, char** words) {
 
 ExitStatus Main(int count, char** words) {
   Request request{.options = Options::FromEnvironment()};
-  CLI::App app("Ingot compiles linear algebra (StableHLO or HLO text) to native code.", "ingot");
+  CLI::App app("Ingot compiles linear algebra (StableHLO or HLO) to native code.", "ingot");
   app.set_version_flag("--version", "ingot " INGOT_VERSION);
   app.require_subcommand(0, 1);
   AddCommands(app, request);
@@ -117,6 +117,8 @@ ExitStatus Main(int count, char** words) {
     return kWrongUsage;
   }
   backends::RegisterBuiltins();
+  // These two are about the compiler, so they always compile.
+  if (app.got_subcommand("check") || app.got_subcommand("bench")) request.options.cache_folder.clear();
   if (app.got_subcommand("check")) return Check(request) ? kDone : kFailed;
   if (app.got_subcommand("run")) Run(request);
   if (app.got_subcommand("bench")) Bench(request);
