@@ -2,6 +2,7 @@
 
 #include "base/limits.h"
 #include "formats/hlo_parser.h"
+#include "formats/mlir/bytecode_parser.h"
 #include "formats/mlir/convert.h"
 #include "formats/mlir/text_parser.h"
 #include "formats/scanner.h"
@@ -20,13 +21,10 @@ std::string FromUtf16(std::string_view text) {
   return narrow;
 }
 
-// Refuses what is not a program's text, and returns the text in a form that the scanner reads.
+// Refuses what is not a program, and returns text in a form that the scanner reads.
 std::string_view PlainText(std::string_view text, const std::string& file_name, std::string& storage) {
   if (std::ssize(text) > kMaxProgramBytes) TooLarge("{}: the program is larger than the limit of 2 GiB", file_name);
-  if (text.starts_with("ML\xEFR")) {
-    Unsupported("{}: StableHLO bytecode is not supported; export the program as text, with lowered.as_text()",
-                file_name);
-  }
+  if (mlir::IsBytecode(text)) return text;
   if (text.starts_with("\x93NUMPY") || text.starts_with("PK\x03\x04")) {
     Fail("{}: this file holds arrays, but a program was expected", file_name);
   }
@@ -53,12 +51,14 @@ bool IsHlo(std::string_view text) {
 ir::GraphPtr ReadProgram(std::string_view text, const std::string& file_name, const std::string& entry) {
   std::string storage;
   text = PlainText(text, file_name, storage);
+  if (mlir::IsBytecode(text)) return mlir::ConvertEntry(mlir::ParseBytecode(text, file_name), entry);
   return IsHlo(text) ? ParseHlo(text, file_name, entry) : mlir::ConvertEntry(mlir::ParseText(text, file_name), entry);
 }
 
 std::vector<ir::GraphPtr> ReadTests(std::string_view text, const std::string& file_name) {
   std::string storage;
   text = PlainText(text, file_name, storage);
+  if (mlir::IsBytecode(text)) return mlir::ConvertTests(mlir::ParseBytecode(text, file_name));
   std::vector<ir::GraphPtr> tests;
   for (int64 line = 1; !text.empty();) {
     // A separator is a comment, so it may stay at the start of the next part.

@@ -128,7 +128,6 @@ TEST(StablehloErrors, WhatIsUnsupportedIsRefusedByName) {
       {Function("stablehlo.custom_call @cu_threefry2x32() : () -> ()"), "'cu_threefry2x32' is not supported"},
       {Function("call @main(%x) : (tensor<2xf32>) -> ()"), "recursion"},
       {"module attributes {mhlo.num_partitions = 8 : i32} {}", "several devices"},
-      {"ML\xEFR", "bytecode"},
   };
   for (const auto& [text, message] : cases) EXPECT_THAT(Refusal(kUnimplemented, text), HasSubstr(message)) << text;
 }

@@ -37,27 +37,15 @@ void DecodeHex(std::string_view digits, std::span<std::byte> bytes, const ir::Lo
   if (seen > 15) FailAt(place, "this constant has a character that is not a hexadecimal digit");
 }
 
-// The digits hold every element, or one for all. Older versions of MLIR pack booleans eight to a byte.
 Literal HexElements(std::string_view digits, const Shape& shape, const ir::Location& place) {
-  const PrimitiveType type = shape.element_type();
-  const int64 size = std::ssize(digits) / 2;
-  const int64 count = ElementCount(shape);
-  const bool whole = size == ByteSize(shape);
-  const bool packed = !whole && type == PRED && size == CeilDiv(count, 8);
-  if (digits.size() % 2 != 0 || !(whole || packed || size == ByteWidth(type))) {
+  std::vector<std::byte> bytes(digits.size() / 2);
+  DecodeHex(digits, bytes, place);
+  std::optional<Literal> array = digits.size() % 2 == 0 ? ElementsFromBytes(bytes, shape) : std::nullopt;
+  if (!array) {
     FailAt(place, "this constant has {} hexadecimal digits, but {} takes {} bytes", digits.size(), ToString(shape),
            ByteSize(shape));
   }
-  Literal array = AllocateLiteral(whole || packed ? shape : ArrayShape(type));
-  const std::span<std::byte> bytes = array.bytes();
-  DecodeHex(digits, bytes.first(size), place);
-  if (packed) {
-    for (int64 i = count - 1; i >= 0; --i) bytes[i] = bytes[i / 8] >> (i % 8);
-  }
-  if (const int bits = InfoOf(type).bits; bits < 8) {
-    for (std::byte& byte : bytes) byte &= static_cast<std::byte>((1 << bits) - 1);
-  }
-  return array;
+  return std::move(*array);
 }
 
 int Clamped(int64 value) { return static_cast<int>(std::clamp<int64>(value, 0, std::numeric_limits<int>::max())); }

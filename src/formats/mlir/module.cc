@@ -15,6 +15,24 @@ constexpr int64 kMaxListSize = 4096;
 
 }  // namespace
 
+std::optional<Literal> ElementsFromBytes(std::span<const std::byte> data, const Shape& shape) {
+  const PrimitiveType type = shape.element_type();
+  const int64 count = ElementCount(shape);
+  const bool whole = std::ssize(data) == ByteSize(shape);
+  const bool packed = !whole && type == PRED && std::ssize(data) == CeilDiv(count, 8);
+  if (!whole && !packed && std::ssize(data) != ByteWidth(type)) return std::nullopt;
+  Literal array = AllocateLiteral(whole || packed ? shape : ArrayShape(type));
+  const std::span<std::byte> bytes = array.bytes();
+  std::ranges::copy(data, bytes.begin());
+  if (packed) {
+    for (int64 i = count - 1; i >= 0; --i) bytes[i] = bytes[i / 8] >> (i % 8);
+  }
+  if (const int bits = InfoOf(type).bits; bits < 8) {
+    for (std::byte& byte : bytes) byte &= static_cast<std::byte>((1 << bits) - 1);
+  }
+  return array;
+}
+
 Attribute Attribute::List(const Dims& values) {
   Attribute list{.kind = Kind::kList};
   for (const int64 value : values) list.items.push_back(Integer(value));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -53,6 +54,10 @@ struct Attribute {
   Dims IntegersOr(std::string_view key, Dims fallback = {}) const;
   std::string StringOr(std::string_view key, const std::string& fallback = "") const;
 };
+
+// MLIR's raw data holds every element or one for all, and may pack booleans eight to a byte. Nothing if it is none of
+// these.
+std::optional<Literal> ElementsFromBytes(std::span<const std::byte> data, const Shape& shape);
 
 // Values are numbered from 0 through the module, in the order in which they are defined. An operation's results come
 // after all the values of its regions.
