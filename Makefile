@@ -47,13 +47,11 @@ fuzz-parsers:
 	$(call build-preset,fuzz)
 	tests/parser_fuzzers/run.sh build-fuzz $(FUZZ_SECONDS)
 
-python: .venv/installed
-
-.venv/installed:
-	@$(INSTALL_PACKAGES) python
-	python3 -m venv .venv
-	.venv/bin/pip install -q jax
-	touch $@
+python:
+	@$(INSTALL_PACKAGES) build python
+	test -x .venv/bin/pip || python3 -m venv .venv
+	.venv/bin/pip install -q scikit-build-core
+	.venv/bin/pip install -q --no-build-isolation '.[jax]'
 
 bench: all python
 	.venv/bin/python bench/compare.py --ingot build/ingot $(ONLY)

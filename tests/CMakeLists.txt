@@ -17,4 +17,5 @@ set_property(SOURCE ${sources} PROPERTY COMPILE_DEFINITIONS
 
 add_subdirectory(client_stress)
 add_subdirectory(package)
+add_subdirectory(python)
 add_subdirectory(random_programs)

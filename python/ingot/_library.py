@@ -1,0 +1,36 @@
+"""The native library. src/pjrt/python_api.cc is the other side."""
+
+import ctypes
+import functools
+import os
+from pathlib import Path
+
+FeedHandler = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_char_p, ctypes.c_int, ctypes.POINTER(ctypes.c_void_p))
+
+
+class IngotError(Exception):
+    """A program or an argument was refused, or a run failed."""
+
+
+def path() -> str:
+    """INGOT_LIBRARY names another build of the library, for work on Ingot itself."""
+    return os.environ.get("INGOT_LIBRARY") or str(Path(__file__).with_name("libingot_pjrt.so"))
+
+
+@functools.cache
+def load() -> ctypes.CDLL:
+    library = ctypes.CDLL(path())
+    text, size, pointer = ctypes.c_char_p, ctypes.c_size_t, ctypes.c_void_p
+    library.ingot_compile.argtypes = [text, size, text, text, pointer]
+    library.ingot_arrays.argtypes = [pointer, ctypes.c_int]
+    library.ingot_run.argtypes = [pointer, pointer, size, pointer, size]
+    library.ingot_free.argtypes = [pointer]
+    library.ingot_set_feed_handler.argtypes = [FeedHandler]
+    library.ingot_compile.restype = library.ingot_arrays.restype = library.ingot_run.restype = text
+    library.ingot_free.restype = library.ingot_set_feed_handler.restype = None
+    return library
+
+
+def check(message: bytes | None) -> None:
+    if message is not None:
+        raise IngotError(message.decode(errors="replace"))

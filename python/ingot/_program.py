@@ -1,0 +1,78 @@
+"""Compiled programs as functions on NumPy arrays."""
+
+import ctypes
+import os
+import re
+import weakref
+from pathlib import Path
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from ingot import _library
+
+_PREFIXES = {"s": "int", "u": "uint", "f": "float", "bf": "bfloat", "c": "complex"}
+
+
+def _dtype(name: str) -> Any:
+    """From Ingot's name for a type: f32 is float32, and f8e4m3fn is float8_e4m3fn."""
+    parts = re.fullmatch(r"([a-z]+)(\d+)(.*)", name)
+    if parts is None:
+        return np.dtype(bool)
+    spelled = _PREFIXES[parts[1]] + parts[2] + ("_" + parts[3] if parts[3] else "")
+    return np.dtype(getattr(ml_dtypes, spelled, spelled))
+
+
+def _parse_arrays(text: bytes) -> list[tuple[Any, tuple[int, ...]]]:
+    found = re.findall(r"(\w+)\[([\d,]*)\]", text.decode())
+    return [(_dtype(name), tuple(int(size) for size in sizes.split(",") if size)) for name, sizes in found]
+
+
+def _pointers(arrays: list[Any]) -> Any:
+    return (ctypes.c_void_p * len(arrays))(*(array.ctypes.data for array in arrays))
+
+
+class Program:
+    """Call it with one array for each parameter. It returns an array, or a tuple if there are several.
+
+    `parameters` and `results` list each array's (dtype, shape). Tuples in the program are flattened.
+    """
+
+    def __init__(self, source: bytes, file_name: str, entry: str) -> None:
+        library = _library.load()
+        self._handle = ctypes.c_void_p()
+        names = os.fsencode(file_name), entry.encode()
+        _library.check(library.ingot_compile(source, len(source), *names, ctypes.byref(self._handle)))
+        weakref.finalize(self, library.ingot_free, self._handle).atexit = False
+        self.parameters = _parse_arrays(library.ingot_arrays(self._handle, 0))
+        self.results = _parse_arrays(library.ingot_arrays(self._handle, 1))
+
+    def __call__(self, *arguments: Any) -> Any:
+        if len(arguments) != len(self.parameters):
+            raise _library.IngotError(f"expected {len(self.parameters)} arguments, found {len(arguments)}")
+        inputs = [self._checked(number, argument) for number, argument in enumerate(arguments)]
+        outputs = [np.empty(shape, dtype) for dtype, shape in self.results]
+        run = _library.load().ingot_run
+        _library.check(run(self._handle, _pointers(inputs), len(inputs), _pointers(outputs), len(outputs)))
+        return outputs[0] if len(outputs) == 1 else tuple(outputs)
+
+    def _checked(self, number: int, argument: Any) -> Any:
+        """Python numbers and lists take the parameter's type, unless that drops a fraction. Arrays must have it."""
+        dtype, shape = self.parameters[number]
+        array = np.asarray(argument)
+        if not hasattr(argument, "dtype") and (array.dtype.kind in "biu" or dtype.kind not in "biu"):
+            array = np.asarray(argument, dtype)
+        if array.dtype != dtype or array.shape != shape:
+            found, expected = f"{array.dtype}{list(array.shape)}", f"{dtype}{list(shape)}"
+            raise _library.IngotError(f"argument {number} is {found}, expected {expected}")
+        return np.require(array, requirements=["C", "A"])
+
+
+def compile(program: str | bytes | os.PathLike[str], entry: str = "") -> Program:
+    """Compiles StableHLO (text or bytecode) or HLO, given itself or by its path. Text has a "{"; a path has none."""
+    if isinstance(program, bytes):
+        return Program(program, "<bytes>", entry)
+    if isinstance(program, str) and "{" in program:
+        return Program(program.encode(), "<text>", entry)
+    return Program(Path(program).read_bytes(), os.fspath(program), entry)
