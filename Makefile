@@ -47,14 +47,19 @@ fuzz-parsers:
 	$(call build-preset,fuzz)
 	tests/parser_fuzzers/run.sh build-fuzz $(FUZZ_SECONDS)
 
-python:
-	@$(INSTALL_PACKAGES) build python
-	test -x .venv/bin/pip || python3 -m venv .venv
-	.venv/bin/pip install -q scikit-build-core
-	.venv/bin/pip install -q --no-build-isolation '.[jax]'
+# The compiler and flags are those of the presets, so that ccache has the objects already.
+python: .venv/installed
+	@$(INSTALL_PACKAGES) build
+	CXX=$${CXX:-c++} .venv/bin/pip install -q --no-build-isolation -Ccmake.define.INGOT_WERROR=ON '.[jax]'
+
+.venv/installed:
+	@$(INSTALL_PACKAGES) python
+	python3 -m venv .venv
+	.venv/bin/pip install -q jax scikit-build-core
+	touch $@
 
 bench: all python
 	.venv/bin/python bench/compare.py --ingot build/ingot $(ONLY)
 
 clean:
-	rm -rf build build-asan build-tsan build-fuzz
+	rm -rf build build-wheel build-asan build-tsan build-fuzz
