@@ -53,6 +53,7 @@ struct Call : Head {
 
 inline constexpr int kIntegerList = 2;  // a NamedValue's type
 
+// NOLINTBEGIN(readability-identifier-naming): the names are PJRT's
 // clang-format off
 struct NamedValue : Head { Text name; int type; List<int64> int64_array_value; };
 struct Program : Head { Text code; Text format; };
@@ -155,5 +156,6 @@ struct Buffer_DecreaseExternalReferenceCount : Call<75> { Buffer* buffer; };
 struct Buffer_OpaqueDeviceMemoryDataPointer : Call<76> { Buffer* buffer; void* device_memory_ptr; };
 struct Client_UpdateGlobalProcessInfo : Call<113> {};
 // clang-format on
+// NOLINTEND(readability-identifier-naming)
 
 }  // namespace ingot::pjrt
