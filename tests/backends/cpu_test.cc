@@ -167,6 +167,18 @@ TEST(Scan, LongRowsAndColumns) {
   }
 }
 
+TEST(Scan, KeepsItsOrderOverAReshapedTranspose) {
+  ExpectRight(R"(
+    x = f32[3,53] parameter(0)
+    t = f32[53,3] transpose(x), dimensions={1,0}
+    flat = f32[159] reshape(t)
+    low = f32[] constant(-inf)
+    y = f32[159] scan(flat, low), dimensions={0}, to_apply=max
+    zero = f32[] constant(0)
+    z = f32[159] scan(flat, zero), dimensions={0}, to_apply=add
+    ROOT both = (f32[159], f32[159]) tuple(y, z))");
+}
+
 TEST(Ordering, SortsAreStableAtEveryLength) {
   for (const int length : {37, 300, 9001}) {
     ExpectRight(fmt::format("x = f32[2,{0}] parameter(0)\n i = s32[2,{0}] iota(), iota_dimension=1\n"

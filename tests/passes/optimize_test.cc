@@ -86,6 +86,21 @@ TEST(Lower, RecognizesCumulativeSums) {
   EXPECT_EQ(graph->root()->op, Op::kScan);
 }
 
+TEST(Lower, AScanFromTheRightKeepsTheOrderOfOperands) {
+  const ir::GraphPtr graph = Optimized(R"(
+    x = f32[3,50] parameter(0)
+    zero = f32[] constant(0)
+    ROOT y = f32[3,50] reduce-window(x, zero), window={size=1x50 pad=0_0x0_49}, to_apply=last_not_zero)",
+                                       R"(last_not_zero {
+    a = f32[] parameter(0)
+    b = f32[] parameter(1)
+    zero = f32[] constant(0)
+    skips = pred[] compare(b, zero), direction=EQ
+    ROOT r = f32[] select(skips, a, b)
+  })");
+  EXPECT_EQ(Count(*graph, Op::kScan), 1);
+}
+
 TEST(Lower, SplitsADilatedInputIntoPhases) {
   const ir::GraphPtr graph = Optimized(R"(
     x = f32[2,5,6,8] parameter(0)

@@ -10,8 +10,8 @@ namespace ingot::cpu {
 struct NestSpec {
   Box box;
   Dims reduced;
-  bool reorderable = true;   // whether a reduced axis may be vectorized
-  bool has_partials = true;  // whether a reduction may keep several partial results
+  bool reorderable = true;  // whether a reduced axis may be vectorized
+  bool scans = false;       // if so, the reduced axis stays one loop whose steps come in order
   Indices reads;
   Indices writes;
   Indices tests;

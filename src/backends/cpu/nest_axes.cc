@@ -72,7 +72,7 @@ class Chooser {
       if (const auto inner = FindDivision(atom.argument)) return inner;
       if (atom.kind != Kind::kQuotient && atom.kind != Kind::kRemainder) continue;
       for (const auto& [variable, scale] : atom.argument.terms()) {
-        if (variable->kind != Kind::kSymbol) continue;
+        if (variable->kind != Kind::kSymbol || (spec_.scans && shape_.axes[variable->number].reduced)) continue;
         const int64 factor = atom.number / std::gcd(atom.number, scale);
         const int64 extent = shape_.axes[variable->number].extent;
         if (factor > 1 && extent > factor && extent % factor == 0) return std::pair(variable->number, factor);
@@ -232,7 +232,7 @@ class Chooser {
     if (along.reduced && last_kept >= 0 && std::ranges::any_of(reads_, is_shared))
       unroll(shape_.axes[last_kept], 4, kOptionalUnrollCost / 4);
     for (const int64 factor : {4, 2}) {
-      if (!along.reduced || spec_.has_partials) unroll(along, factor, kOptionalUnrollCost / 2);
+      if (!along.reduced || !spec_.scans) unroll(along, factor, kOptionalUnrollCost / 2);
     }
   }
 

@@ -141,7 +141,7 @@ void EmitScan(Scope& scope, const plan::Stage& stage, const Box& box) {
   const std::optional<ir::Op> op = kernel::ReorderableOp(*node->regions[0]);
   NestSpec spec = NestOf(scope, stage, box);
   spec.reorderable = op.has_value();
-  spec.has_partials = false;
+  spec.scans = true;
   std::vector<Variable> carries;
   bool along_lanes = false;
 

@@ -33,6 +33,13 @@ bool RepeatsHarmlessly(const ir::Graph& combiner, Value init) {
   return op != Op::kMul || IsFilledWith(init, 1);
 }
 
+ir::GraphPtr Flipped(const ir::Graph& combiner) {
+  ir::Builder b(combiner.name());
+  const Value first = b.Parameter(combiner.root()->shape);
+  const Value second = b.Parameter(combiner.root()->shape);
+  return b.Finish(b.Inline(combiner, {second, first}));
+}
+
 // (holder, its position, next, its position) -> the new holder and its position. Padding has a negative position.
 ir::GraphPtr Selection(const ir::Graph& select, PrimitiveType type, PrimitiveType position_type) {
   ir::Builder b("select");
@@ -101,11 +108,9 @@ Value LowerReduceWindow(ir::Builder& builder, const Rebuilding& item) {
   }
   if (const auto scan = AsScan(window, operands[0]->dims());
       scan && count == 1 && RepeatsHarmlessly(*item.regions[0], operands[1])) {
-    // Reversing changes the order of the combiner's operands.
-    if (!scan->reverse || kernel::ReorderableOp(*item.regions[0]) ||
-        operands[0]->dims()[scan->dimension] > kMaxGatheredWindows) {
-      return LowerScan(builder, operands[0], operands[1], *scan, item.regions[0]);
-    }
+    // A window takes its elements from left to right even if the scan meets them from the right.
+    const bool flips = scan->reverse && !kernel::ReorderableOp(*item.regions[0]);
+    return LowerScan(builder, operands[0], operands[1], *scan, flips ? Flipped(*item.regions[0]) : item.regions[0]);
   }
   const int64 rank = operands[0]->rank();
   for (size_t i = 0; i < count; ++i) operands[i] = WindowsOf(builder, operands[i], operands[count + i], window);
