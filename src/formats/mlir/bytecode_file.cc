@@ -29,7 +29,7 @@ std::vector<std::string_view> ReadStrings(ByteReader in) {
 }  // namespace
 
 void ByteReader::Damaged(std::string_view what) const {
-  Fail("the bytecode is damaged at byte {}: {}", rest_.data() - file_, what);
+  Fail("the bytecode is damaged at byte {}: {}", rest_.data() - file_.data(), what);
 }
 
 std::string_view ByteReader::Bytes(uint64 count) {
@@ -69,13 +69,13 @@ std::pair<unsigned, ByteReader> ByteReader::Section() {
   if ((id & kIsAligned) != 0) {
     const uint64 alignment = Number();
     if (!std::has_single_bit(alignment)) Damaged("a section's alignment is not a power of two");
-    Bytes(static_cast<uint64>(file_ - rest_.data()) & (alignment - 1));
+    Bytes(static_cast<uint64>(file_.data() - rest_.data()) & (alignment - 1));
   }
   return {id & ~kIsAligned, Part(size)};
 }
 
 BytecodeFile::BytecodeFile(std::string_view bytes) {
-  ByteReader in(bytes, bytes.data());
+  ByteReader in(bytes, bytes);
   in.Bytes(kBytecodeMagic.size());
   version = in.Number();
   if (version > kNewestVersion)
@@ -83,7 +83,7 @@ BytecodeFile::BytecodeFile(std::string_view bytes) {
   for (unsigned letter = 1; letter != 0;) letter = in.Byte();  // the producer's name
 
   std::array<ByteReader, kSectionCount> sections;
-  sections.fill({bytes.substr(bytes.size()), bytes.data()});
+  sections.fill({bytes.substr(bytes.size()), bytes});
   while (!in.AtEnd()) {
     const auto [id, section] = in.Section();
     if (id >= kSectionCount) in.Damaged("a section is of an unknown kind");

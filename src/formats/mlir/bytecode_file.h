@@ -15,7 +15,7 @@ class ByteReader {
  public:
   ByteReader() = default;
   // `file` is what offsets in messages, and alignment, count from.
-  ByteReader(std::string_view bytes, const char* file) : rest_(bytes), file_(file) {}
+  ByteReader(std::string_view bytes, std::string_view file) : rest_(bytes), file_(file) {}
 
   bool AtEnd() const { return rest_.empty(); }
   std::string_view Bytes(uint64 count);
@@ -46,7 +46,7 @@ class ByteReader {
 
  private:
   std::string_view rest_;
-  const char* file_ = nullptr;
+  std::string_view file_;
 };
 
 struct BytecodeFile {
