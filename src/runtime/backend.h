@@ -8,10 +8,9 @@
 #include "base/options.h"
 #include "ir/graph.h"
 #include "ir/host.h"
+#include "runtime/buffer.h"
 
 namespace ingot::runtime {
-
-inline constexpr int64 kBufferAlignment = 64;
 
 struct KernelReport {
   std::string name;
@@ -34,8 +33,8 @@ class Program {
   virtual ~Program() = default;
 
   // `arguments` and `results` are the arrays of the graph's parameters and root, depth first: dense, row-major,
-  // naturally aligned, and not overlapping any result. `scratch` is aligned to kBufferAlignment. All are device memory.
-  // Throws if the host does, or when cancelled.
+  // naturally aligned, and not overlapping any result. `scratch` is aligned to kBufferAlignment. All are in the back
+  // end's memory. Throws if the host does, or when cancelled.
   virtual void Run(const void* const* arguments, void* const* results, void* scratch, ir::Host* host) const = 0;
 
   virtual int64 scratch_bytes() const = 0;
@@ -52,6 +51,8 @@ class Backend {
 
   // One line for each device.
   virtual std::vector<std::string> Devices() const = 0;
+  // Throws if there is no device.
+  virtual const Memory& memory() const { return HostMemory(); }
 
   // The graph has no Rng op, and its parameters have the default layout.
   virtual std::unique_ptr<Program> Compile(const ir::GraphPtr& graph, const Options& options) const = 0;

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdlib>
 #include <memory>
 #include <string_view>
 
@@ -10,24 +9,48 @@
 
 namespace ingot::runtime {
 
-// Uninitialized bytes, aligned to kBufferAlignment.
+inline constexpr int64 kBufferAlignment = 64;
+
+// Where a back end keeps arrays. Outside the host's memory an allocation is only a handle, which cannot be offset or
+// dereferenced. Safe to call from several threads.
+class Memory {
+ public:
+  virtual ~Memory() = default;
+
+  virtual bool is_host() const { return false; }
+  // Uninitialized, and aligned to kBufferAlignment. Throws, naming `what`, if there is not that much.
+  virtual std::byte* Allocate(int64 bytes, std::string_view what) const = 0;
+  virtual void Free(std::byte* allocation, int64 bytes) const noexcept = 0;
+  // Both come after every run that was started earlier, and are complete on return.
+  virtual void Write(std::byte* allocation, int64 offset, const void* source, int64 bytes) const = 0;
+  virtual void Read(const std::byte* allocation, int64 offset, void* destination, int64 bytes) const = 0;
+};
+
+const Memory& HostMemory();
+
+// Owns one allocation.
 class Buffer {
  public:
   Buffer() = default;
-  // Throws, naming `what`, if the machine does not have that much.
-  explicit Buffer(int64 size, std::string_view what = "a buffer");
+  explicit Buffer(int64 size, std::string_view what = "a buffer", const Memory& memory = HostMemory())
+      : data_(memory.Allocate(size, what), Release{&memory, size}) {}
 
-  std::byte* data() const { return data_; }
-  int64 size() const { return size_; }
+  std::byte* data() const { return data_.get(); }
+  int64 size() const { return data_.get_deleter().size; }
+  const Memory& memory() const { return *data_.get_deleter().memory; }
+
+  // The whole buffer, from or to the host's memory.
+  void Write(const void* source) const { memory().Write(data(), 0, source, size()); }
+  void Read(void* destination) const { memory().Read(data(), 0, destination, size()); }
 
  private:
-  struct Free {
-    void operator()(void* memory) const { std::free(memory); }
+  struct Release {
+    const Memory* memory;
+    int64 size;
+    void operator()(std::byte* allocation) const { memory->Free(allocation, size); }
   };
 
-  std::unique_ptr<void, Free> allocation_;
-  std::byte* data_ = nullptr;
-  int64 size_ = 0;
+  std::unique_ptr<std::byte, Release> data_{nullptr, Release{&HostMemory(), 0}};
 };
 
 }  // namespace ingot::runtime

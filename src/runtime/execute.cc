@@ -138,6 +138,7 @@ CompiledGraph::CompiledGraph(ir::GraphPtr graph, const Options& options)
     : graph_(std::move(graph)), parameter_shapes_(ParameterShapes(*graph_)), uses_rng_(UsesRng(*graph_)) {
   const Backend& backend = FindBackend(options.backend);
   if (!options.dump_folder.empty()) Dump(graph_, options);
+  memory_ = &backend.memory();
   program_ = CompileCached(backend, Prepare(graph_), options);
 }
 

@@ -38,6 +38,7 @@ class CompiledGraph {
   // For callers that manage memory themselves: Program::Run takes the arrays of the parameters, in their layouts, and
   // those of the result. If uses_rng(), each list ends with one more pointer, to an RngState.
   const Program& program() const { return *program_; }
+  const Memory& memory() const { return *memory_; }
   const std::vector<Shape>& parameter_shapes() const { return parameter_shapes_; }
   const Shape& result_shape() const { return graph_->root()->shape; }
   bool uses_rng() const { return uses_rng_; }
@@ -47,6 +48,7 @@ class CompiledGraph {
   ir::GraphPtr graph_;
   std::vector<Shape> parameter_shapes_;
   bool uses_rng_ = false;
+  const Memory* memory_ = nullptr;
   std::unique_ptr<Program> program_;
 };
 
