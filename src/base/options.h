@@ -10,6 +10,7 @@ struct Options {
   int threads = 0;         // 0: as many as affinity and the cgroup's quota allow
   bool fast_math = false;  // allows contracting multiplies and adds, and flushing subnormals
   std::string cpu;         // an LLVM processor name such as "haswell"; empty for the host's
+  std::string target;      // a triple such as "aarch64-linux-gnu", for code that is only shown or written out
   bool profile = false;    // time every kernel
   std::string dump_folder;
   std::string cache_folder;  // empty for no disk cache

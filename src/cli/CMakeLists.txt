@@ -12,4 +12,8 @@ target_compile_definitions(ingot_command PRIVATE INGOT_VERSION="${PROJECT_VERSIO
 # The argument parser runs once, and optimizing it is a tenth of the whole build.
 target_compile_options(ingot_command PRIVATE -O0)
 target_link_libraries(ingot_command PRIVATE ingot_cli CLI11::CLI11)
+# Relocating the tables of LLVM's four code generators would take a quarter of a small program's whole run.
+if(NOT INGOT_SANITIZERS)
+  target_link_options(ingot_command PRIVATE -no-pie)
+endif()
 install(TARGETS ingot_command)

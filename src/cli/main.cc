@@ -24,6 +24,11 @@ void AddBackendOptions(CLI::App& command, Options& options) {
   command.add_flag("--fast-math", options.fast_math, "Allow fusing multiplies and adds, and flushing subnormals");
 }
 
+void AddTargetOption(CLI::App& command, Options& options) {
+  command.add_option("--target", options.target, "Generate code for another system, such as aarch64-linux-gnu")
+      ->option_text("TRIPLE");
+}
+
 CLI::App& AddProgramCommand(CLI::App& app, Request& request, const std::string& name, const std::string& description) {
   CLI::App& command = *app.add_subcommand(name, description);
   command.add_option("PROGRAM", request.program, "StableHLO or HLO text; '-' is standard input")
@@ -70,6 +75,7 @@ void AddCommands(CLI::App& app, Request& request) {
   show.add_option("--stage", request.stage, "graph (the default), optimized, memory, kernels, llvm or asm")
       ->check(CLI::IsMember(StageNames()))
       ->option_text("STAGE");
+  AddTargetOption(show, request.options);
   show.footer(
       "Examples:\n"
       "  ingot show model.mlir --stage optimized\n"

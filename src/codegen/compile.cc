@@ -32,6 +32,9 @@ std::string Compile(const kernel::Module& source, const std::vector<int>& chosen
   module.setTargetTriple(machine.triple);
   module.setDataLayout(generator->createDataLayout());
   EmitFunctions(source, chosen, machine.target, module);
+  for (llvm::Function& function : module) {
+    if (!machine.tuned_for.empty() && !function.isDeclaration()) function.addFnAttr("tune-cpu", machine.tuned_for);
+  }
 
   llvm::SmallString<0> text;
   llvm::raw_svector_ostream stream(text);

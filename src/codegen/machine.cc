@@ -17,19 +17,39 @@
 namespace ingot::codegen {
 namespace {
 
+void InitializeLlvm() {
+  LLVMInitializeX86TargetInfo();
+  LLVMInitializeAArch64TargetInfo();
+  LLVMInitializeWebAssemblyTargetInfo();
+  LLVMInitializeNVPTXTargetInfo();
+  // This LLVM is private to Ingot, so its global options are ours to set. Strength reduction added half to the
+  // compile time and made no benchmark faster. Hoisting an epilogue's constants spilled the accumulators of the tile
+  // before it.
+  for (const char* name : {"disable-lsr", "disable-machine-licm"}) {
+    if (llvm::cl::Option* option = llvm::cl::getRegisteredOptions().lookup(name)) option->addOccurrence(0, "", "true");
+  }
+}
+
+template <void (*... kSteps)()>
+void RunOnce() {
+  static std::once_flag done;
+  std::call_once(done, [] { (kSteps(), ...); });
+}
+
+// A code generator is set up when it is first asked for, so that the JIT pays only for its own.
+void InitializeGenerator(const llvm::Triple& triple) {
+#define INGOT_GENERATOR(name) \
+  LLVMInitialize##name##Target, LLVMInitialize##name##TargetMC, LLVMInitialize##name##AsmPrinter
+  RunOnce<InitializeLlvm>();
+  if (triple.isX86()) RunOnce<INGOT_GENERATOR(X86), LLVMInitializeX86AsmParser>();
+  if (triple.isAArch64()) RunOnce<INGOT_GENERATOR(AArch64)>();
+  if (triple.isWasm()) RunOnce<INGOT_GENERATOR(WebAssembly)>();
+  if (triple.isNVPTX()) RunOnce<INGOT_GENERATOR(NVPTX)>();
+#undef INGOT_GENERATOR
+}
+
 const llvm::Target& FindTarget(const std::string& triple) {
-  static std::once_flag initialized;
-  std::call_once(initialized, [] {
-    llvm::InitializeNativeTarget();
-    llvm::InitializeNativeTargetAsmPrinter();
-    // This LLVM is private to Ingot, so its global options are ours to set. Strength reduction added half to the
-    // compile time and made no benchmark faster. Hoisting an epilogue's constants spilled the accumulators of the tile
-    // before it.
-    for (const char* name : {"disable-lsr", "disable-machine-licm"}) {
-      if (llvm::cl::Option* option = llvm::cl::getRegisteredOptions().lookup(name))
-        option->addOccurrence(0, "", "true");
-    }
-  });
+  InitializeGenerator(llvm::Triple(triple));
   std::string error;
   const llvm::Target* target = llvm::TargetRegistry::lookupTarget(triple, error);
   if (target == nullptr) Unsupported("cannot generate code for {}: {}", triple, error);
@@ -56,10 +76,8 @@ kernel::Target DescribeTarget(const Machine& machine) {
     target.vector_registers = 32;
     target.has_fma = target.has_half_conversion = true;
   }
-#ifdef _SC_LEVEL1_DCACHE_SIZE
-  if (const int64 bytes = sysconf(_SC_LEVEL1_DCACHE_SIZE); bytes > 0) target.l1_bytes = bytes;
-  if (const int64 bytes = sysconf(_SC_LEVEL2_CACHE_SIZE); bytes > 0) target.l2_bytes = bytes;
-#endif
+  // Cache sizes are typical ones, so that the code does not depend on the machine that made it.
+  if (target.vector_bytes == 64) target.l2_bytes = 1 << 20;
   return target;
 }
 
@@ -69,6 +87,10 @@ Machine DescribeHost() {
     host.features += (host.features.empty() ? "" : ",") + ((feature.second ? "+" : "-") + feature.first().str());
   }
   host.target = DescribeTarget(host);
+#ifdef _SC_LEVEL1_DCACHE_SIZE
+  if (const int64 bytes = sysconf(_SC_LEVEL1_DCACHE_SIZE); bytes > 0) host.target.l1_bytes = bytes;
+  if (const int64 bytes = sysconf(_SC_LEVEL2_CACHE_SIZE); bytes > 0) host.target.l2_bytes = bytes;
+#endif
   return host;
 }
 
@@ -87,20 +109,67 @@ bool NeedsMoreThan(const Machine& machine, const Machine& host) {
   return false;
 }
 
+llvm::Triple ParseTriple(const std::string& text) {
+  llvm::Triple triple(llvm::Triple::normalize(text));
+  const llvm::Triple::ArchType architecture = triple.getArch();
+  const bool is_native = (architecture == llvm::Triple::x86_64 || architecture == llvm::Triple::aarch64) &&
+                         (triple.isOSBinFormatELF() || triple.isOSBinFormatMachO()) && !triple.isOSWindows() &&
+                         !triple.isX32() && !triple.isArm64e() && triple.getEnvironment() != llvm::Triple::GNUILP32;
+  if (!is_native && !(architecture == llvm::Triple::wasm32 && triple.isOSBinFormatWasm())) {
+    Unsupported(
+        "cannot generate code for the target '{}'; expected x86_64 or aarch64 with ELF or Mach-O objects, or wasm32, "
+        "such as x86_64-linux-gnu, aarch64-linux-android, arm64-apple-macos or wasm32-wasi",
+        text);
+  }
+  return triple;
+}
+
+// The architecture's least processor.
+Machine Baseline(const llvm::Triple& triple) {
+  if (triple.isX86()) return {triple.str(), "x86-64"};
+  if (triple.isAArch64()) return {triple.str(), "generic", "+neon"};
+  return {.triple = triple.str(),
+          .cpu = "generic",
+          .features = "+simd128,+bulk-memory,+sign-ext,+nontrapping-fptoint",
+          .pointer_bytes = 4};
+}
+
 }  // namespace
 
-Machine DescribeMachine(const std::string& cpu) {
+Machine DescribeMachine(const std::string& cpu, const std::string& triple) {
   static const Machine host = DescribeHost();
-  if (cpu.empty()) return host;
-  Machine machine{host.triple, cpu};
-  // LLVM aborts on a processor that has no 64-bit mode.
-  if (!SubtargetOf(host)->isCPUStringValid(cpu) ||
-      (llvm::Triple(host.triple).isX86() && !SubtargetOf(machine)->checkFeatures("+64bit"))) {
-    Fail("'{}' is not a processor for {}; this one is '{}'", cpu, host.triple, host.cpu);
+  if (triple.empty() && (cpu.empty() || cpu == "native")) return host;
+  const llvm::Triple own(host.triple);
+  const llvm::Triple wanted = triple.empty() ? own : ParseTriple(triple);
+  const bool is_own_architecture = wanted.getArch() == own.getArch();
+  Machine machine = Baseline(wanted);
+  if (cpu == "native") {
+    if (!is_own_architecture) Fail("this machine's processor, '{}', is not one for {}", host.cpu, triple);
+    machine = host;
+    machine.triple = wanted.str();
+  } else {
+    if (!cpu.empty() && cpu != "baseline") {
+      const std::string name = !wanted.isX86()   ? cpu
+                               : cpu == "avx2"   ? "x86-64-v3"
+                               : cpu == "avx512" ? "x86-64-v4"
+                                                 : cpu;
+      const bool is_known = SubtargetOf(machine)->isCPUStringValid(name);
+      // Kernels use nothing that Arm added after NEON, so there a name only tunes, and the code runs on all of them.
+      (wanted.isAArch64() ? machine.tuned_for : machine.cpu) = name;
+      // LLVM aborts on a processor that has no 64-bit mode.
+      if (!is_known || (wanted.isX86() && !HasFeatures(machine, "+64bit"))) {
+        Fail("'{}' is not a processor for {}; expected baseline{} or one of LLVM's names{}", cpu, machine.triple,
+             wanted.isX86() ? ", avx2, avx512" : "", is_own_architecture ? ", such as this one's, " + host.cpu : "");
+      }
+    }
+    machine.target = DescribeTarget(machine);
   }
-  machine.target = DescribeTarget(machine);
-  machine.runs_here = !NeedsMoreThan(machine, host);
+  machine.runs_here = is_own_architecture && wanted.getOS() == own.getOS() && !NeedsMoreThan(machine, host);
   return machine;
+}
+
+bool HasFeatures(const Machine& machine, const std::string& features) {
+  return SubtargetOf(machine)->checkFeatures(features);
 }
 
 std::shared_ptr<llvm::TargetMachine> BorrowTargetMachine(const Machine& machine) {
@@ -119,8 +188,10 @@ std::shared_ptr<llvm::TargetMachine> BorrowTargetMachine(const Machine& machine)
   if (borrowed == nullptr) {
     llvm::TargetOptions options;
     options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
+    // A WebAssembly module has no addresses to be independent of, and its linker takes PIC only for shared libraries.
+    const auto relocation = llvm::Triple(machine.triple).isWasm() ? llvm::Reloc::Static : llvm::Reloc::PIC_;
     borrowed = FindTarget(machine.triple)
-                   .createTargetMachine(machine.triple, machine.cpu, machine.features, options, llvm::Reloc::PIC_,
+                   .createTargetMachine(machine.triple, machine.cpu, machine.features, options, relocation,
                                         llvm::CodeModel::Small, llvm::CodeGenOptLevel::Default);
   }
   return {borrowed, [key = std::move(key)](llvm::TargetMachine* returned) {

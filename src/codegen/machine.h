@@ -17,11 +17,17 @@ struct Machine {
   std::string cpu;
   std::string features;
   kernel::Target target;
-  bool runs_here = true;  // whether this process's CPU has all its instructions
+  bool runs_here = true;       // whether this process's CPU has all its instructions
+  std::string tuned_for = {};  // a processor whose timings to schedule for, if not `cpu`
+  int pointer_bytes = 8;
 };
 
-// `cpu` is one of LLVM's processor names for the host's architecture, or empty for the host itself.
-Machine DescribeMachine(const std::string& cpu);
+// `triple` is for x86-64, AArch64 or wasm32, or empty for the host's. `cpu` is one of LLVM's processor names, "native",
+// "baseline" or, on x86-64, "avx2" or "avx512". If empty it is "native" without a triple, and "baseline" with one.
+Machine DescribeMachine(const std::string& cpu, const std::string& triple = "");
+
+// `features` is a list such as "+avx2,+fma".
+bool HasFeatures(const Machine& machine, const std::string& features);
 
 // LLVM's code generator for the machine, for one thread's use. Setting one up costs as much as compiling a small
 // kernel, so it is kept for the next caller when the pointer is released.

@@ -47,7 +47,7 @@ std::vector<ir::HostCallSite> SitesOf(const ir::Graph& graph) {
 int ThreadsOf(const Options& options) { return options.threads > 0 ? options.threads : DefaultThreadCount(); }
 
 codegen::Machine MachineOf(const Options& options) {
-  codegen::Machine machine = codegen::DescribeMachine(options.cpu);
+  codegen::Machine machine = codegen::DescribeMachine(options.cpu, options.target);
   machine.target.fast_math = options.fast_math;
   return machine;
 }
