@@ -32,30 +32,30 @@ struct Report {
 // Runs a program as an application would: inputs and scratch are kept, and results are allocated each time.
 class Runner {
  public:
-  Runner(const runtime::CompiledGraph& compiled, const std::vector<Literal>& arguments) : compiled_(compiled) {
+  Runner(const runtime::CompiledGraph& compiled, const std::vector<Literal>& arguments)
+      : compiled_(compiled), memory_(compiled.memory()) {
     const Shape& result = compiled.result_shape();
-    CheckFitsInMemory(ByteSize(result), "the program's result");
-    scratch_ = runtime::Buffer(compiled.program().scratch_bytes(), "the program's scratch");
+    if (memory_.is_host()) CheckFitsInMemory(ByteSize(result), "the program's result");
+    scratch_ = runtime::Buffer(compiled.program().scratch_bytes(), "the program's scratch", memory_);
     for (const Literal& argument : arguments) {
-      for (const Literal* array : Leaves(argument)) {
-        const runtime::Buffer& buffer = inputs_.emplace_back(std::ssize(array->bytes()));
-        std::ranges::copy(array->bytes(), buffer.data());
-        input_pointers_.push_back(buffer.data());
-      }
+      for (const Literal* array : Leaves(argument)) AddInput(array->bytes());
     }
     for (const Shape& array : Leaves(result)) result_sizes_.push_back(ByteSize(array));
+    if (compiled.uses_rng()) {
+      const runtime::RngState state = {};
+      AddInput(std::as_bytes(std::span(state)));
+      result_sizes_.push_back(sizeof(state));
+    }
     results_.reserve(result_sizes_.size());
     result_pointers_.resize(result_sizes_.size());
-    if (compiled.uses_rng()) {
-      input_pointers_.push_back(&first_state_);
-      result_pointers_.push_back(&next_state_);
-    }
   }
 
   void RunOnce() {
     for (size_t i = 0; i < result_sizes_.size(); ++i)
-      result_pointers_[i] = results_.emplace_back(result_sizes_[i]).data();
+      result_pointers_[i] = results_.emplace_back(result_sizes_[i], "a result", memory_).data();
     compiled_.program().Run(input_pointers_.data(), result_pointers_.data(), scratch_.data(), &host_);
+    // A device may still be at work, and a read, even of nothing, waits for it.
+    if (!memory_.is_host()) memory_.Read(scratch_.data(), 0, nullptr, 0);
     results_.clear();
   }
 
@@ -76,7 +76,14 @@ class Runner {
   }
 
  private:
+  void AddInput(std::span<const std::byte> bytes) {
+    const runtime::Buffer& buffer = inputs_.emplace_back(std::ssize(bytes), "an argument", memory_);
+    buffer.Write(bytes.data());
+    input_pointers_.push_back(buffer.data());
+  }
+
   const runtime::CompiledGraph& compiled_;
+  const runtime::Memory& memory_;
   CheckingHost host_;
   runtime::Buffer scratch_;
   std::vector<runtime::Buffer> inputs_;
@@ -84,8 +91,6 @@ class Runner {
   std::vector<int64> result_sizes_;
   std::vector<const void*> input_pointers_;
   std::vector<void*> result_pointers_;
-  runtime::RngState first_state_ = {};
-  runtime::RngState next_state_ = {};
 };
 
 // Otherwise large results go back to the system when freed, and every run pays page faults to get them again.

@@ -1,5 +1,6 @@
 // ComputationBuilder: its life, sources, tuples, control flow, random numbers and the host.
 #include "client/builder_state.h"
+#include "runtime/host.h"
 
 namespace ingot {
 namespace {

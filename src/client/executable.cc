@@ -1,6 +1,7 @@
 #include <cstdint>
 
 #include "client/state.h"
+#include "runtime/host.h"
 
 namespace ingot {
 namespace {
@@ -56,42 +57,11 @@ void CheckMemory(const internal::ExecutableState& state, std::span<const void* c
 
 }  // namespace
 
-namespace internal {
-
-ExecutableState::ExecutableState(std::shared_ptr<ClientState> owner,
-                                 std::shared_ptr<const runtime::CompiledGraph> compiled)
-    : client(std::move(owner)), code(std::move(compiled)) {
-  for (const Shape& shape : code->parameter_shapes()) AppendExtents(shape, arguments);
-  AppendExtents(code->result_shape(), results);
-  scratch_bytes = RoundUp(code->program().scratch_bytes(), sizeof(void*));
-  // The lists of pointers that end with the random state are also kept in the scratch.
-  if (code->uses_rng()) scratch_bytes += (std::ssize(arguments) + std::ssize(results) + 2) * int64{sizeof(void*)};
-  if (scratch_bytes > 0) scratch_bytes += runtime::kBufferAlignment;
+internal::ExecutableState::ExecutableState(std::vector<Shape> parameters, Shape result)
+    : parameter_shapes(std::move(parameters)), result_shape(std::move(result)) {
+  for (const Shape& shape : parameter_shapes) AppendExtents(shape, arguments);
+  AppendExtents(result_shape, results);
 }
-
-void ExecutableState::Run(std::span<const void* const> inputs, std::span<void* const> outputs, std::byte* scratch,
-                          const RunOptions& options) const {
-  const std::atomic<int32>* cancel = Access::FlagOf(options.cancellation);
-  if (cancel != nullptr && *cancel != 0) throw Error(StatusCode::kCancelled, "the execution was cancelled");
-  runtime::DefaultHost host(&client->infeed, &client->outfeed, cancel);
-  const runtime::Program& program = code->program();
-  if (scratch_bytes > 0) scratch += -AddressOf(scratch) % runtime::kBufferAlignment;
-  if (!code->uses_rng()) {
-    program.Run(inputs.data(), outputs.data(), scratch, &host);
-    return;
-  }
-  // An odd step with no pattern, so that the sequences from neighbouring seeds do not meet.
-  constexpr uint64 kSeedStep = 0x9E3779B97F4A7C15U;
-  const runtime::RngState before = {options.seed ? *options.seed : client->next_seed.fetch_add(kSeedStep), 0};
-  runtime::RngState after;
-  auto** all_outputs = reinterpret_cast<void**>(scratch + RoundUp(program.scratch_bytes(), sizeof(void*)));
-  auto** all_inputs = const_cast<const void**>(all_outputs + outputs.size() + 1);
-  *std::ranges::copy(inputs, all_inputs).out = before.data();
-  *std::ranges::copy(outputs, all_outputs).out = after.data();
-  program.Run(all_inputs, all_outputs, scratch, &host);
-}
-
-}  // namespace internal
 
 void Cancellation::Cancel() {
   flag_ = 1;
@@ -111,7 +81,7 @@ Status Executable::Run(ArraySlice<const void*> arguments, ArraySlice<void*> resu
 }
 
 int64 Executable::scratch_bytes() const { return state_->scratch_bytes; }
-const std::vector<Shape>& Executable::parameter_shapes() const { return state_->code->parameter_shapes(); }
-const Shape& Executable::result_shape() const { return state_->code->result_shape(); }
+const std::vector<Shape>& Executable::parameter_shapes() const { return state_->parameter_shapes; }
+const Shape& Executable::result_shape() const { return state_->result_shape; }
 
 }  // namespace ingot

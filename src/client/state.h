@@ -6,9 +6,7 @@
 
 #include "base/error.h"
 #include "ingot/client.h"
-#include "runtime/buffer.h"
 #include "runtime/execute.h"
-#include "runtime/host.h"
 
 namespace ingot::internal {
 
@@ -26,17 +24,37 @@ struct Access {
   }
 };
 
-struct ClientState {
-  Options options;
-  runtime::LiteralQueue infeed;
-  runtime::LiteralQueue outfeed;
+// Each kind of client adds where the arrays are.
+struct DataState {
+  explicit DataState(Shape of) : shape(std::move(of)) {}
+  virtual ~DataState() = default;
+
+  Shape shape;
+};
+
+// A client in this process or of a server. Shapes and pointers are known to be good, and arrays are listed depth first.
+struct ClientState : std::enable_shared_from_this<ClientState> {
+  using Data = std::shared_ptr<const DataState>;
+  using Arguments = std::span<const DataState* const>;
+
+  virtual ~ClientState() = default;
+
+  virtual Data Upload(const Shape& shape, std::span<const void* const> arrays) = 0;
+  virtual void Download(const DataState& data, std::span<void* const> arrays) = 0;
+  virtual void Infeed(const Literal& item) = 0;
+  virtual Literal Outfeed(const Cancellation* cancellation) = 0;
+  virtual Data Execute(const Computation& computation, Arguments arguments, const RunOptions& run) = 0;
+  virtual Literal ExecuteAndTransfer(const Computation& computation, Arguments arguments, const RunOptions& run) = 0;
+  virtual std::shared_ptr<const ExecutableState> Compile(const Computation& computation,
+                                                         const std::vector<Shape>& arguments) = 0;
+
+  // For one execution that draws random numbers.
+  uint64 TakeSeed(const RunOptions& run);
+
   std::atomic<uint64> next_seed = 0;
 };
 
-struct DataState {
-  Shape shape;
-  std::vector<runtime::Buffer> arrays;  // depth first
-};
+std::shared_ptr<ClientState> MakeLocalClient(const Options& options);
 
 struct ComputationState {
   std::string name;
@@ -53,24 +71,30 @@ struct ComputationState {
   std::vector<Compilation> compilations;
 };
 
-// A compiled graph, with what each run needs worked out beforehand.
+// Compiled code, with what checking each run needs worked out beforehand.
 struct ExecutableState {
   struct Extent {
     uint64 bytes;
     uint64 alignment;
   };
 
-  ExecutableState(std::shared_ptr<ClientState> owner, std::shared_ptr<const runtime::CompiledGraph> compiled);
+  ExecutableState(std::vector<Shape> parameters, Shape result);
+  virtual ~ExecutableState() = default;
   // The pointers are known to be good.
-  void Run(std::span<const void* const> inputs, std::span<void* const> outputs, std::byte* scratch,
-           const RunOptions& options) const;
+  virtual void Run(std::span<const void* const> inputs, std::span<void* const> outputs, std::byte* scratch,
+                   const RunOptions& run) const = 0;
 
-  std::shared_ptr<ClientState> client;
-  std::shared_ptr<const runtime::CompiledGraph> code;
+  std::vector<Shape> parameter_shapes;
+  Shape result_shape;
   std::vector<Extent> arguments;
   std::vector<Extent> results;
   int64 scratch_bytes = 0;
 };
+
+std::vector<Shape> ShapesOf(ClientState::Arguments arguments);
+// A literal whose arrays `fill` writes.
+Literal FilledLiteral(const Shape& shape, const std::function<void(std::span<void* const>)>& fill);
+std::vector<const void*> ArraysOf(const Literal& literal);
 
 std::unique_ptr<Computation> MakeComputation(ir::GraphPtr graph);
 // Throws if the computation failed to build.

@@ -147,8 +147,9 @@ Literal CompiledGraph::Run(const std::vector<Literal>& arguments, ir::Host* host
   shapes.reserve(arguments.size());
   for (const Literal& argument : arguments) shapes.push_back(argument.shape());
   CheckArguments(*graph_, shapes);
-  CheckFitsInMemory(std::min(ByteSize(result_shape()), int64{1} << 62) + program_->scratch_bytes(),
-                    "running the program");
+  CheckFitsInMemory(
+      std::min(ByteSize(result_shape()), int64{1} << 62) + (memory_->is_host() ? program_->scratch_bytes() : 0),
+      "running the program");
 
   std::deque<Literal> rearranged;
   std::vector<const void*> inputs;
@@ -170,10 +171,52 @@ Literal CompiledGraph::Run(const std::vector<Literal>& arguments, ir::Host* host
   outputs.push_back(after.data());
 
   DefaultHost default_host;
-  const Buffer scratch(program_->scratch_bytes(), "the program's scratch");
-  program_->Run(inputs.data(), outputs.data(), scratch.data(), host != nullptr ? host : &default_host);
+  RunOnHostArrays(inputs.data(), outputs.data(), host != nullptr ? host : &default_host);
   if (rng != nullptr) *rng = after;
   return FromLeaves(result_shape(), std::move(results));
+}
+
+void CompiledGraph::RunOnHostArrays(const void* const* arguments, void* const* results, ir::Host* host) const {
+  const Buffer scratch(program_->scratch_bytes(), "the program's scratch", *memory_);
+  if (memory_->is_host()) return program_->Run(arguments, results, scratch.data(), host);
+
+  const auto allocate = [&](const Shape& shape, std::string_view what) {
+    std::vector<Buffer> buffers;
+    for (const Shape& array : Leaves(shape)) buffers.emplace_back(ByteSize(array), what, *memory_);
+    if (uses_rng_) buffers.emplace_back(sizeof(RngState), "the random state", *memory_);
+    return buffers;
+  };
+  const std::vector<Buffer> inputs = allocate(ShapeUtil::MakeTupleShape(parameter_shapes_), "an argument");
+  const std::vector<Buffer> outputs = allocate(result_shape(), "a result");
+  std::vector<void*> handles;
+  handles.reserve(inputs.size() + outputs.size());
+  for (const Buffer& input : inputs) {
+    input.Write(*arguments++);
+    handles.push_back(input.data());
+  }
+  for (const Buffer& output : outputs) handles.push_back(output.data());
+  program_->Run(handles.data(), handles.data() + inputs.size(), scratch.data(), host);
+  for (const Buffer& output : outputs) output.Read(*results++);
+}
+
+std::vector<Buffer> CompiledGraph::RunOnDevice(std::vector<const void*> arguments, uint64 seed, ir::Host* host) const {
+  if (memory_->is_host()) {
+    CheckFitsInMemory(ByteSize(result_shape()), "the result");
+    CheckFitsInMemory(ByteSize(result_shape()) + program_->scratch_bytes(), "running the computation");
+  }
+  std::vector<Buffer> results;
+  std::vector<void*> outputs;
+  for (const Shape& array : Leaves(result_shape()))
+    outputs.push_back(results.emplace_back(ByteSize(array), "a result", *memory_).data());
+  std::vector<Buffer> states;
+  if (uses_rng_) {
+    arguments.push_back(states.emplace_back(sizeof(RngState), "the random state", *memory_).data());
+    states[0].Write(RngState{seed, 0}.data());
+    outputs.push_back(states.emplace_back(sizeof(RngState), "the random state", *memory_).data());
+  }
+  const Buffer scratch(program_->scratch_bytes(), "the program's scratch", *memory_);
+  program_->Run(arguments.data(), outputs.data(), scratch.data(), host);
+  return results;
 }
 
 }  // namespace ingot::runtime

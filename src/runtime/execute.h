@@ -35,6 +35,13 @@ class CompiledGraph {
   // Arguments may have any layout. Without a host, a DefaultHost serves. Without a state, the seed is 0.
   Literal Run(const std::vector<Literal>& arguments, ir::Host* host = nullptr, RngState* rng = nullptr) const;
 
+  // Takes arrays as Program::Run does, but in the host's memory, and finds its own scratch. If the back end's memory is
+  // another, they are copied there and back.
+  void RunOnHostArrays(const void* const* arguments, void* const* results, ir::Host* host) const;
+
+  // Takes and gives arrays in the back end's memory, and finds its own scratch and a place for the random state.
+  std::vector<Buffer> RunOnDevice(std::vector<const void*> arguments, uint64 seed, ir::Host* host) const;
+
   // For callers that manage memory themselves: Program::Run takes the arrays of the parameters, in their layouts, and
   // those of the result. If uses_rng(), each list ends with one more pointer, to an RngState.
   const Program& program() const { return *program_; }
