@@ -14,6 +14,7 @@ using ir::Values;
 
 // These say where, in what order or how fast to compute, and not what.
 constexpr std::string_view kHints[] = {"algorithm",
+                                       "aliased_result",
                                        "api_version",
                                        "backend_config",
                                        "called_computations",
@@ -439,7 +440,7 @@ Rule FindRule(std::string_view opcode) {
 
 Op OpNamed(std::string_view opcode) {
   const auto found = std::ranges::find(ir::AllOps(), opcode, &ir::OpInfo::name);
-  if (found == ir::AllOps().end()) RefuseOperation(opcode);
+  if (found == ir::AllOps().end() || found->op >= Op::kDeviceId) RefuseOperation(opcode);
   return found->op;
 }
 

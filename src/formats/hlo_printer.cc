@@ -24,6 +24,10 @@ std::string Braces(const Dims& values) {
   return "{" + Join(values.size(), ",", [&](size_t i) { return std::to_string(values[i]); }) + "}";
 }
 
+std::string Braces(const std::vector<Dims>& lists) {
+  return "{" + Join(lists.size(), ",", [&](size_t i) { return Braces(lists[i]); }) + "}";
+}
+
 std::string Quoted(std::string_view text) {
   std::string quoted = "\"";
   for (const char c : text) {
@@ -87,7 +91,7 @@ class AttributePrinter {
       case Op::kGetTupleElement: return Add("index", value);
       case Op::kTopK: return Add("k", value);
       case Op::kMap: return Add("mapped", value);
-      default: return Add("dimensions", Braces({value}));
+      default: return Add("dimensions", Braces(Dims{value}));
     }
   }
   void operator()(const Dims& dims) {
@@ -96,6 +100,7 @@ class AttributePrinter {
   }
   void operator()(const ir::ParameterInfo& info) {
     if (!info.name.empty()) Add("name", Quoted(info.name));
+    if (info.aliased_result >= 0) Add("aliased_result", info.aliased_result);
   }
   void operator()(const ir::IotaSpec& spec) { Add("iota_dimension", spec.dimension); }
   void operator()(const ir::Comparison& comparison) {
@@ -143,7 +148,7 @@ class AttributePrinter {
     if (spec.batch_groups != 1) Add("batch_group_count", spec.batch_groups);
   }
   void operator()(const ir::ScanSpec& spec) {
-    Add("dimensions", Braces({spec.dimension}));
+    Add("dimensions", Braces(Dims{spec.dimension}));
     if (spec.reverse) Add("reverse", true);
   }
   void operator()(const ir::FftSpec& spec) {
@@ -167,6 +172,25 @@ class AttributePrinter {
     Add("operand_shapes", "{" + PrintHloShape(ShapeUtil::MakeTupleShape(site.operand_shapes)) + "}");
     Add("result_shape", "{" + PrintHloShape(site.result_shape) + "}");
     Add("has_effects", site.has_effects);
+    if (!site.groups.empty()) Add("groups", Braces(site.groups));
+  }
+  void operator()(const ir::CollectiveSpec& spec) {
+    Add(node_.op == Op::kCollectivePermute ? "source_target_pairs" : "groups", Braces(spec.groups));
+    if (node_.op == Op::kAllGather) Add("dimensions", Braces(Dims{spec.concat_dimension}));
+    if (node_.op == Op::kAllToAll || node_.op == Op::kReduceScatter)
+      Add("dimensions", Braces(Dims{spec.split_dimension}));
+    if (node_.op == Op::kAllToAll) Add("concat_dimension", spec.concat_dimension);
+  }
+  void operator()(const ir::Sharding& sharding) {
+    Add("splits", Braces(sharding.splits));
+    AddIfAny("open", sharding.open);
+  }
+  void operator()(const ir::PerDeviceSpec& spec) {
+    for (const auto& [key, list] : {std::pair("operand_splits", &spec.operands), {"result_splits", &spec.results}}) {
+      const std::vector<ir::Sharding>& shardings = *list;
+      Add(key, "{" + Join(shardings.size(), ",", [&](size_t i) { return Braces(shardings[i].splits); }) + "}");
+    }
+    Add("instances", Braces(spec.instances));
   }
 
  private:

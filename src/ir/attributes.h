@@ -14,6 +14,8 @@ struct ParameterInfo {
   int64 number = 0;
   Shape shape;  // the only place in a graph where a layout is kept
   std::string name;
+  // For a donated array of the entry: the array of the result, counted depth first, that takes over its memory.
+  int64 aliased_result = -1;
   bool operator==(const ParameterInfo&) const = default;
 };
 
@@ -142,7 +144,40 @@ struct RngSpec {
   bool operator==(const RngSpec&) const = default;
 };
 
-enum class HostCallKind : std::uint8_t { kInfeed, kOutfeed, kTrace, kCustomCall };
+// A program's devices are numbered from 0. Each group communicates by itself, and its members' parts go in its order.
+struct CollectiveSpec {
+  std::vector<Dims> groups;  // of a permute: pairs of source and target
+  int64 split_dimension = 0;
+  int64 concat_dimension = 0;
+  bool operator==(const CollectiveSpec&) const = default;
+};
+
+// For each device, which of a dimension's equal pieces it holds. Empty if every device holds all of it.
+using Split = Dims;
+
+struct Sharding {
+  std::vector<Split> splits;  // one for each dimension
+  Dims open = {};             // whole dimensions that may yet be split
+  bool operator==(const Sharding&) const = default;
+};
+
+struct PerDeviceSpec {
+  std::vector<Sharding> operands, results;
+  Split instances;  // devices with the same number here run one instance of the body together
+  bool operator==(const PerDeviceSpec&) const = default;
+};
+
+enum class HostCallKind : std::uint8_t {
+  kInfeed,
+  kOutfeed,
+  kTrace,
+  kCustomCall,
+  // What collectives become. Each moves any number of arrays, and has a result for each.
+  kDeviceId,
+  kGather,    // the members' operands, one after another
+  kAllToAll,  // part i of member j's result is part j of member i's operand
+  kSend,      // the first member's operand, for the others; zeros for a device that is sent nothing
+};
 
 // What the host is told about a call. Passes may change how a node presents the same bytes (tuples flattened, complex
 // numbers as pairs), so the host reads the shapes here.
@@ -153,6 +188,7 @@ struct HostCallSite {
   std::vector<Shape> operand_shapes;
   Shape result_shape;
   bool has_effects = true;
+  std::vector<Dims> groups = {};
   bool operator==(const HostCallSite&) const = default;
 };
 
@@ -162,8 +198,9 @@ struct HostCallSpec {
   bool operator==(const HostCallSpec&) const = default;
 };
 
-using Attributes = std::variant<std::monostate, int64, Dims, PrimitiveType, ParameterInfo, ConstantValue, IotaSpec,
-                                Comparison, Precision, BroadcastSpec, SliceSpec, PadSpec, Window, IndexingSpec, DotSpec,
-                                ConvolutionSpec, ScanSpec, FftSpec, TriangleSpec, RngBitsSpec, RngSpec, HostCallSpec>;
+using Attributes =
+    std::variant<std::monostate, int64, Dims, PrimitiveType, ParameterInfo, ConstantValue, IotaSpec, Comparison,
+                 Precision, BroadcastSpec, SliceSpec, PadSpec, Window, IndexingSpec, DotSpec, ConvolutionSpec, ScanSpec,
+                 FftSpec, TriangleSpec, RngBitsSpec, RngSpec, HostCallSpec, CollectiveSpec, Sharding, PerDeviceSpec>;
 
 }  // namespace ingot::ir

@@ -127,7 +127,16 @@ enum TypeSet : std::uint8_t {
   X(Call,            "call")               /* arguments...; callee */ \
   X(While,           "while")              /* N states; condition, body: both take N parameters */ \
   X(Conditional,     "conditional")        /* selector, arguments...; branches, each taking all the arguments. PRED: true, false. S32: by number, the last when out of range. */ \
-  X(HostCall,        "host-call")          /* xs...; HostCallSpec. Infeed, outfeed, trace and custom calls. */
+  X(HostCall,        "host-call")          /* xs...; HostCallSpec. Infeed, outfeed, trace and custom calls. */ \
+  X(DeviceId,        "device-id")          /* u32[]. This and the ops below are for several devices, and are gone before a back end sees the graph. */ \
+  X(AllReduce,       "all-reduce")         /* x; CollectiveSpec; combiner */ \
+  X(AllGather,       "all-gather")         /* x; CollectiveSpec */ \
+  X(ReduceScatter,   "reduce-scatter")     /* x; CollectiveSpec; combiner */ \
+  X(AllToAll,        "all-to-all")         /* x; CollectiveSpec */ \
+  X(CollectivePermute, "collective-permute") /* x; CollectiveSpec */ \
+  X(CollectiveBroadcast, "collective-broadcast") /* x; CollectiveSpec */ \
+  X(Shard,           "shard")              /* x; Sharding. The identity, with its result divided so. */ \
+  X(PerDevice,       "per-device")         /* xs...; PerDeviceSpec; body, which takes and gives pieces of the arrays */
 
 enum class Op : std::uint8_t {
 #define INGOT_OP_NAME(name, ...) k##name,
@@ -151,5 +160,6 @@ const OpInfo& InfoOf(Op op);
 std::span<const OpInfo> AllOps();
 bool IsCommutative(Op op);
 constexpr bool IsElementwise(Op op) { return op < Op::kParameter; }
+constexpr bool IsCollective(Op op) { return op >= Op::kDeviceId && op <= Op::kCollectiveBroadcast; }
 
 }  // namespace ingot::ir

@@ -89,11 +89,14 @@ Value Flattener::RebuildNode(Builder& builder, const ir::Node& node, const Value
 ir::GraphPtr Flattener::Rebuild(const ir::Graph& graph, bool is_entry) {
   Builder builder(graph.name());
   Values values(graph.nodes().size());
+  int64 count = 0;
   for (Value parameter : graph.parameters()) {
     builder.set_location(parameter->location);
     Values pieces;
     for (const Shape& shape : PieceShapes(parameter->shape, is_entry)) {
-      pieces.push_back(builder.Parameter(shape, parameter->Get<ir::ParameterInfo>().name));
+      const auto& info = parameter->Get<ir::ParameterInfo>();
+      pieces.push_back(
+          builder.Emit(Op::kParameter, {}, ir::ParameterInfo{count++, shape, info.name, info.aliased_result}));
     }
     const Value* next = pieces.data();
     values[parameter->id] = Assemble(builder, parameter->shape, is_entry, next);

@@ -18,8 +18,23 @@ void ListArrays(const GraphPlan& plan, Kernel& kernel) {
   }
 }
 
-// The arrays whose memory a kernel would like to take: what it updates, and in a loop's body the state that it
-// replaces.
+// For each array, the parameter whose place it will take, or -1: a donated argument, or in a loop's body a state.
+std::vector<int> ReplacedStates(const GraphPlan& plan) {
+  std::vector<int> replaced(plan.arrays.size(), -1);
+  const std::vector<int> results = plan.arrays.AllOf(plan.graph->root());
+  const ir::Values& parameters = plan.graph->parameters();
+  const auto alias_of = [](ir::Value parameter) { return parameter->Get<ir::ParameterInfo>().aliased_result; };
+  const bool by_position =
+      results.size() == parameters.size() &&
+      std::ranges::all_of(parameters, [&](ir::Value parameter) { return alias_of(parameter) < 0; });
+  for (int64 i = 0; i < std::ssize(parameters); ++i) {
+    const int64 result = by_position ? i : alias_of(parameters[i]);
+    if (result >= 0) replaced[results[result]] = plan.arrays.Of(parameters[i]);
+  }
+  return replaced;
+}
+
+// The arrays whose memory a kernel would like to take: what it updates, and the state that it replaces.
 std::vector<int> WantedArrays(const GraphPlan& plan, const Kernel& kernel, const std::vector<int>& replaced_state) {
   std::vector<int> wanted;
   for (const Stage& stage : kernel.stages) {
@@ -34,13 +49,7 @@ std::vector<int> WantedArrays(const GraphPlan& plan, const Kernel& kernel, const
 
 // Keeps the given order, except that a kernel waits for the other readers of an array that it would like to overwrite.
 std::vector<Kernel> ReadersBeforeWriters(const GraphPlan& plan, std::vector<Kernel> kernels) {
-  std::vector<int> replaced_state(plan.arrays.size(), -1);
-  const std::vector<int> results = plan.arrays.AllOf(plan.graph->root());
-  if (results.size() == plan.graph->parameters().size()) {
-    for (size_t i = 0; i < results.size(); ++i)
-      replaced_state[results[i]] = plan.arrays.Of(plan.graph->parameters()[i]);
-  }
-
+  const std::vector<int> replaced_state = ReplacedStates(plan);
   const int count = static_cast<int>(kernels.size());
   std::vector<int> writer(plan.arrays.size(), -1);
   std::vector<int> unread(plan.arrays.size());

@@ -23,15 +23,15 @@ class Planner {
   ProgramPlan Run(const ir::GraphPtr& graph) {
     std::vector<Input> arguments;
     for (ir::Value parameter : graph->parameters()) {
-      arguments.push_back({lives_.Add({{Space::kArgument, plan_.argument_count++, 0, ByteSize(parameter->shape)}})});
+      // A donated argument is the first value that its result's memory holds.
+      const int64 result = parameter->Get<ir::ParameterInfo>().aliased_result;
+      const bool donated = result >= 0;
+      const Buffer buffer{donated ? Space::kResult : Space::kArgument, donated ? result : plan_.argument_count, 0,
+                          ByteSize(parameter->shape)};
+      arguments.push_back({lives_.Add({buffer}), donated});
+      ++plan_.argument_count;
     }
-    std::vector<int> outputs;
-    for (int result : AddGraph(graph, arguments, plan_.steps)) {
-      outputs.push_back(Copy(result, plan_.steps, graph->root()));
-      lives_[outputs.back()].buffer = {Space::kResult, plan_.result_count++, 0, lives_[result].buffer.bytes};
-    }
-    ++now_;
-    for (int output : outputs) Use(output);
+    AddResults(AddGraph(graph, arguments, plan_.steps), arguments, graph->root());
 
     for (const auto& [a, b] : same_) lives_.Unite(a, b);
     // What saves a copy in an inner loop goes first, and what only saves memory goes last.
@@ -161,6 +161,27 @@ class Planner {
     }
     for (int& result : results) result = slot_of(result);
     return results;
+  }
+
+  void AddResults(std::vector<int> slots, const std::vector<Input>& arguments, ir::Value root) {
+    plan_.result_count = std::ssize(slots);
+    std::vector<int> donors(slots.size(), -1);
+    for (const Input& argument : arguments) {
+      if (argument.owned) donors[lives_[argument.slot].buffer.number] = argument.slot;
+    }
+    // A donated argument that moves to another result is saved first, since its own place may be written before that.
+    for (size_t i = 0; i < slots.size(); ++i) {
+      if (lives_[slots[i]].buffer.space == Space::kResult && slots[i] != donors[i])
+        slots[i] = Copy(slots[i], plan_.steps, root);
+    }
+    for (int64 i = 0; i < std::ssize(slots); ++i) {
+      if (slots[i] == donors[i]) continue;
+      slots[i] = Copy(slots[i], plan_.steps, root);
+      lives_[slots[i]].buffer = {Space::kResult, i, 0, lives_[slots[i]].buffer.bytes};
+      if (donors[i] >= 0) same_.emplace_back(donors[i], slots[i]);
+    }
+    ++now_;
+    for (int slot : slots) Use(slot);
   }
 
   void AddKernel(const GraphPlan& graph, const Kernel& kernel, std::vector<Input>& held,

@@ -102,6 +102,7 @@ void DefaultHost::Call(const ir::HostCallSite& site, const void* const* operands
       std::fputs(fmt::format("{}: {}\n", site.name, OperandValue(site, operands).ToString()).c_str(), stderr);
       break;
     case ir::HostCallKind::kCustomCall: CallTarget(site, operands, results); break;
+    default: Unsupported("the program communicates with other devices, but runs on one");
   }
 }
 

@@ -133,7 +133,11 @@ Shape InferUnvalidated(const Node& node) {
     case Op::kMap:
     case Op::kSort:
     case Op::kTopK: return InferReduction(node);
-    default: return IsElementwise(node.op) ? InferElementwise(node) : InferMovement(node);
+    case Op::kShard:
+    case Op::kPerDevice: return InferDevices(node);
+    default:
+      if (IsCollective(node.op)) return InferDevices(node);
+      return IsElementwise(node.op) ? InferElementwise(node) : InferMovement(node);
   }
 }
 

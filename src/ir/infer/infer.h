@@ -20,6 +20,7 @@ Shape InferGather(const Node& node);
 Shape InferScatter(const Node& node);
 Shape InferLinearAlgebra(const Node& node);
 Shape InferReduction(const Node& node);
+Shape InferDevices(const Node& node);
 
 template <class T>
 const T& AttributesOf(const Node& node) {
