@@ -18,7 +18,7 @@ run: all
 	build/ingot bench $(EXAMPLE) --seconds 0.2
 
 test:
-	@$(INSTALL_PACKAGES) build test
+	@$(INSTALL_PACKAGES) build test cross
 	$(call build-preset,test)
 	ctest --preset test -j $(JOBS)
 

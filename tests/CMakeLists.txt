@@ -9,6 +9,10 @@ target_compile_options(ingot_tests PRIVATE -O0)
 target_link_libraries(ingot_tests PRIVATE ${components} GTest::gmock GTest::gtest_main)
 add_test(NAME unit COMMAND ingot_tests --gtest_brief=1)
 
+# These run the tools under tests/aot.
+set_property(SOURCE support/linked.cc aot/application_test.cc PROPERTY COMPILE_DEFINITIONS
+             INGOT_SOURCE_DIR="${PROJECT_SOURCE_DIR}" INGOT_COMMAND="${PROJECT_BINARY_DIR}/ingot")
+
 # For the tests of the formats and of the command line.
 add_dependencies(ingot_tests ingot_command)
 list(FILTER sources INCLUDE REGEX "/tests/(cli|formats)/")

@@ -1,6 +1,7 @@
 // All of Ingot's public API.
 #pragma once
 
+#include "ingot/ahead_of_time.h"
 #include "ingot/array.h"
 #include "ingot/client.h"
 #include "ingot/computation.h"

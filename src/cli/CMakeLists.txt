@@ -1,7 +1,7 @@
 find_package(CLI11 2 REQUIRED)
 
 # Everything but main() is a library, which the tests link too.
-ingot_component(cli ingot_backends ingot_formats ingot_interpreter ingot_passes ingot_runtime)
+ingot_component(cli ingot_aot ingot_backends ingot_formats ingot_interpreter ingot_passes ingot_runtime)
 get_target_property(sources ingot_cli SOURCES)
 list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
 set_target_properties(ingot_cli PROPERTIES SOURCES "${sources}")
@@ -16,4 +16,6 @@ target_link_libraries(ingot_command PRIVATE ingot_cli CLI11::CLI11)
 if(NOT INGOT_SANITIZERS)
   target_link_options(ingot_command PRIVATE -no-pie)
 endif()
-install(TARGETS ingot_command)
+install(TARGETS ingot_command COMPONENT program)
+add_executable(ingot::command ALIAS ingot_command)
+include(${PROJECT_SOURCE_DIR}/cmake/add_model.cmake)

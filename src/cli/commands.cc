@@ -3,6 +3,7 @@
 #include <cstdio>
 #include <filesystem>
 
+#include "aot/compile.h"
 #include "base/error.h"
 #include "base/limits.h"
 #include "cli/host.h"
@@ -102,6 +103,17 @@ void Run(const Request& request) {
   }
   if (!request.output_folder.empty()) WriteResults(Leaves(result), request.output_folder);
   PrintResults(Leaves(result));
+}
+
+void Compile(const Request& request) {
+  const ir::GraphPtr graph = formats::ReadProgram(ReadProgramText(request), DisplayName(request.program), request.entry,
+                                                  formats::CustomCalls::kKeep);
+  runtime::Weights weights = runtime::ReadWeights(*graph, request.inputs);
+  if (!weights.unused.empty()) {
+    fmt::print(stderr, "ingot: {} of the weights' arrays match no parameter and are left out; the first is '{}'\n",
+               weights.unused.size(), formats::Excerpt(weights.unused[0]));
+  }
+  aot::CompileToFiles(graph, std::move(weights.arrays), request.output_stem, request.options, request.with_pool);
 }
 
 void Show(const Request& request) {

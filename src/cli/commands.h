@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "base/options.h"
-#include "cli/inputs.h"
 #include "ir/graph.h"
+#include "runtime/inputs.h"
 
 namespace ingot::cli {
 
@@ -14,7 +14,7 @@ struct Request {
   std::string program;  // a path, or "-"
   std::string entry;
   Options options;
-  InputRequest inputs;
+  runtime::InputRequest inputs;  // for compile, the weights
 
   std::string output_folder;       // run
   bool verify = false;             // run
@@ -22,6 +22,8 @@ struct Request {
   bool json = false;               // bench
   std::string stage = "graph";     // show
   std::vector<std::string> files;  // check
+  std::string output_stem;         // compile
+  bool with_pool = false;          // compile
 };
 
 // What `show` takes, in the order of the pipeline.
@@ -29,6 +31,7 @@ const std::vector<std::string>& StageNames();
 
 void Run(const Request& request);
 void Bench(const Request& request);
+void Compile(const Request& request);
 void Show(const Request& request);
 void Devices();
 // Whether all the files passed.

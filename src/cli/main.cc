@@ -39,11 +39,33 @@ CLI::App& AddProgramCommand(CLI::App& app, Request& request, const std::string& 
   return command;
 }
 
-void AddInputOptions(CLI::App& command, InputRequest& inputs) {
+void AddInputOptions(CLI::App& command, runtime::InputRequest& inputs) {
   command.add_option("INPUT", inputs.words, "A .npy, .npz or .safetensors file, or a literal: 2.5, 'f32[3] {1,2,3}'")
       ->option_text("...");
   command.add_flag("--random-inputs", inputs.random, "Make up the inputs that are not given");
   command.add_flag("--convert-inputs", inputs.convert, "Convert inputs to the element types of their parameters");
+}
+
+void AddCompileCommand(CLI::App& app, Request& request) {
+  CLI::App& compile = AddProgramCommand(app, request, "compile", "Write a program as an object file and a C header");
+  compile.add_option("-o,--output", request.output_stem, "Writes DIR/NAME.o and DIR/NAME.h")
+      ->required()
+      ->option_text("DIR/NAME");
+  AddTargetOption(compile, request.options);
+  compile.get_option("--threads")
+      ->description("The most threads it will use (default: this machine's; 4 with --target)");
+  compile.get_option("--cpu")->description(
+      "native, baseline, avx2, avx512 or an LLVM name (default: native; baseline with --target)");
+  compile.add_option("--weights", request.inputs.words, "Freeze this file's arrays in as constants; may be repeated")
+      ->allow_extra_args(false)
+      ->option_text("FILE");
+  compile.add_flag("--convert-inputs", request.inputs.convert, "Convert weights to their parameters' element types");
+  compile.add_flag("--pool-header", request.with_pool, "Also write DIR/ingot_pool.h, a small pthread pool");
+  compile.footer(
+      "Examples:\n"
+      "  ingot compile model.mlir --weights model.safetensors -o out/model\n"
+      "  ingot compile model.mlir --target aarch64-linux-android -o out/model\n"
+      "  cc main.c out/model.o -lm");
 }
 
 void AddCommands(CLI::App& app, Request& request) {
@@ -70,6 +92,8 @@ void AddCommands(CLI::App& app, Request& request) {
       "Examples:\n"
       "  ingot bench model.mlir --random-inputs --profile\n"
       "  ingot bench model.mlir inputs.npz --threads 1 --seconds 5 --json");
+
+  AddCompileCommand(app, request);
 
   CLI::App& show = AddProgramCommand(app, request, "show", "Print a program at one stage of its compilation");
   show.add_option("--stage", request.stage, "graph (the default), optimized, memory, kernels, llvm or asm")
@@ -128,6 +152,7 @@ ExitStatus Main(int count, char** words) {
   if (app.got_subcommand("check")) return Check(request) ? kDone : kFailed;
   if (app.got_subcommand("run")) Run(request);
   if (app.got_subcommand("bench")) Bench(request);
+  if (app.got_subcommand("compile")) Compile(request);
   if (app.got_subcommand("show")) Show(request);
   if (app.got_subcommand("devices")) Devices();
   return kDone;

@@ -1,4 +1,4 @@
-ingot_component(client ingot_backends)
+ingot_component(client ingot_aot)
 
 # libingot.so: the public API and everything behind it.
 add_library(ingot_shared SHARED $<TARGET_OBJECTS:ingot_client>)
@@ -7,7 +7,7 @@ include(GNUInstallDirs)
 target_include_directories(ingot_shared INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                                   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_compile_features(ingot_shared INTERFACE cxx_std_20)
-target_link_libraries(ingot_shared PRIVATE ingot_backends)
+target_link_libraries(ingot_shared PRIVATE ingot_aot)
 target_link_options(ingot_shared PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
                                          LINKER:--gc-sections)
 set_target_properties(ingot_shared PROPERTIES
@@ -21,9 +21,14 @@ set_target_properties(ingot_shared PROPERTIES
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/ingot)
 install(TARGETS ingot_shared EXPORT ingot LIBRARY COMPONENT library)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/ingot TYPE INCLUDE COMPONENT library)
-install(EXPORT ingot NAMESPACE ingot:: FILE ingot-config.cmake DESTINATION ${package_folder} COMPONENT library)
+install(EXPORT ingot NAMESPACE ingot:: FILE ingot-targets.cmake DESTINATION ${package_folder} COMPONENT library)
+file(RELATIVE_PATH package_to_programs ${CMAKE_INSTALL_FULL_LIBDIR}/cmake/ingot ${CMAKE_INSTALL_FULL_BINDIR})
+configure_file(ingot-config.cmake.in ingot-config.cmake @ONLY)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/ingot-config.cmake ${PROJECT_SOURCE_DIR}/cmake/add_model.cmake
+        DESTINATION ${package_folder} COMPONENT library)
 include(CMakePackageConfigHelpers)
-write_basic_package_version_file(ingot-config-version.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(ingot-config-version.cmake COMPATIBILITY SameMinorVersion
+                                 ARCH_INDEPENDENT)  # a build for wasm32 needs only the program
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/ingot-config-version.cmake DESTINATION ${package_folder} COMPONENT library)
 
 # Paths are relative to the file, so that `cmake --install --prefix` works.

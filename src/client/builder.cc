@@ -210,7 +210,7 @@ void ComputationBuilder::Trace(const std::string& tag, const Handle& operand, Ca
 ComputationDataHandle ComputationBuilder::CustomCallOp(std::string_view call_target_name, Handles operands,
                                                        const Shape& shape, CallSite site) {
   return state_->Enqueue(__func__, site, operands, [&](Builder& b, const Values& x) {
-    if (runtime::FindCustomCall(call_target_name) == nullptr)
+    if (client() != nullptr && runtime::FindCustomCall(call_target_name) == nullptr)
       Fail("no target named '{}' is registered; see RegisterCustomCallTarget", call_target_name);
     if (shape.is_tuple() || std::ranges::any_of(x, &Shape::is_tuple, &ir::Node::shape))
       Fail("the operands and the result must be arrays");

@@ -15,6 +15,7 @@
 
 #include "base/error.h"
 #include "codegen/emit.h"
+#include "codegen/legalize.h"
 
 namespace ingot::codegen {
 namespace {
@@ -24,17 +25,17 @@ enum class Output : std::uint8_t { kLlvm, kAssembly, kObject };
 // Below this many instructions, starting a thread costs more than it saves.
 constexpr size_t kInstructionsPerThread = 150;
 
-std::string Compile(const kernel::Module& source, const std::vector<int>& chosen, const Machine& machine,
-                    Output output) {
+std::string Compile(const kernel::Module& source, const std::vector<int>& chosen, const Machine& machine, Output output,
+                    const Linkage* linkage = nullptr) {
   const std::shared_ptr<llvm::TargetMachine> generator = BorrowTargetMachine(machine);
   llvm::LLVMContext context;
   llvm::Module module("ingot", context);
   module.setTargetTriple(machine.triple);
   module.setDataLayout(generator->createDataLayout());
+  if (linkage != nullptr) DeclareSymbols(source, *linkage, module);
   EmitFunctions(source, chosen, machine.target, module);
-  for (llvm::Function& function : module) {
-    if (!machine.tuned_for.empty() && !function.isDeclaration()) function.addFnAttr("tune-cpu", machine.tuned_for);
-  }
+  Legalize(machine, module);
+  if (linkage != nullptr) FinishLinkage(*linkage, machine, module);
 
   llvm::SmallString<0> text;
   llvm::raw_svector_ostream stream(text);
@@ -95,6 +96,10 @@ std::vector<std::string> CompileToObjects(const kernel::Module& module, const Ma
   objects.reserve(pending.size());
   for (std::future<std::string>& object : pending) objects.push_back(object.get());
   return objects;
+}
+
+std::string CompileForLinker(const kernel::Module& module, const Machine& machine, const Linkage& linkage) {
+  return Compile(module, AllFunctions(module), machine, Output::kObject, &linkage);
 }
 
 std::string LlvmText(const kernel::Module& module, const Machine& machine) {

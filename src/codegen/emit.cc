@@ -436,7 +436,9 @@ class Emitter {
         Enter(rest);
         return nullptr;
       }
-      case Opcode::kFunctionAddress: return Declare(instruction.data[0]);
+      case Opcode::kFunctionAddress:
+        if (llvm::Value* known = module_.getNamedValue(source_.names[instruction.data[0]])) return known;
+        return Declare(instruction.data[0]);
       default: {
         const llvm::ArrayRef<llvm::Value*> arguments = llvm::ArrayRef(x).drop_front();
         llvm::SmallVector<llvm::Type*> types;

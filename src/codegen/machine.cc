@@ -13,6 +13,7 @@
 #include <mutex>
 
 #include "base/error.h"
+#include "codegen/x86_features.h"
 
 namespace ingot::codegen {
 namespace {
@@ -61,14 +62,15 @@ std::unique_ptr<llvm::MCSubtargetInfo> SubtargetOf(const Machine& machine) {
       FindTarget(machine.triple).createMCSubtargetInfo(machine.triple, machine.cpu, machine.features));
 }
 
-kernel::Target DescribeTarget(const Machine& machine) {
-  kernel::Target target;
+void DescribeTarget(Machine& machine) {
+  kernel::Target& target = machine.target;
   const llvm::Triple triple(machine.triple);
   if (triple.isX86()) {
     const auto subtarget = SubtargetOf(machine);
     const bool avx512 = subtarget->checkFeatures("+avx512f,+avx512vl,+avx512bw,+avx512dq");
     target.vector_bytes = avx512 ? 64 : subtarget->checkFeatures("+avx2") ? 32 : 16;
     target.vector_registers = avx512 ? 32 : 16;
+    machine.has_rounding = subtarget->checkFeatures("+sse4.1");
     target.has_fma = subtarget->checkFeatures("+fma");
     target.has_half_conversion = subtarget->checkFeatures("+f16c");
     target.has_scale = target.has_fast_lookup = target.has_cheap_masks = target.has_estimates = avx512;
@@ -78,7 +80,6 @@ kernel::Target DescribeTarget(const Machine& machine) {
   }
   // Cache sizes are typical ones, so that the code does not depend on the machine that made it.
   if (target.vector_bytes == 64) target.l2_bytes = 1 << 20;
-  return target;
 }
 
 Machine DescribeHost() {
@@ -86,7 +87,7 @@ Machine DescribeHost() {
   for (const auto& feature : llvm::sys::getHostCPUFeatures()) {
     host.features += (host.features.empty() ? "" : ",") + ((feature.second ? "+" : "-") + feature.first().str());
   }
-  host.target = DescribeTarget(host);
+  DescribeTarget(host);
 #ifdef _SC_LEVEL1_DCACHE_SIZE
   if (const int64 bytes = sysconf(_SC_LEVEL1_DCACHE_SIZE); bytes > 0) host.target.l1_bytes = bytes;
   if (const int64 bytes = sysconf(_SC_LEVEL2_CACHE_SIZE); bytes > 0) host.target.l2_bytes = bytes;
@@ -99,14 +100,9 @@ bool NeedsMoreThan(const Machine& machine, const Machine& host) {
   if (!llvm::Triple(host.triple).isX86()) return false;
   const auto wanted = SubtargetOf(machine);
   const auto present = SubtargetOf(host);
-  for (const char* feature :
-       {"+ssse3",      "+sse4.2",    "+sse4a",      "+avx",         "+avx2",       "+fma",
-        "+fma4",       "+xop",       "+f16c",       "+bmi2",        "+gfni",       "+avxvnni",
-        "+avx512f",    "+avx512vl",  "+avx512vbmi", "+avx512vbmi2", "+avx512vnni", "+avx512vpopcntdq",
-        "+avx512bf16", "+avx512fp16"}) {
-    if (wanted->checkFeatures(feature) && !present->checkFeatures(feature)) return true;
-  }
-  return false;
+  return std::ranges::any_of(kX86Features, [&](const X86Feature& feature) {
+    return wanted->checkFeatures(feature.name) && !present->checkFeatures(feature.name);
+  });
 }
 
 llvm::Triple ParseTriple(const std::string& text) {
@@ -121,6 +117,9 @@ llvm::Triple ParseTriple(const std::string& text) {
         "such as x86_64-linux-gnu, aarch64-linux-android, arm64-apple-macos or wasm32-wasi",
         text);
   }
+  // Apple's linker wants to know the oldest system that an object is for.
+  if (triple.getOSVersion().empty() && triple.isMacOSX()) triple.setOSName("macosx11.0");
+  if (triple.getOSVersion().empty() && triple.getOS() == llvm::Triple::IOS) triple.setOSName("ios14.0");
   return triple;
 }
 
@@ -162,7 +161,7 @@ Machine DescribeMachine(const std::string& cpu, const std::string& triple) {
              wanted.isX86() ? ", avx2, avx512" : "", is_own_architecture ? ", such as this one's, " + host.cpu : "");
       }
     }
-    machine.target = DescribeTarget(machine);
+    DescribeTarget(machine);
   }
   machine.runs_here = is_own_architecture && wanted.getOS() == own.getOS() && !NeedsMoreThan(machine, host);
   return machine;

@@ -150,6 +150,17 @@ bool IsAnnotation(std::string_view target) {
          target == "SPMDFullToShardShape" || target == "SPMDShardToFullShape" || target.starts_with("xla.sdy.Func");
 }
 
+Value CustomCall(ir::Builder& b, ir::HostCallSite site, const Values& operands, bool is_row_major) {
+  // No application could be expected to supply what belongs to JAX's or XLA's own runtime.
+  for (const std::string_view prefix :
+       {"lapack_", "blas_", "cusolver", "cublas", "__cu", "xla_", "xla.", "mhlo.", "stablehlo."}) {
+    if (site.name.starts_with(prefix)) RefuseCustomCall(site.name);
+  }
+  if (!is_row_major) Unsupported("the custom call '{}' wants arrays that are not row-major", Excerpt(site.name));
+  for (const Value operand : operands) site.operand_shapes.push_back(operand->shape);
+  return b.Emit(Op::kHostCall, operands, ir::HostCallSpec{site, site.result_shape});
+}
+
 void RefuseCustomCall(std::string_view target) {
   if (target.starts_with("lapack_") || target.starts_with("blas_")) {
     Unsupported(

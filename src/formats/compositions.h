@@ -37,6 +37,8 @@ void Outfeed(ir::Builder& b, ir::Value data, std::string config);
 
 // Whether a custom call only says where its operands should live.
 bool IsAnnotation(std::string_view target);
+// A call that the application will supply. The site needs no operand shapes.
+ir::Value CustomCall(ir::Builder& b, ir::HostCallSite site, const ir::Values& operands, bool is_row_major);
 [[noreturn]] void RefuseCustomCall(std::string_view target);
 // For an operation that no table has. The name is without its dialect.
 [[noreturn]] void RefuseOperation(std::string_view name);

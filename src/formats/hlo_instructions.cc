@@ -47,6 +47,7 @@ class Site {
   const Shape& shape;
 
   const Values& operands() const { return instruction_.operands; }
+  CustomCalls calls() const { return instruction_.calls; }
   const Values& Operands(size_t count) const {
     if (operands().size() != count) Fail("it has {} operands, expected {}", operands().size(), count);
     return operands();
@@ -285,7 +286,13 @@ Value ConvertCustomCall(const Site& s) {
   if (IsAnnotation(target)) return s.b.Pack(s.operands());
   if (target == "TopK" && s.ResultElement(0).rank() > 0)
     return s.Emit(Op::kTopK, s.ResultElement(0).dimensions().back());
-  RefuseCustomCall(target);
+  if (s.calls() == CustomCalls::kRefuse) RefuseCustomCall(target);
+  bool is_row_major = s.shape == WithDefaultLayout(s.shape);
+  for (size_t i = 0; i < s.operands().size(); ++i)
+    is_row_major = is_row_major && s.OperandShape(i) == s.operands()[i]->shape;
+  return CustomCall(s.b,
+                    {.name = target, .result_shape = s.shape, .has_effects = s.Flag("custom_call_has_side_effect")},
+                    s.operands(), is_row_major);
 }
 
 Value ConvertTopK(const Site& s) {

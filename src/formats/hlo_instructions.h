@@ -3,6 +3,7 @@
 
 #include <unordered_map>
 
+#include "formats/program.h"
 #include "formats/scanner.h"
 #include "ir/builder.h"
 
@@ -20,6 +21,7 @@ struct HloInstruction {
   ir::Values operands;
   std::vector<const Shape*> operand_shapes;  // likewise
   std::vector<HloAttribute> attributes;
+  CustomCalls calls = CustomCalls::kRefuse;
 
   // Marks the attribute as used. Null if there is none.
   Scanner* Find(std::string_view key);

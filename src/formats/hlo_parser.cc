@@ -37,7 +37,9 @@ void SkipValue(Scanner& in) {
 
 class Parser {
  public:
-  Parser(std::string_view text, const std::string& file_name) : in_(text, file_name) { in_.AllowHyphensInWords(); }
+  Parser(std::string_view text, const std::string& file_name, CustomCalls calls) : in_(text, file_name), calls_(calls) {
+    in_.AllowHyphensInWords();
+  }
 
   ir::GraphPtr Parse(const std::string& entry_name) {
     const ir::Location start = in_.Here();
@@ -232,7 +234,7 @@ class Parser {
     }
     const std::string_view name = Name();
     in_.Expect('=');
-    HloInstruction instruction{.shape = ParseHloShape(in_)};
+    HloInstruction instruction{.shape = ParseHloShape(in_), .calls = calls_};
     instruction.opcode = in_.Word("an operation");
     ir::Location source;
     try {
@@ -275,6 +277,7 @@ class Parser {
   }
 
   Scanner in_;
+  CustomCalls calls_;
   HloComputations computations_;
   std::unordered_map<std::string, std::shared_ptr<const std::string>> files_;
   std::unordered_map<int64, std::shared_ptr<const std::string>> file_names_;
@@ -285,8 +288,9 @@ class Parser {
 
 }  // namespace
 
-ir::GraphPtr ParseHlo(std::string_view text, const std::string& file_name, const std::string& entry) {
-  return Parser(text, file_name).Parse(entry);
+ir::GraphPtr ParseHlo(std::string_view text, const std::string& file_name, const std::string& entry,
+                      CustomCalls calls) {
+  return Parser(text, file_name, calls).Parse(entry);
 }
 
 }  // namespace ingot::formats

@@ -48,11 +48,13 @@ bool IsHlo(std::string_view text) {
 
 }  // namespace
 
-ir::GraphPtr ReadProgram(std::string_view text, const std::string& file_name, const std::string& entry) {
+ir::GraphPtr ReadProgram(std::string_view text, const std::string& file_name, const std::string& entry,
+                         CustomCalls calls) {
   std::string storage;
   text = PlainText(text, file_name, storage);
-  if (mlir::IsBytecode(text)) return mlir::ConvertEntry(mlir::ParseBytecode(text, file_name), entry);
-  return IsHlo(text) ? ParseHlo(text, file_name, entry) : mlir::ConvertEntry(mlir::ParseText(text, file_name), entry);
+  if (mlir::IsBytecode(text)) return mlir::ConvertEntry(mlir::ParseBytecode(text, file_name), entry, calls);
+  return IsHlo(text) ? ParseHlo(text, file_name, entry, calls)
+                     : mlir::ConvertEntry(mlir::ParseText(text, file_name), entry, calls);
 }
 
 std::vector<ir::GraphPtr> ReadTests(std::string_view text, const std::string& file_name) {

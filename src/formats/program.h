@@ -9,8 +9,12 @@
 
 namespace ingot::formats {
 
+// What becomes of a custom call that Ingot does not know. Only an application that links the program can supply it.
+enum class CustomCalls : std::uint8_t { kRefuse, kKeep };
+
 // `file_name` is for messages and locations. Without `entry`, the program's own entry is taken.
-ir::GraphPtr ReadProgram(std::string_view text, const std::string& file_name, const std::string& entry = "");
+ir::GraphPtr ReadProgram(std::string_view text, const std::string& file_name, const std::string& entry = "",
+                         CustomCalls calls = CustomCalls::kRefuse);
 
 // The test functions of a self-checking StableHLO program, from all its parts (separated by "// -----" lines), with
 // their constants kept opaque. See formats/checks.h.

@@ -1,6 +1,10 @@
 // The C functions behind python/ingot/_library.py. One that can fail returns null, or the message of an error.
+#include "aot/compile.h"
 #include "base/error.h"
+#include "formats/program.h"
 #include "pjrt/loaded_program.h"
+#include "runtime/host.h"
+#include "runtime/inputs.h"
 
 namespace ingot::pjrt {
 namespace {
@@ -42,6 +46,24 @@ INGOT_API const char* ingot_run(const LoadedProgram* program, const void* const*
 }
 
 INGOT_API void ingot_set_feed_handler(FeedHandler handler) { SetFeedHandler(handler); }
+
+// `values` are for the last arrays of the parameters; a null one stays an argument.
+INGOT_API const char* ingot_export(const char* source, size_t size, const char* file_name, const char* const* weights,
+                                   size_t weight_count, const void* const* values, size_t value_count, const char* path,
+                                   const char* target, const char* cpu, int threads, int fast_math, int pool_header) {
+  return MessageOf(Guard([&] {
+    const ir::GraphPtr graph = formats::ReadProgram({source, size}, file_name, "", formats::CustomCalls::kKeep);
+    aot::Weights frozen = runtime::ReadWeights(*graph, {{weights, weights + weight_count}}).arrays;
+    if (value_count > 0 && (value_count > frozen.size() || frozen.size() != graph->parameters().size()))
+      Fail("the program's parameters are not the function's");
+    for (size_t i = frozen.size() - value_count; i < frozen.size(); ++i, ++values) {
+      if (*values != nullptr) frozen[i] = runtime::ReadArrays(graph->parameters()[i]->shape, values);
+    }
+    aot::CompileToFiles(graph, std::move(frozen), path,
+                        {.threads = threads, .fast_math = fast_math != 0, .cpu = cpu, .target = target},
+                        pool_header != 0);
+  }));
+}
 
 }  // extern "C"
 

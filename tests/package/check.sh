@@ -12,7 +12,9 @@ fi
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-cmake --install "$build" --prefix "$work/prefix" --component library >/dev/null
+for component in library program; do
+  cmake --install "$build" --prefix "$work/prefix" --component $component >/dev/null
+done
 library=$(find "$work/prefix" -name libingot.so)
 
 check_examples() {
@@ -29,6 +31,9 @@ check_examples() {
       INGOT_BACKEND=$backend "$work/build/$(basename "$example" .cc)"
     done
   done
+  # White and grey stay, pure red clips, and the orange (200, 100, 50) grows more saturated.
+  printf 'P6 # made here\n4 1 255\n\377\377\377\200\200\200\377\0\0\310\144\062' | "$work/build/wide_color" |
+    tail -c 12 | od -An -tu1 | xargs | diff - <(echo 255 255 255 128 128 128 255 0 0 215 93 31)
 }
 
 check_specification() {

@@ -29,7 +29,8 @@ namespace {
 constexpr const char* kUsage = R"(usage: ingot_random_programs [OPTION VALUE]...
   --count N         how many programs (1000)
   --seed N          the first one's seed; the others follow (0)
-  --backend NAME    cpu, or "decomposed" to test the decompositions alone (cpu)
+  --backend NAME    cpu; "decomposed" to test the decompositions alone; "linked" or "frozen" for object files (cpu)
+  --target TRIPLE   for object files: x86_64-linux-gnu, aarch64-linux-gnu or wasm32-wasi (this machine)
   --output FOLDER   where failures go, as SEED.hlo and SEED.inputs.hlo (random_failures)
   --failures N      stop after this many (10)
   --shrink SECONDS  the time for shrinking each (20)
@@ -123,6 +124,8 @@ Program Load(const std::string& path) {
 int Run(const std::map<std::string, std::string>& flags) {
   const auto configured = [&](Program program) {
     program.options.backend = flags.at("--backend");
+    program.options.target = flags.at("--target");
+    if (!program.options.target.empty()) program.options.cpu.clear();
     program.options.dump_folder = Options::FromEnvironment().dump_folder;
     return program;
   };
@@ -174,7 +177,7 @@ int Run(const std::map<std::string, std::string>& flags) {
 int main(int argc, char** argv) {
   std::map<std::string, std::string> flags = {
       {"--count", "1000"},  {"--seed", "0"},    {"--backend", "cpu"}, {"--output", "random_failures"},
-      {"--failures", "10"}, {"--shrink", "20"}, {"--replay", ""}};
+      {"--failures", "10"}, {"--shrink", "20"}, {"--replay", ""},     {"--target", ""}};
   for (int i = 1; i < argc; i += 2) {
     if (i + 1 == argc || !flags.contains(argv[i])) {
       std::fputs(ingot::testing::kUsage, stderr);

@@ -15,6 +15,7 @@
 #include "runtime/execute.h"
 #include "runtime/host.h"
 #include "runtime/registry.h"
+#include "support/linked.h"
 #include "support/oracle.h"
 
 namespace ingot::testing {
@@ -84,7 +85,10 @@ Literal RunGuarded(const ir::GraphPtr& graph, const std::vector<Literal>& argume
   static const DecomposedBackend decomposed;
   static std::once_flag once;
   backends::RegisterBuiltins();
-  std::call_once(once, [] { runtime::RegisterBackend(kDecomposed, decomposed); });
+  std::call_once(once, [] {
+    runtime::RegisterBackend(kDecomposed, decomposed);
+    RegisterLinkedBackends();
+  });
 
   const runtime::CompiledGraph compiled(graph, options);
   Require(!compiled.uses_rng(), "a graph with Rng ops has no one right result");

@@ -11,7 +11,7 @@
 namespace ingot::testing {
 
 // Besides the built-in back ends, Options may name this one: the interpreter on the graph after inlining, flattening
-// and decomposition.
+// and decomposition. It may also name those of support/linked.h.
 inline constexpr const char* kDecomposed = "decomposed";
 
 // Every argument, result and the scratch touches an inaccessible page: with its end, or else with its start.

@@ -5,11 +5,13 @@
 
 namespace ingot::cpu {
 
-// What a program needs from its caller. Generated code reads the fields by offset.
+// What a program needs from its caller. Generated code reads the fields by offset. On a target with 32-bit
+// pointers they too are 8 bytes apart, as are the entries of every list here.
 struct Context {
   const void* constants;
   const void* cancel_flag;  // an int32
-  // Runs task(frame, n) for each n below the program's thread count.
+  // Runs task(frame, n) for each n below the program's thread count, or below any lesser count: each task goes on to
+  // the work that others have not taken, and waits for none.
   int32 (*run_tasks)(Context* context, int32 (*task)(void* frame, int64 n), void* frame);
   // Performs a host call on its operands and then its results. Any status but 0 ends the run.
   int32 (*call_host)(Context* context, int64 site, void* const* arrays);
@@ -20,7 +22,7 @@ struct Context {
 using EntryPoint = int32 (*)(const void* const* arguments, void* const* results, void* scratch, Context* context);
 inline constexpr int32 kCancelledStatus = 1;
 
-// A kernel is called with the frame, an array of pointer-sized entries. It finds its arrays through a constant table
+// A kernel is called with the frame, an array of 8-byte entries. It finds its arrays through a constant table
 // of (frame entry, offset) pairs, so that one copy of the code serves every call and a call costs one store.
 enum FrameEntry : std::uint8_t {
   kTableEntry,

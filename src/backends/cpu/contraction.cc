@@ -33,6 +33,7 @@ class ContractionEmitter {
         block_extents_(t_.SumBlockExtents()) {}
 
   void Run() {
+    if (t_.packs) NotePacking();
     if (t_.packs)
       packed_ = scope_.Scratch(scalar_, {t_.block_panels(), Product(block_extents_), t_.panel_columns}, &stage_);
     if (!WritesDirectly()) {
@@ -68,6 +69,13 @@ class ContractionEmitter {
 
   Value Emit(const Index& index) const { return EmitIndex(b_, index); }
   bool WritesDirectly() const { return stage_.members.size() == 1 && sum_blocks_ == 1; }
+
+  void NotePacking() {
+    if (t_.columns.extents != Pick(stage_.domain, t_.columns.axes)) return;
+    Packing packing{{}, t_.columns.axes, t_.panel_columns};
+    for (const AxisGroup& sum : t_.sums) packing.sum_axes = Joined(packing.sum_axes, sum.axes);
+    scope_.packings().emplace(&dot_, std::move(packing));
+  }
 
   // The last of several runs of `length` is moved back to end at `size`, so that all have the same shape.
   Index StartOf(const Index& number, int64 length, int64 size) const {

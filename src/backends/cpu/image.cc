@@ -24,15 +24,6 @@ int64 PlannedBytes(const plan::ProgramPlan& plan) {
   return total;
 }
 
-std::string ConstantsOf(const plan::ProgramPlan& plan, const ProgramModule& module) {
-  const std::span<const std::byte> tables = std::as_bytes(std::span(module.tables));
-  std::string constants(module.tables_offset + tables.size(), '\0');
-  std::byte* start = std::as_writable_bytes(std::span(constants)).data();
-  for (const auto& [offset, literal] : plan.constants) std::ranges::copy(literal->bytes(), start + offset);
-  std::ranges::copy(tables, start + module.tables_offset);
-  return constants;
-}
-
 std::vector<ir::HostCallSite> SitesOf(const ir::Graph& graph) {
   std::vector<ir::HostCallSite> sites;
   ir::AnyNode(graph, [&](const ir::Node& node) {

@@ -286,4 +286,13 @@ ProgramModule BuildModule(const plan::ProgramPlan& plan, const kernel::Target& t
   return ModuleBuilder(plan, target, threads, profile).Run();
 }
 
+std::string ConstantsOf(const plan::ProgramPlan& plan, const ProgramModule& module) {
+  const std::span<const std::byte> tables = std::as_bytes(std::span(module.tables));
+  std::string constants(module.tables_offset + tables.size(), '\0');
+  std::byte* start = std::as_writable_bytes(std::span(constants)).data();
+  for (const auto& [offset, literal] : plan.constants) std::ranges::copy(literal->bytes(), start + offset);
+  std::ranges::copy(tables, start + module.tables_offset);
+  return constants;
+}
+
 }  // namespace ingot::cpu

@@ -21,4 +21,7 @@ struct ProgramModule {
 
 ProgramModule BuildModule(const plan::ProgramPlan& plan, const kernel::Target& target, int threads, bool profile);
 
+// The bytes that Context::constants points to.
+std::string ConstantsOf(const plan::ProgramPlan& plan, const ProgramModule& module);
+
 }  // namespace ingot::cpu

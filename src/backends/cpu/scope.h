@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "backends/cpu/panels.h"
 #include "kernel/evaluator.h"
 #include "plan/stage.h"
 
@@ -54,6 +55,9 @@ class Scope {
   void DeclareTag(const plan::Stage& stage) { tags_.emplace(&stage, builder_.NewVariable(builder_.Int(-1))); }
   const kernel::Variable& TagOf(const plan::Stage& stage) const { return tags_.at(&stage); }
 
+  // What the contractions so far have chosen to pack.
+  Packings& packings() { return packings_; }
+
  private:
   Value WorkerMemory(Value worker) const;
 
@@ -67,6 +71,7 @@ class Scope {
   std::map<const void*, std::pair<int64, int64>> scratch_;  // offset and bytes
   std::map<int, Buffer> buffers_;
   std::map<const plan::Stage*, kernel::Variable> tags_;
+  Packings packings_;
 };
 
 // The lanes that suit most of a stage's work.

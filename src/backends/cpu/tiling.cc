@@ -26,11 +26,14 @@ class Tiler {
       operands_[side] = kernel::DotOperand(dot_, side, point);
       const kernel::Element source = kernel::SourceOf(operands_[side], [&](ir::Value node) {
         if (scope.plan().IsLoaded(node, stage) || node->operands.empty()) return false;
+        if (side == 1 && IsPanelView(node)) return false;
         computes_b_ = computes_b_ || !kernel::IsReadInPlace(node->op);
         pads_b_ = pads_b_ || node->op == ir::Op::kPad;
         return true;
       });
       const bool in_memory = scope.plan().IsLoaded(source.node, stage);
+      if (side == 1 && IsPanelView(source.node)) stored_panel_columns_ = source.node->dims().back();
+      b_is_constant_ = side == 1 && (stored_panel_columns_ > 0 || source.node->op == ir::Op::kConstant);
       sources_[side] = in_memory ? source.node : nullptr;
       offsets_[side] =
           kernel::RowMajorOffset(source.index, in_memory ? scope.BufferOf(source.node).dims : source.node->dims());
@@ -104,7 +107,9 @@ class Tiler {
         const int64 full_panels = vectors / nv;
         const double row = static_cast<double>(full_panels) * step(nv) + (vectors % nv > 0 ? step(vectors % nv) : 0);
         // A narrower last panel needs code of its own.
-        const double cycles = static_cast<double>(CeilDiv(m, mr)) * row * (vectors % nv > 0 ? 1.03 : 1);
+        // For a constant that is stored in panels, it also needs padding.
+        const double ragged = b_is_constant_ ? 1.25 : 1.03;
+        const double cycles = static_cast<double>(CeilDiv(m, mr)) * row * (vectors % nv > 0 ? ragged : 1);
         if (cycles >= best) continue;
         best = cycles;
         tiling_.tile_rows = mr;
@@ -115,6 +120,8 @@ class Tiler {
 
   int64 SumLength() const { return Product(Pick(box_.extents, stage_.reduced)); }
   int64 BytesOfB() const { return SumLength() * tiling_.columns.size() * bytes_; }
+
+  bool IsPrepacked() const { return stored_panel_columns_ == tiling_.panel_columns && !computes_b_; }
 
   void ChoosePacking() {
     const std::optional<int64> stride = offsets_[1].StrideOf(dot_.rank() - 1);
@@ -128,6 +135,7 @@ class Tiler {
     for (int64 axis = 0; axis < dot_.rank(); ++axis) rows *= Uses(1, axis) ? 1 : stage_.domain[axis];
     const int64 tiles = CeilDiv(rows, tiling_.tile_rows);
     tiling_.packs = stride != 1 || (computes_b_ && tiles > 1) || pads_b_ || (tiles >= kMinTilesToPack && !is_compact);
+    if (IsPrepacked()) tiling_.packs = false;
   }
 
   // Walks A in the order of its memory, as few loops as that allows.
@@ -145,7 +153,7 @@ class Tiler {
 
   void ChooseSumBlocks() {
     const int64 l2 = scope_.target().l2_bytes;
-    const bool streams = !tiling_.packs && tiling_.panels() > 1 && 2 * BytesOfB() > l2;
+    const bool streams = !tiling_.packs && !IsPrepacked() && tiling_.panels() > 1 && 2 * BytesOfB() > l2;
     const int64 limit = streams ? kStreamedRows : std::min(kMaxSumBlock, l2 / 2 / (tiling_.panel_columns * bytes_));
     int64 inner = 1;
     size_t cut = tiling_.sums.size() - 1;
@@ -203,6 +211,8 @@ class Tiler {
   std::array<ir::Value, 2> sources_;
   bool computes_b_ = false;
   bool pads_b_ = false;
+  bool b_is_constant_ = false;
+  int64 stored_panel_columns_ = 0;
   Tiling tiling_;
 };
 

@@ -22,8 +22,8 @@ bool IsPublic(const Operation& function) {
 
 class Converter {
  public:
-  explicit Converter(const Module& module)
-      : module_(module), values_(module.value_shapes.size()), constants_(module.value_shapes.size()) {
+  explicit Converter(const Module& module, CustomCalls calls = CustomCalls::kRefuse)
+      : module_(module), calls_(calls), values_(module.value_shapes.size()), constants_(module.value_shapes.size()) {
     FindFunctions(module.operations);
     if (functions_.empty()) FailAt(module.place, "the program has no function");
   }
@@ -193,7 +193,8 @@ class Converter {
               Lookup(b, op.operands, opaque),
               {},
               {},
-              std::span(module_.value_shapes).subspan(op.first_result, op.result_count)};
+              std::span(module_.value_shapes).subspan(op.first_result, op.result_count),
+              calls_};
     if (op.name == "stablehlo.while") return ConvertWithCaptures(site, Op::kWhile, {}, opaque);
     if (op.name == "stablehlo.if" || op.name == "stablehlo.case") {
       if (op.operands.size() != 1) Fail("it has {} operands, expected 1", op.operands.size());
@@ -264,6 +265,7 @@ class Converter {
   }
 
   const Module& module_;
+  CustomCalls calls_;
   std::vector<const Operation*> functions_;
   std::unordered_map<std::string, const Operation*> by_name_;
   std::map<std::pair<const Operation*, bool>, ir::GraphPtr> graphs_;  // null while it is being converted
@@ -275,8 +277,8 @@ class Converter {
 
 }  // namespace
 
-ir::GraphPtr ConvertEntry(const Module& module, const std::string& entry) {
-  Converter converter(module);
+ir::GraphPtr ConvertEntry(const Module& module, const std::string& entry, CustomCalls calls) {
+  Converter converter(module, calls);
   const Operation* function = converter.Find(entry.empty() ? "main" : entry);
   if (function == nullptr && entry.empty() &&
       std::ranges::count_if(converter.functions(), [](auto* f) { return IsPublic(*f); }) == 1) {

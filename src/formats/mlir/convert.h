@@ -2,11 +2,12 @@
 #pragma once
 
 #include "formats/mlir/module.h"
+#include "formats/program.h"
 
 namespace ingot::formats::mlir {
 
 // Without a name, the entry is "main" or else the only public function.
-ir::GraphPtr ConvertEntry(const Module& module, const std::string& entry);
+ir::GraphPtr ConvertEntry(const Module& module, const std::string& entry, CustomCalls calls = CustomCalls::kRefuse);
 
 // The functions of a self-checking module: "main", or else every public one without arguments. Their constants are
 // behind barriers, so that the checks test compiled code and not constant folding.

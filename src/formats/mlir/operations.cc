@@ -263,6 +263,23 @@ Values CheckClose(Site& s) {
   return EmitCheck(s, kExpectClose, static_cast<double>(s.attributes.IntegerOr("max_ulp_difference", 1)));
 }
 
+Values KeepCustomCall(Site& s, const std::string& target) {
+  bool is_row_major = true;
+  for (const char* key : {"operand_layouts", "result_layouts"}) {
+    const Attribute* layouts = s.attributes.Find(key);
+    for (size_t i = 0; layouts != nullptr && i < layouts->items.size(); ++i)
+      is_row_major = is_row_major && std::ranges::is_sorted(layouts->items[i].AsIntegers(), std::greater());
+  }
+  std::vector<Shape> shapes;
+  for (const ShapePtr& result : s.results) shapes.push_back(*result);
+  const Attribute* config = s.attributes.Find("backend_config");
+  const ir::HostCallSite site{.name = target,
+                              .config = config != nullptr ? config->text : "",
+                              .result_shape = shapes.size() == 1 ? shapes[0] : ShapeUtil::MakeTupleShape(shapes),
+                              .has_effects = s.attributes.IntegerOr("has_side_effect", 0) != 0};
+  return s.b.Unpack(CustomCall(s.b, site, s.operands, is_row_major), std::ssize(shapes));
+}
+
 Values ConvertCustomCall(Site& s) {
   const std::string& target = s.attributes.At("call_target_name").AsString();
   if (IsAnnotation(target)) return s.operands;
@@ -281,7 +298,8 @@ Values ConvertCustomCall(Site& s) {
     return EmitSeveral(s, Op::kTopK, ResultShape(s).dimensions().back(), 2);
   }
   if (target == "mhlo.erf" || target == "mhlo.tan") return ConvertOperation("chlo" + target.substr(4), s);
-  RefuseCustomCall(target);
+  if (s.calls == CustomCalls::kRefuse || !s.regions.empty()) RefuseCustomCall(target);
+  return KeepCustomCall(s, target);
 }
 
 struct Rule {

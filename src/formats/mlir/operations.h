@@ -2,6 +2,7 @@
 #pragma once
 
 #include "formats/mlir/module.h"
+#include "formats/program.h"
 #include "ir/builder.h"
 
 namespace ingot::formats::mlir {
@@ -15,6 +16,7 @@ struct Site {
   std::vector<const Attribute*> constants;  // for each operand, its elements if it is a constant
   std::vector<ir::GraphPtr> regions;        // or the functions that a custom call names
   std::span<const ShapePtr> results;        // as declared
+  CustomCalls calls = CustomCalls::kRefuse;
 };
 
 // Returns the values of the results.

@@ -1,12 +1,13 @@
-// From the inputs on the command line to the arguments of a program.
+// From array files and literals to the arguments of a program.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "ir/graph.h"
 
-namespace ingot::cli {
+namespace ingot::runtime {
 
 struct InputRequest {
   std::vector<std::string> words;  // array files and literals
@@ -18,4 +19,13 @@ struct InputRequest {
 // if all of them have one. All other arrays fill the remaining parameters in order.
 std::vector<Literal> ReadInputs(const ir::Graph& graph, const InputRequest& request);
 
-}  // namespace ingot::cli
+struct Weights {
+  std::vector<std::optional<Literal>> arrays;  // one for each array of the parameters, depth first
+  std::vector<std::string> unused;             // the names in the files that no parameter has
+};
+
+// Values for some of the parameters, matched as above, except that an archive may hold more than the program needs.
+// `request` names files only.
+Weights ReadWeights(const ir::Graph& graph, const InputRequest& request);
+
+}  // namespace ingot::runtime

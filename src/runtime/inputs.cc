@@ -1,4 +1,4 @@
-#include "cli/inputs.h"
+#include "runtime/inputs.h"
 
 #include <cstring>
 #include <filesystem>
@@ -12,7 +12,7 @@
 #include "interpreter/interpreter.h"
 #include "ir/builder.h"
 
-namespace ingot::cli {
+namespace ingot::runtime {
 namespace {
 
 // One array of one parameter.
@@ -119,7 +119,8 @@ Literal RandomArray(const Shape& shape, std::mt19937_64& random) {
   return array;
 }
 
-// The open slot with this name, or else the only one whose name ends with it.
+// The open slot with this name, or else the only one whose name ends with it. A path from the top of an argument
+// outranks a deeper one: "conv.w" is "params.conv.w" although there is a "params.layer1.conv.w".
 Slot* FindSlot(std::vector<Slot>& slots, const std::string& name) {
   const std::string wanted = DottedName(name);
   const std::string ending = "." + wanted;
@@ -129,11 +130,17 @@ Slot* FindSlot(std::vector<Slot>& slots, const std::string& name) {
     if (slot.dotted_name == wanted) return &slot;
     if (slot.dotted_name.ends_with(ending)) endings.push_back(&slot);
   }
+  const auto is_deep = [&](const Slot* slot) {
+    return slot->dotted_name.find('.') + ending.size() < slot->dotted_name.size();
+  };
+  if (!std::ranges::all_of(endings, is_deep)) std::erase_if(endings, is_deep);
   return endings.size() == 1 ? endings[0] : nullptr;
 }
 
-// Fills the slots that the file's arrays name, or else adds the arrays to `unnamed`.
-void ReadFileInputs(const std::string& path, bool convert, std::vector<Slot>& slots, std::vector<Input>& unnamed) {
+// Fills the slots that the file's arrays name, or else adds the arrays to `unnamed`. Arrays that name no slot, beside
+// some that do, are listed in `unused`, or refused if that is null.
+void ReadFileInputs(const std::string& path, bool convert, std::vector<Slot>& slots, std::vector<Input>& unnamed,
+                    std::vector<std::string>* unused = nullptr) {
   std::vector<formats::StoredArray> arrays =
       formats::ReadArrayFile(formats::ReadFile(path, MemoryLimit(), "this machine's memory"), path);
   std::vector<Slot*> named;
@@ -141,7 +148,7 @@ void ReadFileInputs(const std::string& path, bool convert, std::vector<Slot>& sl
   for (const formats::StoredArray& array : arrays) named.push_back(FindSlot(slots, array.name));
   const auto missing = std::ranges::find(named, nullptr);
   const auto matched = std::ranges::find_if(named, [](const Slot* slot) { return slot != nullptr; });
-  if (missing != named.end() && matched != named.end()) {
+  if (missing != named.end() && matched != named.end() && unused == nullptr) {
     Fail("{}: its array '{}' is named like a parameter, but '{}' is not; name all of them so, or none", path,
          formats::Excerpt(arrays[matched - named.begin()].name),
          formats::Excerpt(arrays[missing - named.begin()].name));
@@ -150,7 +157,9 @@ void ReadFileInputs(const std::string& path, bool convert, std::vector<Slot>& sl
     const std::string origin =
         arrays[i].name.empty() ? path : fmt::format("'{}' in {}", formats::Excerpt(arrays[i].name), path);
     Input input{origin, std::move(arrays[i])};
-    if (named[i] == nullptr) {
+    if (named[i] == nullptr && matched != named.end()) {
+      unused->push_back(input.array->name);
+    } else if (named[i] == nullptr) {
       unnamed.push_back(std::move(input));
     } else if (named[i]->value) {
       Fail("{} is a second value for {}", origin, named[i]->description);
@@ -202,4 +211,18 @@ std::vector<Literal> ReadInputs(const ir::Graph& graph, const InputRequest& requ
   return arguments;
 }
 
-}  // namespace ingot::cli
+Weights ReadWeights(const ir::Graph& graph, const InputRequest& request) {
+  std::vector<Slot> slots = SlotsOf(graph);
+  std::vector<Input> unnamed;
+  Weights weights;
+  for (const std::string& path : request.words) ReadFileInputs(path, request.convert, slots, unnamed, &weights.unused);
+  auto next = unnamed.begin();
+  for (Slot& slot : slots) {
+    if (!slot.value && next != unnamed.end()) Fill(slot, std::move(*next++), request.convert);
+    weights.arrays.push_back(std::move(slot.value));
+  }
+  if (next != unnamed.end()) Fail("no parameter is named like {}, and none is left to take it", next->origin);
+  return weights;
+}
+
+}  // namespace ingot::runtime

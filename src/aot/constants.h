@@ -1,0 +1,47 @@
+// Work on a program's large constants that is done once, when it is compiled. No constant comes to be stored twice.
+#pragma once
+
+#include <functional>
+#include <unordered_map>
+
+#include "base/options.h"
+#include "ir/builder.h"
+#include "kernel/ir.h"
+
+namespace ingot::aot {
+
+// Up to this many elements a constant is left to the optimizer, and a copy of it does not matter.
+inline constexpr int64 kSmallElements = 4096;
+
+// Puts large constants behind barriers. The optimizer would fold them slowly, and keep a copy for each use.
+ir::GraphPtr ShieldConstants(const ir::GraphPtr& graph);
+
+// These take a graph as passes::Optimize leaves it. The first replaces what depends only on constants with its value,
+// unless that is larger, and moves constants into the loops that read them.
+ir::GraphPtr FoldConstants(const ir::GraphPtr& optimized, const Options& options);
+// The second stores constants in the panels that their contractions would otherwise copy them into at each run.
+ir::GraphPtr PrepackConstants(const ir::GraphPtr& folded, const kernel::Target& target, const Options& options);
+
+// Computes arrays from constants with the JIT, all in one program.
+class Precomputation {
+ public:
+  explicit Precomputation(const Options& options) : options_(options), builder_("precompute") {}
+
+  ir::Builder& builder() { return builder_; }
+  // A Constant node of any graph, as a value of this one.
+  ir::Value Import(const ir::Node& constant);
+  // `key` is the node of the other graph that the value is for.
+  void Want(ir::Value key, ir::Value value) { wanted_.emplace_back(key, value); }
+  std::unordered_map<ir::Value, ir::ConstantValue> Run();
+
+ private:
+  const Options& options_;
+  ir::Builder builder_;
+  std::vector<const void*> arguments_;
+  std::vector<std::pair<ir::Value, ir::Value>> wanted_;
+};
+
+// Visits the graph, and the regions of its loops and conditionals at any depth, each once.
+void ForEachFlowGraph(const ir::Graph& graph, const std::function<void(const ir::Graph&)>& visit);
+
+}  // namespace ingot::aot

@@ -1,0 +1,45 @@
+#include "aot/interface.h"
+
+#include "base/error.h"
+
+namespace ingot::aot {
+namespace {
+
+std::string Stem(const ir::HostCallSite& site) {
+  switch (site.kind) {
+    case ir::HostCallKind::kInfeed: return "infeed";
+    case ir::HostCallKind::kOutfeed: return "outfeed";
+    case ir::HostCallKind::kTrace: return Identifier("trace " + site.name);
+    case ir::HostCallKind::kCustomCall: return Identifier("call " + site.name);
+    default: Unsupported("'{}' needs Ingot's runtime, so it cannot be compiled ahead of time", site.name);
+  }
+}
+
+}  // namespace
+
+std::string Identifier(std::string_view text) {
+  constexpr size_t kLongest = 200;
+  std::string identifier;
+  for (const char c : text.substr(0, kLongest)) {
+    if ((c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9')) {
+      identifier += c;
+    } else if (!identifier.empty() && !identifier.ends_with('_')) {
+      identifier += '_';
+    }
+  }
+  if (identifier.ends_with('_')) identifier.pop_back();
+  return identifier;
+}
+
+void Interface::AddSite(const ir::HostCallSite& site) {
+  const auto known = std::ranges::find(imports, site, &Import::site);
+  import_of_site.push_back(known - imports.begin());
+  if (known != imports.end()) return;
+  const std::string stem = name + "_" + Stem(site);
+  std::string symbol = stem;
+  for (int number = 2; std::ranges::count(imports, symbol, &Import::symbol) > 0; ++number)
+    symbol = fmt::format("{}_{}", stem, number);
+  imports.push_back({symbol, site, Leaves(ShapeUtil::MakeTupleShape(site.operand_shapes)), Leaves(site.result_shape)});
+}
+
+}  // namespace ingot::aot

@@ -1,0 +1,19 @@
+#include "ingot/ahead_of_time.h"
+
+#include "aot/compile.h"
+#include "client/state.h"
+#include "runtime/inputs.h"
+
+namespace ingot {
+
+Status CompileAheadOfTime(const Computation& computation, const std::string& path, const AheadOfTimeOptions& options) {
+  return Guard([&] {
+    const ir::GraphPtr& graph = internal::GraphOf(computation);
+    aot::CompileToFiles(
+        graph, runtime::ReadWeights(*graph, {options.weights}).arrays, path,
+        {.threads = options.threads, .fast_math = options.fast_math, .cpu = options.cpu, .target = options.target},
+        options.pool_header);
+  });
+}
+
+}  // namespace ingot

@@ -1,0 +1,51 @@
+#include "codegen/legalize.h"
+
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/IntrinsicInst.h>
+#include <llvm/IR/Module.h>
+
+namespace ingot::codegen {
+namespace {
+
+namespace intrinsic = llvm::Intrinsic;
+
+bool IsRounding(intrinsic::ID id) {
+  return id == intrinsic::roundeven || id == intrinsic::floor || id == intrinsic::ceil || id == intrinsic::trunc;
+}
+
+// LLVM would call libm for each lane, and only recent versions of glibc have roundeven.
+llvm::Value* Round(llvm::IRBuilder<>& b, intrinsic::ID id, llvm::Value* x) {
+  llvm::Type* type = x->getType();
+  const auto number = [&](double value) { return llvm::ConstantFP::get(type, value); };
+  const auto with_sign = [&](llvm::Value* magnitude) { return b.CreateCopySign(magnitude, x); };
+  const auto one_if = [&](llvm::Value* condition) { return b.CreateSelect(condition, number(1), number(0)); };
+  // From here on floats are whole, so adding it rounds away the fraction.
+  llvm::Constant* whole = number(type->getScalarType()->isFloatTy() ? 0x1p23 : 0x1p52);
+  llvm::Value* magnitude = b.CreateUnaryIntrinsic(intrinsic::fabs, x);
+  llvm::Value* rounded = b.CreateFSub(b.CreateFAdd(magnitude, whole), whole);
+  if (id == intrinsic::trunc) {
+    rounded = b.CreateFSub(rounded, one_if(b.CreateFCmpOGT(rounded, magnitude)));
+  } else if (id != intrinsic::roundeven) {
+    rounded = with_sign(rounded);
+    rounded = id == intrinsic::floor ? b.CreateFSub(rounded, one_if(b.CreateFCmpOGT(rounded, x)))
+                                     : b.CreateFAdd(rounded, one_if(b.CreateFCmpOLT(rounded, x)));
+  }
+  return b.CreateSelect(b.CreateFCmpOLT(magnitude, whole), with_sign(rounded), x);
+}
+
+}  // namespace
+
+void Legalize(const Machine& machine, llvm::Module& module) {
+  for (llvm::Function& function : llvm::make_early_inc_range(module)) {
+    if (!machine.tuned_for.empty() && !function.isDeclaration()) function.addFnAttr("tune-cpu", machine.tuned_for);
+    if (machine.has_rounding || !IsRounding(function.getIntrinsicID())) continue;
+    for (llvm::User* user : llvm::make_early_inc_range(function.users())) {
+      auto* call = llvm::cast<llvm::CallInst>(user);
+      llvm::IRBuilder<> b(call);
+      call->replaceAllUsesWith(Round(b, function.getIntrinsicID(), call->getArgOperand(0)));
+      call->eraseFromParent();
+    }
+  }
+}
+
+}  // namespace ingot::codegen

@@ -1,0 +1,56 @@
+import ctypes
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+import ingot
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+
+def run_linked(stem, arguments, results):
+    """Links the object as a shared library and runs it, into arrays like `results`."""
+    subprocess.run(["cc", "-shared", "-Wl,--no-undefined", f"{stem}.o", "-lm", "-o", f"{stem}.so"], check=True)
+    scratch_bytes = int(Path(f"{stem}.h").read_text().split("_SCRATCH_BYTES ")[1].split()[0])
+    scratch = np.empty(scratch_bytes + 64, np.uint8)
+    results = [np.empty_like(result) for result in results]
+    lists = [(ctypes.c_void_p * len(arrays))(*(a.ctypes.data for a in arrays)) for arrays in (arguments, results)]
+    aligned = ctypes.c_void_p(-(-scratch.ctypes.data // 64) * 64)
+    assert getattr(ctypes.CDLL(f"{stem}.so"), f"{stem.name}_run")(*lists, aligned, None) == 0
+    return results
+
+
+class ExportTest(unittest.TestCase):
+    def setUp(self):
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.random = np.random.default_rng(0)
+
+    def test_factorizations_transforms_and_random_numbers_need_no_runtime(self):
+        def function(a, unused, key):
+            spd = a @ a.T + 6 * jnp.eye(6)
+            spectrum = jnp.fft.rfft(jnp.sort(a))
+            noise = jax.random.normal(key, (6,))
+            return jnp.linalg.cholesky(spd), jnp.linalg.solve(spd, noise), jnp.linalg.eigvalsh(spd), spectrum
+
+        arguments = [self.random.normal(size=(6, 6)).astype(np.float32), np.zeros(2, np.int32), np.uint32([0, 7])]
+        ingot.export(function, *arguments, path=self.folder / "mixed")
+        with jax.default_device(jax.devices("cpu")[0]):
+            expected = [np.asarray(result) for result in jax.jit(function)(*arguments)]
+        for found, wanted in zip(run_linked(self.folder / "mixed", arguments, expected), expected, strict=True):
+            np.testing.assert_allclose(found, wanted, rtol=1e-4, atol=1e-5)
+
+    def test_weights_come_from_files_and_closures(self):
+        w, b, x = (self.random.normal(size=shape).astype(np.float32) for shape in [(90, 128), (128,), (40, 90)])
+        np.savez(self.folder / "weights.npz", **{"dense.w": w})
+        stem = self.folder / "dense"
+        params = {"dense": {"w": jax.ShapeDtypeStruct(w.shape, w.dtype)}}
+        ingot.export(lambda x, p: x @ p["dense"]["w"] + b, x, params, path=stem, weights=self.folder / "weights.npz")
+        self.assertIn("DENSE_ARG_COUNT 1", stem.with_suffix(".h").read_text())
+        np.testing.assert_allclose(run_linked(stem, [x], [x @ w])[0], x @ w + b, atol=1e-4)
+
+    def test_a_refusal_writes_nothing(self):
+        with self.assertRaisesRegex(ingot.IngotError, "cannot generate code for the target"):
+            ingot.export(jnp.sin, 1.0, path=self.folder / "sine", target="z80")
+        self.assertEqual(list(self.folder.iterdir()), [])
