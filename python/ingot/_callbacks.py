@@ -1,7 +1,4 @@
-"""Python functions that compiled programs call.
-
-A call is an outfeed of the arguments and then, if there are results, an infeed of them. Both carry the function's key.
-"""
+"""Python functions that compiled programs call, through a custom call whose configuration says which."""
 
 import ctypes
 import functools
@@ -17,14 +14,23 @@ import numpy as np
 
 from ingot import _library
 
+TARGET = "ingot.python"
+LAPACK_PREFIX = "lapack "
+
 _callbacks: weakref.WeakValueDictionary[str, "Callback"] = weakref.WeakValueDictionary()
-_this_thread = threading.local()
+# Each thread's last. Python forgets a native thread's threading.local as soon as the call returns.
+_errors: dict[int, Any] = {}
 
 
 def _view(address: int | None, like: Any) -> Any:
     size = math.prod(like.shape) * like.dtype.itemsize
     memory = (ctypes.c_char * size).from_address(address) if address and size else bytearray()
     return np.frombuffer(memory, like.dtype).reshape(like.shape)
+
+
+def views(addresses: Any, arrays: Sequence[Any]) -> list[Any]:
+    """Of a running program's memory, which lasts only as long as the call. Each of `arrays` has a shape and a dtype."""
+    return [_view(addresses[i], like) for i, like in enumerate(arrays)]
 
 
 class Callback:
@@ -34,36 +40,41 @@ class Callback:
         self.function, self.arguments, self.results = function, arguments, results
         self.key = uuid.uuid4().hex  # so that a program saved by another process cannot reach the wrong function
         _callbacks[self.key] = self
-        _installed_handler()
 
-    def call(self, addresses: Any) -> list[Any]:
-        returned = self.function(*(_view(addresses[i], like).copy() for i, like in enumerate(self.arguments)))
-        values = [np.asarray(value) for value in returned]
-        found, expected = ([f"{a.dtype}{list(a.shape)}" for a in arrays] for arrays in (values, self.results))
-        if found != expected:
-            raise ValueError(f"the callback returned {found}, expected {expected}")
-        return values
+    def call(self, operands: Any, results: Any) -> None:
+        values = self.function(*(view.copy() for view in views(operands, self.arguments)))
+        if len(values) != len(self.results):
+            raise RuntimeError(f"Mismatched number of outputs: expected {len(self.results)}, found {len(values)}")
+        for i, (value, result) in enumerate(zip(values, views(results, self.results), strict=True)):
+            for what in ("shape", "dtype"):
+                if (found := getattr(value, what)) != (expected := getattr(result, what)):
+                    raise RuntimeError(f"Incorrect output {what} for result {i}: expected {expected}, found {found}")
+            result[...] = value
 
 
-def _handle(config: bytes, is_infeed: int, addresses: Any) -> int | None:
+def _dispatch(config: str, operands: Any, results: Any) -> None:
+    if config.startswith(LAPACK_PREFIX):
+        from ingot import _lapack
+
+        _lapack.call(config.removeprefix(LAPACK_PREFIX), operands, results)
+    elif callback := _callbacks.get(config):
+        callback.call(operands, results)
+    else:
+        raise LookupError("the program calls a Python function of the process that compiled it")
+
+
+def _handle(config: bytes, operands: Any, results: Any) -> int | None:
     try:
-        callback = _callbacks.get(config.decode())
-        if callback is None:
-            raise LookupError("the program has an infeed or outfeed that is not a callback of this process")
-        if is_infeed:
-            for i, value in enumerate(_this_thread.__dict__.pop("results")):
-                _view(addresses[i], value)[...] = value
-        else:
-            _this_thread.results = callback.call(addresses)
+        _dispatch(config.decode(), operands, results)
         return None
     except BaseException:  # nothing may pass through the native frames
         message = "a callback failed:\n" + traceback.format_exc()
-        _this_thread.error = ctypes.create_string_buffer(message.encode(errors="replace"))
-        return ctypes.addressof(_this_thread.error)
+        error = _errors[threading.get_ident()] = ctypes.create_string_buffer(message.encode(errors="replace"))
+        return ctypes.addressof(error)
 
 
 @functools.cache
-def _installed_handler() -> Any:
-    handler = _library.FeedHandler(_handle)
-    _library.load().ingot_set_feed_handler(handler)
+def install() -> Any:
+    handler = _library.PythonHandler(_handle)
+    _library.load().ingot_set_python_handler(handler)
     return handler

@@ -1,5 +1,7 @@
 """Makes Ingot a JAX platform. Every use of JAX's private names is here, and each part fails by itself."""
 
+import ctypes
+import socket
 import warnings
 from typing import Any
 
@@ -7,16 +9,34 @@ import jax
 import numpy as np
 from jax.interpreters import mlir
 
-from ingot import _library
+from ingot import _callbacks, _library
 
 PLATFORM = "ingot"
+# The shorter side of a matrix from which on LAPACK is the faster, despite the call into Python.
+_SMALLEST_FOR_LAPACK = {"eigh": 24, "svd": 24, "qr": 64, "geqrf": 64, "lu": 128}
+
+
+def _client_options() -> dict[str, str]:
+    """Under jax.distributed, the address for the others to connect to: the one that reaches the coordinator."""
+    from jax._src import distributed
+
+    coordinator = distributed.global_state.coordinator_address
+    if not coordinator or PLATFORM not in (jax.config.jax_platforms or "").split(","):
+        return {}
+    host, _, port = coordinator.rpartition(":")
+    # Every process must choose the same family. Connecting a datagram socket sends nothing.
+    family, kind, _, _, address = min(socket.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_DGRAM))
+    with socket.socket(family, kind) as probe:
+        probe.connect(address)
+        return {"address": probe.getsockname()[0]}
 
 
 def _register_platform() -> None:
     from jax._src import xla_bridge
 
     # The priority is below the CPU's, so that installing Ingot does not change the default platform.
-    xla_bridge.register_plugin(PLATFORM, priority=-1, library_path=_library.path())
+    xla_bridge.register_plugin(PLATFORM, priority=-1, library_path=_library.path(), options=_client_options)
+    _callbacks.install()
 
 
 def _accept_donation() -> None:
@@ -25,20 +45,55 @@ def _accept_donation() -> None:
     private_mlir._platforms_with_donation.append(PLATFORM)
 
 
+def _call_python(config: str, operands: Any, results: Any, has_side_effect: bool) -> Any:
+    from jax._src.lib.mlir import ir
+    from jax._src.lib.mlir.dialects import hlo
+
+    types = [ir.RankedTensorType.get(result.shape, mlir.dtype_to_ir_type(result.dtype)) for result in results]
+    settings = {"backend_config": ir.StringAttr.get(config), "has_side_effect": ir.BoolAttr.get(has_side_effect)}
+    return list(hlo.CustomCallOp(types, list(operands), _callbacks.TARGET, **settings).results)
+
+
+def _factorization_rule(name: str, compiled: Any) -> Any:
+    """LAPACK is faster for large matrices. Compiled code is faster for small ones, and runs without Python."""
+
+    def rule(ctx: Any, *operands: Any, **settings: Any) -> Any:
+        from ingot import _lapack
+
+        matrix = ctx.avals_in[0]
+        exporting = ctx.module_context.lowering_parameters.for_export
+        has_routine = not exporting and name in _lapack.FUNCTIONS and matrix.dtype.char in "fdFD"
+        if compiled and not (has_routine and min(matrix.shape[-2:]) >= _SMALLEST_FOR_LAPACK[name]):
+            return compiled(ctx, *operands, **settings)
+        if exporting:
+            raise NotImplementedError(f"Ingot computes {name} with SciPy's LAPACK, so it cannot be exported")
+        if not has_routine:
+            raise NotImplementedError(f"Unsupported dtype {matrix.dtype} for {name}")
+        if settings.get("sort_eig_vals"):
+            raise NotImplementedError("The sort feature of LAPACK's gees routine is not implemented.")
+        if matrix.size == 0:
+            return [mlir.ir_constant(np.zeros(result.shape, result.dtype)) for result in ctx.avals_out]
+        config = _callbacks.LAPACK_PREFIX + _lapack.describe(name, settings, [matrix, *ctx.avals_out])
+        return _call_python(config, operands, ctx.avals_out, has_side_effect=False)
+
+    return rule
+
+
 def _register_linear_algebra() -> None:
     from jax._src.lax import linalg
 
     from ingot import _jax_linalg
 
-    _jax_linalg.register(PLATFORM, getattr(linalg, "geqrf_p", None))
+    algorithms = _jax_linalg.ALGORITHMS | {"lu": linalg._lu_python}
+    for name in [*algorithms, "eig", "schur", "hessenberg", "tridiagonal"]:
+        primitive = getattr(linalg, name + "_p")
+        compiled = name in algorithms and mlir.lower_fun(algorithms[name], primitive.multiple_results)
+        mlir.register_lowering(primitive, _factorization_rule(name, compiled), platform=PLATFORM)
 
 
-def _emit_callback(ctx: Any, function: Any, token: Any, operands: Any, arguments: Any, results: Any, **_: Any) -> Any:
-    from jax._src.lib.mlir import ir
-    from jax._src.lib.mlir.dialects import hlo
-
-    from ingot._callbacks import Callback
-
+def _emit_callback(
+    ctx: Any, function: Any, token: Any, operands: Any, arguments: Any, results: Any, *, has_side_effect: bool, **_: Any
+) -> Any:
     try:
         jax.devices("cpu")
     except RuntimeError:
@@ -48,15 +103,10 @@ def _emit_callback(ctx: Any, function: Any, token: Any, operands: Any, arguments
         arrays = [np.asarray(value) for value in function(*values)]
         return [array.astype(jax.dtypes.canonicalize_dtype(array.dtype), copy=False) for array in arrays]
 
-    callback = Callback(canonical, list(arguments), list(results))
+    callback = _callbacks.Callback(canonical, list(arguments), list(results))
     ctx.module_context.add_keepalive(callback)
-    key = ir.StringAttr.get(callback.key)
-    token = hlo.OutfeedOp(list(operands), token or hlo.create_token(), outfeed_config=key).result
-    if not results:
-        return [], token, None
-    types = [ir.RankedTensorType.get(result.shape, mlir.dtype_to_ir_type(result.dtype)) for result in results]
-    *values, token = hlo.InfeedOp([*types, hlo.TokenType.get()], token, infeed_config=key).results
-    return values, token, None
+    # Ingot keeps effects in their order, so the token need not pass through the call.
+    return _call_python(callback.key, operands, results, has_side_effect), token, None
 
 
 def _register_callbacks() -> None:
@@ -74,12 +124,37 @@ def _register_callbacks() -> None:
     mlir.register_lowering(checkify.check_p, checkify.check_lowering_rule, platform=PLATFORM)
 
 
+def _register_collective_broadcast() -> None:
+    from jax._src.lax import parallel
+
+    mlir.register_lowering(parallel.pbroadcast_p, parallel._pbroadcast_lowering, platform=PLATFORM)
+
+
+def _show_optimized_programs() -> None:
+    """The plugin's own call for this would have to give XLA's HLO."""
+    from jax._src.interpreters import pxla
+
+    original = pxla.MeshExecutable.as_text
+
+    def as_text(self: Any) -> Any:
+        executable = self.xla_extension_executable()
+        if executable.client.platform != PLATFORM:
+            return original(self)
+        text = ctypes.c_char_p()
+        _library.check(_library.load().ingot_optimized_text(executable.fingerprint, ctypes.byref(text)))
+        return (text.value or b"").decode(errors="replace")
+
+    pxla.MeshExecutable.as_text = as_text
+
+
 def initialize() -> None:
     parts = [
         (_register_platform, "the platform 'ingot'"),
         (_accept_donation, "donate_argnums"),
-        (_register_linear_algebra, "qr, eigh and svd"),
+        (_register_linear_algebra, "matrix factorizations"),
         (_register_callbacks, "callbacks and jax.debug.print"),
+        (_register_collective_broadcast, "lax.pbroadcast"),
+        (_show_optimized_programs, "as_text() of compiled functions"),
     ]
     for register, feature in parts:
         try:

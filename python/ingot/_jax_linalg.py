@@ -11,7 +11,6 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jax.interpreters import mlir
 
 Array = Any
 MAX_SWEEPS = 60  # convergence is quadratic, and about ten are needed
@@ -213,16 +212,11 @@ def _batched(algorithm: Callable[..., Any]) -> Callable[..., Any]:
     return run
 
 
-def register(platform: str, geqrf: Any = None) -> None:
-    """Adds the rules for a platform. `geqrf` is JAX's private primitive behind qr(mode="raw")."""
-    rules: list[tuple[Any, Callable[..., Any]]] = [
-        (lax.linalg.qr_p, _qr),
-        (lax.linalg.householder_product_p, _multiply_reflectors),
-        (lax.linalg.eigh_p, _eigh),
-        (lax.linalg.svd_p, _svd),
-        (geqrf, lambda a: _factor(a)[:2]),
-    ]
-    for primitive, algorithm in rules:
-        if primitive is not None:
-            rule = mlir.lower_fun(_batched(algorithm), multiple_results=primitive.multiple_results)
-            mlir.register_lowering(primitive, rule, platform=platform)
+# By the name of JAX's primitive.
+ALGORITHMS = {
+    "qr": _batched(_qr),
+    "geqrf": _batched(lambda a: _factor(a)[:2]),
+    "householder_product": _batched(_multiply_reflectors),
+    "eigh": _batched(_eigh),
+    "svd": _batched(_svd),
+}

@@ -5,7 +5,8 @@ import functools
 import os
 from pathlib import Path
 
-FeedHandler = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_char_p, ctypes.c_int, ctypes.POINTER(ctypes.c_void_p))
+_Pointers = ctypes.POINTER(ctypes.c_void_p)
+PythonHandler = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_char_p, _Pointers, _Pointers)
 
 
 class IngotError(Exception):
@@ -25,9 +26,11 @@ def load() -> ctypes.CDLL:
     library.ingot_arrays.argtypes = [pointer, ctypes.c_int]
     library.ingot_run.argtypes = [pointer, pointer, size, pointer, size]
     library.ingot_free.argtypes = [pointer]
-    library.ingot_set_feed_handler.argtypes = [FeedHandler]
+    library.ingot_set_python_handler.argtypes = [PythonHandler]
+    library.ingot_optimized_text.argtypes = [text, pointer]
+    library.ingot_optimized_text.restype = text
     library.ingot_compile.restype = library.ingot_arrays.restype = library.ingot_run.restype = text
-    library.ingot_free.restype = library.ingot_set_feed_handler.restype = None
+    library.ingot_free.restype = library.ingot_set_python_handler.restype = None
     return library
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
-from ingot import _library
+from ingot import _callbacks, _library
 
 _PREFIXES = {"s": "int", "u": "uint", "f": "float", "bf": "bfloat", "c": "complex"}
 
@@ -41,6 +41,7 @@ class Program:
 
     def __init__(self, source: bytes, file_name: str, entry: str) -> None:
         library = _library.load()
+        _callbacks.install()
         self._handle = ctypes.c_void_p()
         names = os.fsencode(file_name), entry.encode()
         _library.check(library.ingot_compile(source, len(source), *names, ctypes.byref(self._handle)))

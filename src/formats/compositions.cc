@@ -175,7 +175,7 @@ void RefuseCustomCall(std::string_view target) {
 void RefuseOperation(std::string_view name) {
   for (const std::string_view prefix : {"all", "collective", "cross", "reduce_scatter", "reduce-scatter", "send",
                                         "recv", "manual_computation", "ragged-all"}) {
-    if (name.starts_with(prefix)) Unsupported("communication between devices is not supported");
+    if (name.starts_with(prefix)) Unsupported("this kind of communication between devices is not supported");
   }
   if (name.find("quantize") != std::string_view::npos) Unsupported("quantized operations are not supported");
   Unsupported("this operation is unknown or not supported");

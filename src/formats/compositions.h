@@ -35,6 +35,9 @@ ir::Values SortedPrefix(ir::Builder& b, const ir::Values& operands, int64 dimens
 ir::Value Infeed(ir::Builder& b, const Shape& shape, std::string config);
 void Outfeed(ir::Builder& b, ir::Value data, std::string config);
 
+// The custom call through which the Python package has a program call one of its functions.
+inline constexpr std::string_view kPythonCall = "ingot.python";
+
 // Whether a custom call only says where its operands should live.
 bool IsAnnotation(std::string_view target);
 // A call that the application will supply. The site needs no operand shapes.

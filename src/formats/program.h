@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "ir/graph.h"
+#include "formats/device_program.h"
 
 namespace ingot::formats {
 
@@ -15,6 +15,10 @@ enum class CustomCalls : std::uint8_t { kRefuse, kKeep };
 // `file_name` is for messages and locations. Without `entry`, the program's own entry is taken.
 ir::GraphPtr ReadProgram(std::string_view text, const std::string& file_name, const std::string& entry = "",
                          CustomCalls calls = CustomCalls::kRefuse);
+
+// The same, but the program may be for several devices.
+DeviceProgram ReadDeviceProgram(std::string_view text, const std::string& file_name, const std::string& entry = "",
+                                CustomCalls calls = CustomCalls::kRefuse);
 
 // The test functions of a self-checking StableHLO program, from all its parts (separated by "// -----" lines), with
 // their constants kept opaque. See formats/checks.h.

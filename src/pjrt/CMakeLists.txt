@@ -2,10 +2,13 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_library(ingot_pjrt MODULE ${sources})
 target_compile_definitions(ingot_pjrt PRIVATE INGOT_VERSION="${PROJECT_VERSION}")
-target_link_libraries(ingot_pjrt PRIVATE ingot_aot)
+target_link_libraries(ingot_pjrt PRIVATE ingot_aot ${CMAKE_DL_LIBS})
 target_link_options(ingot_pjrt PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
                                        LINKER:--gc-sections)
 set_target_properties(ingot_pjrt PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+if(TARGET ingot_gloo)
+  add_dependencies(ingot_pjrt ingot_gloo)
+endif()
 
 if(SKBUILD)
   install(TARGETS ingot_pjrt DESTINATION ingot COMPONENT python)

@@ -9,13 +9,13 @@
 
 namespace ingot::pjrt {
 
-// The objects that the caller sees only as pointers. The one Device also stands for its description and its memory,
+// The objects that the caller sees only as pointers. A Device also stands for its description and its memory,
 // and an Executable is always loaded.
-struct Client;
-struct Device;
+class Client;
+class Device;
 struct Event;
 struct Failure;
-class Buffer;
+struct Buffer;
 struct Executable;
 
 enum class ErrorCode : int {
@@ -51,11 +51,22 @@ struct Call : Head {
   static constexpr int kSlot = kIndex;
 };
 
-inline constexpr int kIntegerList = 2;  // a NamedValue's type
+enum class ValueType : int { kString, kInt64, kInt64List, kFloat };
 
 // NOLINTBEGIN(readability-identifier-naming): the names are PJRT's
 // clang-format off
-struct NamedValue : Head { Text name; int type; List<int64> int64_array_value; };
+union NamedValueData { const char* string_value; int64 int64_value; const int64* int64_array_value; float float_value; };
+struct NamedValue : Head { Text name; ValueType type; NamedValueData data; size_t value_size; };
+using CallbackError = Failure* (*)(ErrorCode, const char*, size_t);
+struct KeyValueGetCallback_Args : Head {
+  Text key; int timeout_in_ms; CallbackError* callback_error; void* user_arg; char* value; size_t value_size;
+  void (*value_deleter_callback)(char*);
+};
+struct KeyValuePutCallback_Args : Head { Text key; Text value; CallbackError* callback_error; void* user_arg; };
+struct ExecuteOptions : Head {
+  void* send_callbacks; void* recv_callbacks; size_t num_send_ops; size_t num_recv_ops; int launch_id;
+  List<int64> non_donatable_input_indices;
+};
 struct Program : Head { Text code; Text format; };
 struct Buffer_MemoryLayout_Tiled : Head {
   List<int64> minor_to_major; const int64* tile_dims; List<size_t> tile_dim_sizes;
@@ -73,7 +84,8 @@ struct Event_Error : Call<7> { Event* event; };
 struct Event_Await : Call<8> { Event* event; };
 struct Event_OnReady : Call<9> { Event* event; void (*callback)(Failure*, void*); void* user_arg; };
 struct Client_Create : Call<10> {
-  List<NamedValue> create_options; std::array<void*, 4> kv_get_callback; Client* client;
+  List<NamedValue> create_options; Failure* (*kv_get_callback)(KeyValueGetCallback_Args*); void* kv_get_user_arg;
+  Failure* (*kv_put_callback)(KeyValuePutCallback_Args*); void* kv_put_user_arg; Client* client;
 };
 struct Client_Destroy : Call<11> { Client* client; };
 struct Client_PlatformName : Call<12> { Client* client; Text platform_name; };
@@ -105,6 +117,9 @@ struct Device_IsAddressable : Call<30> { Device* device; bool is_addressable; };
 struct Device_LocalHardwareId : Call<31> { Device* device; int local_hardware_id; };
 struct Device_AddressableMemories : Call<32> { Device* device; List<Device*> memories; };
 struct Device_DefaultMemory : Call<33> { Device* device; Device* memory; };
+struct Device_MemoryStats : Call<34> {
+  Device* device; int64 bytes_in_use; int64 peak_bytes_in_use; bool peak_bytes_in_use_is_set;
+};
 struct Memory_Id : Call<35> { Device* memory; int id; };
 struct Memory_Kind : Call<36> { Device* memory; Text kind; };
 struct Memory_Kind_Id : Call<97> { Device* memory; int kind_id; };
@@ -116,6 +131,11 @@ struct Executable_Name : Call<41> { Executable* executable; Text executable_name
 struct Executable_NumReplicas : Call<42> { Executable* executable; size_t num_replicas; };
 struct Executable_NumPartitions : Call<43> { Executable* executable; size_t num_partitions; };
 struct Executable_NumOutputs : Call<44> { Executable* executable; size_t num_outputs; };
+struct Executable_GetCostAnalysis : Call<46> {
+  Executable* executable; size_t num_properties; const NamedValue* properties;
+};
+struct Executable_OptimizedProgram : Call<48> { Executable* executable; Program* program; };
+struct Executable_Fingerprint : Call<94> { Executable* executable; Text executable_fingerprint; };
 struct Executable_GetCompiledMemoryStats : Call<96> {
   Executable* executable; int64 generated_code_size_in_bytes; int64 argument_size_in_bytes;
   int64 output_size_in_bytes; int64 alias_size_in_bytes; int64 temp_size_in_bytes;
@@ -131,8 +151,8 @@ struct LoadedExecutable_Destroy : Call<50> { Executable* executable; };
 struct LoadedExecutable_GetExecutable : Call<51> { Executable* loaded_executable; Executable* executable; };
 struct LoadedExecutable_AddressableDevices : Call<52> { Executable* executable; List<Device*> addressable_devices; };
 struct LoadedExecutable_Execute : Call<55> {
-  Executable* executable; void* options; Buffer* const* const* argument_lists; size_t num_devices; size_t num_args;
-  Buffer** const* output_lists; Event** device_complete_events;
+  Executable* executable; const ExecuteOptions* options; Buffer* const* const* argument_lists; size_t num_devices;
+  size_t num_args; Buffer** const* output_lists; Event** device_complete_events; Device* execute_device;
 };
 struct Buffer_Destroy : Call<58> { Buffer* buffer; };
 struct Buffer_ElementType : Call<59> { Buffer* buffer; int type; };
@@ -145,6 +165,7 @@ struct Buffer_ToHostBuffer : Call<70> {
 struct Buffer_OnDeviceSizeInBytes : Call<64> { Buffer* buffer; size_t on_device_size_in_bytes; };
 struct Buffer_Delete : Call<67> { Buffer* buffer; };
 struct Buffer_IsDeleted : Call<68> { Buffer* buffer; bool is_deleted; };
+struct Buffer_CopyToDevice : Call<69> { Buffer* buffer; Device* dst_device; Buffer* dst_buffer; };
 struct Buffer_CopyToMemory : Call<92> { Buffer* buffer; Device* dst_memory; Buffer* dst_buffer; };
 struct Buffer_IsOnCpu : Call<71> { Buffer* buffer; bool is_on_cpu; };
 struct Buffer_Device : Call<65> { Buffer* buffer; Device* device; };

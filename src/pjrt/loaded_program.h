@@ -1,28 +1,45 @@
-// A compiled program in a Python process: with scratch, a random state, Ctrl-C and calls back into Python.
+// A compiled program in a Python process: with scratch, a random state and calls back into Python.
 #pragma once
 
-#include <string_view>
-
+#include "runtime/exchange.h"
 #include "runtime/execute.h"
 
 namespace ingot::pjrt {
 
-// Gets an outfeed's arrays, or fills an infeed's. `config` is the op's. Returns null, or the message of an error.
-using FeedHandler = const char* (*)(const char* config, int is_infeed, void* const* arrays);
-void SetFeedHandler(FeedHandler handler);
+// Serves the custom call formats::kPythonCall, whose `config` says what to do. Returns null, or an error's message.
+using PythonHandler = const char* (*)(const char* config, const void* const* operands, void* const* results);
+void SetPythonHandler(PythonHandler handler);
 
 class LoadedProgram {
  public:
-  // Options come from the environment. Arguments are row-major whatever layouts the program declares.
-  LoadedProgram(std::string_view source, const std::string& file_name, const std::string& entry);
+  // What the devices of one run share, and which of them this is.
+  struct Context {
+    const std::atomic<int32>* cancel;
+    uint64 seed;
+    runtime::Exchange* exchange = nullptr;
+    int64 device = 0;
+  };
+
+  LoadedProgram(ir::GraphPtr graph, const Options& options);
 
   const runtime::CompiledGraph& code() const { return code_; }
-  // The arrays of the parameters and the result, depth first.
-  void Run(std::vector<const void*> inputs, std::vector<void*> outputs) const;
+  const Options& options() const { return options_; }
+  bool has_loops() const { return has_loops_; }
+  bool calls_python() const { return calls_python_; }
+  // Differs from run to run, and is the same in processes that make the same calls.
+  uint64 NextSeed() const;
+
+  // Takes the arrays of the parameters and the result, depth first, in code().memory(). They are complete on return.
+  void Run(std::vector<const void*> inputs, std::vector<void*> outputs, const Context& context) const;
 
  private:
+  Options options_;
   runtime::CompiledGraph code_;
   bool has_loops_;
+  bool calls_python_;
 };
+
+// The graph for row-major arguments, whatever layouts it declares.
+ir::GraphPtr WithRowMajorParameters(const ir::GraphPtr& graph);
 
 }  // namespace ingot::pjrt

@@ -1,11 +1,7 @@
-// The entry point, and the calls about errors, events, the client and its one device.
+// The entry point, and the calls about errors and events.
 #include "pjrt/plugin.h"
 
 namespace ingot::pjrt {
-
-struct Client {};
-struct Device {};
-struct Event {};
 
 namespace {
 
@@ -35,14 +31,20 @@ ErrorCode CodeOf(StatusCode code) {
 List<NamedValue> Attributes() {
   static const NamedValue version{{sizeof(NamedValue), nullptr},
                                   TextOf("stablehlo_current_version"),
-                                  kIntegerList,
-                                  {kStablehloVersion.data(), kStablehloVersion.size()}};
+                                  ValueType::kInt64List,
+                                  {.int64_array_value = kStablehloVersion.data()},
+                                  kStablehloVersion.size()};
   return {&version, 1};
 }
 
-Device* DeviceNumbered(int number) {
-  if (number != 0) Fail("there is no device {}: Ingot has one", number);
-  return Devices().data[0];
+Failure* FailureOf(const Status& status) { return status.ok() ? nullptr : new Failure{status}; }
+Failure* Await(const Event& event) { return event.completion ? FailureOf(event.completion->Wait()) : nullptr; }
+
+void OnReady(const Event_OnReady& call) {
+  if (!call.event->completion) return call.callback(nullptr, call.user_arg);
+  call.event->completion->Then([callback = call.callback, argument = call.user_arg](const Status& status) {
+    callback(FailureOf(status), argument);
+  });
 }
 
 void DefineBasicCalls(Slots& slots) {
@@ -51,49 +53,12 @@ void DefineBasicCalls(Slots& slots) {
   Define<Error_GetCode>(slots, [](auto& call) { call.code = CodeOf(call.error->status.code()); });
   Define<Plugin_Initialize>(slots, [](auto&) {});
   Define<Plugin_Attributes>(slots, [](auto& call) { call.attributes = Attributes(); });
-  Define<Event_Destroy>(slots, [](auto&) {});
-  Define<Event_IsReady>(slots, [](auto& call) { call.is_ready = true; });
-  Define<Event_Error>(slots, [](auto&) {});
-  Define<Event_Await>(slots, [](auto&) {});
-  Define<Event_OnReady>(slots, [](auto& call) { call.callback(nullptr, call.user_arg); });
-}
-
-void DefineClientCalls(Slots& slots) {
-  Define<Client_Create>(slots, [](auto& call) { call.client = new Client; });
-  Define<Client_Destroy>(slots, [](auto& call) { delete call.client; });
-  Define<Client_PlatformName>(slots, [](auto& call) { call.platform_name = TextOf("ingot"); });
-  Define<Client_PlatformVersion>(slots, [](auto& call) { call.platform_version = TextOf("Ingot " INGOT_VERSION); });
-  Define<Client_ProcessIndex>(slots, [](auto& call) { call.process_index = 0; });
-  Define<Client_Devices>(slots, [](auto& call) { call.devices = Devices(); });
-  Define<Client_AddressableDevices>(slots, [](auto& call) { call.addressable_devices = Devices(); });
-  Define<Client_AddressableMemories>(slots, [](auto& call) { call.addressable_memories = Devices(); });
-  Define<Client_LookupDevice>(slots, [](auto& call) { call.device = DeviceNumbered(call.id); });
-  Define<Client_LookupAddressableDevice>(
-      slots, [](auto& call) { call.addressable_device = DeviceNumbered(call.local_hardware_id); });
-  Define<Client_UpdateGlobalProcessInfo>(slots, [](auto&) {});
-}
-
-void DefineDeviceCalls(Slots& slots) {
-  Define<DeviceDescription_Id>(slots, [](auto& call) { call.id = 0; });
-  Define<DeviceDescription_ProcessIndex>(slots, [](auto& call) { call.process_index = 0; });
-  Define<DeviceDescription_Attributes>(slots, [](auto& call) {
-    call.num_attributes = 0;
-    call.attributes = nullptr;
-  });
-  Define<DeviceDescription_Kind>(slots, [](auto& call) { call.device_kind = TextOf("Ingot CPU"); });
-  Define<DeviceDescription_DebugString>(slots, [](auto& call) { call.debug_string = TextOf("ingot:0"); });
-  Define<DeviceDescription_ToString>(slots, [](auto& call) { call.to_string = TextOf("IngotDevice(id=0)"); });
-  Define<Device_GetDescription>(slots, [](auto& call) { call.device_description = call.device; });
-  Define<Device_IsAddressable>(slots, [](auto& call) { call.is_addressable = true; });
-  Define<Device_LocalHardwareId>(slots, [](auto& call) { call.local_hardware_id = 0; });
-  Define<Device_AddressableMemories>(slots, [](auto& call) { call.memories = Devices(); });
-  Define<Device_DefaultMemory>(slots, [](auto& call) { call.memory = call.device; });
-  Define<Memory_Id>(slots, [](auto& call) { call.id = 0; });
-  Define<Memory_Kind>(slots, [](auto& call) { call.kind = TextOf("device"); });
-  Define<Memory_Kind_Id>(slots, [](auto& call) { call.kind_id = 0; });
-  Define<Memory_DebugString>(slots, [](auto& call) { call.debug_string = TextOf("ingot:0 memory"); });
-  Define<Memory_ToString>(slots, [](auto& call) { call.to_string = TextOf("IngotMemory(id=0)"); });
-  Define<Memory_AddressableByDevices>(slots, [](auto& call) { call.devices = Devices(); });
+  Define<Event_Destroy>(slots, [](auto& call) { delete call.event; });
+  Define<Event_IsReady>(slots,
+                        [](auto& call) { call.is_ready = !call.event->completion || call.event->completion->done(); });
+  Define<Event_Error>(slots, [](auto& call) { return Await(*call.event); });
+  Define<Event_Await>(slots, [](auto& call) { return Await(*call.event); });
+  Define<Event_OnReady>(slots, [](auto& call) { OnReady(call); });
 }
 
 Api MakeApi() {
@@ -105,24 +70,12 @@ Api MakeApi() {
   api.slots.fill([](void*) { return new Failure{{StatusCode::kUnimplemented, "Ingot does not have this PJRT call"}}; });
   DefineBasicCalls(api.slots);
   DefineClientCalls(api.slots);
-  DefineDeviceCalls(api.slots);
   DefineBufferCalls(api.slots);
   DefineExecutableCalls(api.slots);
   return api;
 }
 
 }  // namespace
-
-Event* ReadyEvent() {
-  static Event event;
-  return &event;
-}
-
-List<Device*> Devices() {
-  static Device device;
-  static Device* const pointer = &device;
-  return {&pointer, 1};
-}
 
 extern "C" INGOT_API const void* GetPjrtApi() {
   static const Api api = MakeApi();

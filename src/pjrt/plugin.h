@@ -1,13 +1,9 @@
-// What the plugin's files share: its objects, and the table of calls.
+// What the plugin's files share: errors, events, and the table of calls.
 #pragma once
 
-#include <memory>
-#include <mutex>
-
 #include "base/error.h"
-#include "ir/shapes.h"
 #include "pjrt/abi.h"
-#include "runtime/buffer.h"
+#include "pjrt/completion.h"
 
 namespace ingot::pjrt {
 
@@ -15,50 +11,47 @@ struct Failure {
   Status status;
 };
 
-// Everything has finished when its call returns, so one event serves for all.
-Event* ReadyEvent();
-List<Device*> Devices();
-inline Text TextOf(std::string_view text) { return {text.data(), text.size()}; }
-
-// An immutable array, dense and row-major.
-class Buffer {
- public:
-  using Memory = std::shared_ptr<const runtime::Buffer>;
-
-  Buffer(Shape shape, Memory memory) : shape_(std::move(shape)), memory_(std::move(memory)) {}
-
-  const Shape& shape() const { return shape_; }
-  // Throws once it is deleted. Whoever holds the result keeps the bytes alive.
-  Memory memory() const;
-  bool deleted() const;
-  void Delete();
-  // Counts views such as NumPy's, which outlive Delete.
-  void AddViews(int count);
-
- private:
-  Shape shape_;
-  mutable std::mutex mutex_;
-  Memory memory_;
-  Memory viewed_;
-  int views_ = 0;
+struct Event {
+  CompletionPtr completion;  // null for one that has succeeded
 };
+
+inline Event* NewEvent(CompletionPtr completion) { return new Event{std::move(completion)}; }
+
+// For a call with one input. Later versions of its struct have more outputs, all of which must be written.
+inline void ClearOutputs(Head& call) {
+  constexpr size_t kInputBytes = sizeof(Head) + sizeof(void*);
+  std::fill_n(reinterpret_cast<char*>(&call) + kInputBytes, call.struct_size - kInputBytes, 0);
+}
+
+inline Text TextOf(std::string_view text) { return {text.data(), text.size()}; }
+inline std::string_view ViewOf(Text text) { return {text.data, text.size}; }
+template <class T>
+List<T> ListOf(const std::vector<T>& items) {
+  return {items.data(), items.size()};
+}
 
 // jaxlib calls some slots beyond the size that the table claims, so it is longer.
 using Slots = std::array<Failure* (*)(void*), 192>;
 
-// `Handler` takes the call's struct, and may throw.
+// `Handler` takes the call's struct. It may throw, or return a failure.
 template <class Arguments, class Handler>
 void Define(Slots& slots, Handler /*stateless*/) {
   slots[Arguments::kSlot] = [](void* arguments) -> Failure* {
     try {
-      Handler()(*static_cast<Arguments*>(arguments));
-      return nullptr;
+      Arguments& call = *static_cast<Arguments*>(arguments);
+      if constexpr (std::is_void_v<decltype(Handler()(call))>) {
+        Handler()(call);
+        return nullptr;
+      } else {
+        return Handler()(call);
+      }
     } catch (const std::exception&) {
       return new Failure{Guard([] { throw; })};
     }
   };
 }
 
+void DefineClientCalls(Slots& slots);
 void DefineBufferCalls(Slots& slots);
 void DefineExecutableCalls(Slots& slots);
 

@@ -1,8 +1,9 @@
 // The C functions behind python/ingot/_library.py. One that can fail returns null, or the message of an error.
 #include "aot/compile.h"
-#include "base/error.h"
+#include "backends/builtin.h"
 #include "formats/program.h"
-#include "pjrt/loaded_program.h"
+#include "pjrt/compilation.h"
+#include "pjrt/interrupts.h"
 #include "runtime/host.h"
 #include "runtime/inputs.h"
 
@@ -18,13 +19,41 @@ const char* Keep(std::string text) {
 
 const char* MessageOf(const Status& status) { return status.ok() ? nullptr : Keep(status.message()); }
 
+// On arrays in the host's memory, which are copied if the back end has another.
+void Run(const LoadedProgram& program, std::vector<const void*> inputs, const std::vector<void*>& outputs) {
+  const runtime::CompiledGraph& code = program.code();
+  std::deque<runtime::Buffer> arguments;
+  std::deque<runtime::Buffer> results;
+  std::vector<void*> written = outputs;
+  if (!code.memory().is_host()) {
+    for (const Shape& array : Leaves(ShapeUtil::MakeTupleShape(code.parameter_shapes()))) {
+      const void*& input = inputs[arguments.size()];
+      arguments.emplace_back(ByteSize(array), "an argument", code.memory()).Write(input);
+      input = arguments.back().data();
+    }
+    for (const Shape& array : Leaves(code.result_shape())) {
+      void*& output = written[results.size()];
+      output = results.emplace_back(ByteSize(array), "a result", code.memory()).data();
+    }
+  }
+  std::atomic<int32> cancel = 0;
+  std::optional<Interruptible> interruptible;
+  if (program.has_loops()) interruptible.emplace(cancel).Start();
+  program.Run(std::move(inputs), std::move(written), {&cancel, program.NextSeed()});
+  for (size_t i = 0; i < results.size(); ++i) results[i].Read(outputs[i]);
+}
+
 }  // namespace
 
 extern "C" {
 
 INGOT_API const char* ingot_compile(const char* source, size_t size, const char* file_name, const char* entry,
                                     LoadedProgram** program) {
-  return MessageOf(Guard([&] { *program = new LoadedProgram({source, size}, file_name, entry); }));
+  return MessageOf(Guard([&] {
+    backends::RegisterBuiltins();
+    const ir::GraphPtr graph = formats::ReadProgram({source, size}, file_name, entry);
+    *program = new LoadedProgram(WithRowMajorParameters(graph), Options::FromEnvironment());
+  }));
 }
 
 INGOT_API void ingot_free(LoadedProgram* program) { delete program; }
@@ -42,10 +71,20 @@ INGOT_API const char* ingot_arrays(const LoadedProgram* program, int of_result) 
 INGOT_API const char* ingot_run(const LoadedProgram* program, const void* const* inputs, size_t input_count,
                                 void* const* outputs, size_t output_count) {
   return MessageOf(Guard(
-      [&] { program->Run(std::vector(inputs, inputs + input_count), std::vector(outputs, outputs + output_count)); }));
+      [&] { Run(*program, std::vector(inputs, inputs + input_count), std::vector(outputs, outputs + output_count)); }));
 }
 
-INGOT_API void ingot_set_feed_handler(FeedHandler handler) { SetFeedHandler(handler); }
+INGOT_API void ingot_set_python_handler(PythonHandler handler) { SetPythonHandler(handler); }
+
+// Of the JAX executable with this fingerprint. The text lasts as a message does.
+INGOT_API const char* ingot_optimized_text(const char* fingerprint, const char** text) {
+  return MessageOf(Guard([&] {
+    const std::shared_ptr<const Compilation> found = Compilation::Find(fingerprint);
+    if (!found) Fail("there is no executable with the fingerprint '{}'", fingerprint);
+    const ir::GraphPtr graph(found, &found->program->code().graph());
+    *text = Keep(runtime::Show(graph, found->program->options(), runtime::Stage::kOptimized));
+  }));
+}
 
 // `values` are for the last arrays of the parameters; a null one stays an argument.
 INGOT_API const char* ingot_export(const char* source, size_t size, const char* file_name, const char* const* weights,

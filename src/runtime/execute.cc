@@ -9,6 +9,7 @@
 #include "formats/files.h"
 #include "formats/hlo_printer.h"
 #include "ir/rewrite.h"
+#include "passes/collectives.h"
 #include "passes/decompose.h"
 #include "runtime/buffer.h"
 #include "runtime/cache.h"
@@ -102,11 +103,11 @@ void Dump(const ir::GraphPtr& graph, const Options& options) {
 }  // namespace
 
 ir::GraphPtr Prepare(const ir::GraphPtr& graph) {
-  ir::GraphPtr prepared = graph;
+  ir::GraphPtr prepared = passes::LowerCollectives(graph);
   std::vector<Shape> shapes = ParameterShapes(*graph);
   if (!std::ranges::equal(shapes, graph->parameters(), {}, {}, &ir::Node::shape)) {
     for (Shape& shape : shapes) shape = Physical(shape);
-    prepared = WithParameters(*graph, shapes, Logical);
+    prepared = WithParameters(*prepared, shapes, Logical);
   }
   return UsesRng(*prepared) ? passes::DecomposeRng(prepared) : prepared;
 }
@@ -115,6 +116,23 @@ ir::GraphPtr WithArgumentLayouts(const ir::GraphPtr& graph, const std::vector<Sh
   CheckArguments(*graph, arguments);
   if (arguments == ParameterShapes(*graph)) return graph;
   return WithParameters(*graph, arguments, [](ir::Builder&, const Shape&, ir::Value value) { return value; });
+}
+
+ir::GraphPtr WithDonors(const ir::GraphPtr& graph, const Dims& donors) {
+  if (std::ranges::all_of(donors, [](int64 donor) { return donor < 0; })) return graph;
+  std::vector<ir::ParameterInfo> infos;
+  for (ir::Value parameter : graph->parameters()) infos.push_back(parameter->Get<ir::ParameterInfo>());
+  for (int64 result = 0; result < std::ssize(donors); ++result) {
+    if (donors[result] >= 0) infos[donors[result]].aliased_result = result;
+  }
+  ir::Builder builder(graph->name());
+  ir::Values arguments;
+  for (const ir::ParameterInfo& info : infos) {
+    builder.set_location(graph->parameters()[info.number]->location);
+    arguments.push_back(builder.Emit(Op::kParameter, {}, info));
+  }
+  builder.set_location({});
+  return builder.Finish(builder.Inline(*graph, arguments));
 }
 
 void CheckArguments(const ir::Graph& graph, const std::vector<Shape>& arguments) {

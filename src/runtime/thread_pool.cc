@@ -16,6 +16,8 @@ namespace {
 constexpr std::chrono::microseconds kSpinTime{1000};
 constexpr int kSpinsPerCheck = 256;
 
+thread_local int team = 0;
+
 void Pause() {
 #if defined(__x86_64__)
   __builtin_ia32_pause();
@@ -29,12 +31,14 @@ void Pause() {
 ThreadPool& ThreadPool::Shared(int threads) {
   // Threads do not survive a fork, so a child gets pools of its own. None is destroyed: one may be in use at exit.
   static std::mutex mutex;
-  static auto& pools = *new std::map<std::pair<pid_t, int>, std::unique_ptr<ThreadPool>>;
+  static auto& pools = *new std::map<std::tuple<pid_t, int, int>, std::unique_ptr<ThreadPool>>;
   const std::lock_guard lock(mutex);
-  std::unique_ptr<ThreadPool>& pool = pools[{getpid(), threads}];
+  std::unique_ptr<ThreadPool>& pool = pools[{getpid(), team, threads}];
   if (!pool) pool = std::make_unique<ThreadPool>(threads);
   return *pool;
 }
+
+void ThreadPool::JoinTeam(int number) { team = number; }
 
 ThreadPool::ThreadPool(int threads) : threads_(threads), spins_(threads <= DefaultThreadCount()), mailboxes_(threads) {
   try {

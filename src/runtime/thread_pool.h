@@ -17,6 +17,9 @@ class ThreadPool {
   // The process's pool of this size, started on first use. The caller counts as one of the threads.
   static ThreadPool& Shared(int threads);
 
+  // Threads of different teams get different pools from Shared. Every thread starts in team 0.
+  static void JoinTeam(int number);
+
   explicit ThreadPool(int threads);
   ~ThreadPool();
 

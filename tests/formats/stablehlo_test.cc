@@ -123,11 +123,11 @@ TEST(StablehloErrors, WhatIsUnsupportedIsRefusedByName) {
       {Function("", "tensor<2x!quant.uniform<i8:f32, 0.5>>"), "the quantized type !quant.uniform"},
       {Function("", "tensor<2xf80>"), "'f80'"},
       {Function("%0 = tosa.add %x <anything"), "tosa.add: this operation is unknown"},
-      {Function("\"stablehlo.all_gather\"(%x) : (tensor<2xf32>) -> ()"), "all_gather: communication between devices"},
+      {Function("\"stablehlo.send\"(%x) : (tensor<2xf32>) -> ()"), "send: this kind of communication between devices"},
       {Function("stablehlo.custom_call @lapack_sgetrf_ffi() : () -> ()"), "for the platform 'ingot'"},
       {Function("stablehlo.custom_call @cu_threefry2x32() : () -> ()"), "'cu_threefry2x32' is not supported"},
       {Function("call @main(%x) : (tensor<2xf32>) -> ()"), "recursion"},
-      {"module attributes {mhlo.num_partitions = 8 : i32} {}", "several devices"},
+      {"module attributes {mhlo.num_partitions = 8 : i32} { func.func @main() { return } }", "several devices"},
   };
   for (const auto& [text, message] : cases) EXPECT_THAT(Refusal(kUnimplemented, text), HasSubstr(message)) << text;
 }

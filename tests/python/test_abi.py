@@ -12,11 +12,14 @@ ROOT = Path(__file__).parents[2]
 def assertions(header):
     for name, base, body in re.findall(r"struct (?!Call)(\w+) : (Head|Call<\d+>) \{(.*?)\};", header, re.S):
         real = f"PJRT_{name}" if base == "Head" else f"PJRT_{name}_Args"
-        if base != "Head":
+        if base not in ("Head", "Call<113>"):  # that call came after version 0.67
             yield f"offsetof(PJRT_Api, PJRT_{name}) == 40 + 8 * {name}::kSlot"
         for declaration in body.split(";")[:-1]:
             field = re.search(r"\(\*(\w+)\)|(\w+)\s*$", declaration)
             field = field[1] or field[2]
+            if (name, field) == ("NamedValue", "data"):  # the real union has no name
+                yield f"offsetof({real}, int64_value) == offsetof({name}, data)"
+                continue
             yield f"offsetof({real}, {field}) == offsetof({name}, {field})"
             if not re.match(r"\s*(List<|Text |std::array)", declaration):
                 yield f"sizeof({real}::{field}) == sizeof({name}::{field})"
@@ -26,7 +29,8 @@ def assertions(header):
     for name in re.findall(r"k(\w+) = ", re.search(r"enum class ErrorCode.*?\}", header, re.S)[0]):
         spelled = re.sub("([A-Z])", r"_\1", name).upper()
         yield f"int(ErrorCode::k{name}) == PJRT_Error_Code{spelled}"
-    yield "kIntegerList == PJRT_NamedValue_kInt64List"
+    for name in re.findall(r"k\w+", re.search(r"enum class ValueType.*?\}", header, re.S)[0]):
+        yield f"int(ValueType::{name}) == PJRT_NamedValue_{name}"
 
 
 class Abi(unittest.TestCase):

@@ -1,15 +1,18 @@
 """JAX on the platform 'ingot', against NumPy and JAX's own CPU platform."""
 
+import concurrent.futures
 import contextlib
+import functools
 import io
+import itertools
 import os
 import signal
 import subprocess
 import sys
 import threading
 import unittest
-import warnings
 
+import ingot
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -20,7 +23,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 def python(code, platforms):
     environment = os.environ | {"JAX_PLATFORMS": platforms}
-    result = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True)
+    result = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True, timeout=300)
     return result.stdout + result.stderr
 
 
@@ -41,6 +44,16 @@ class Arrays(unittest.TestCase):
         jnp.zeros(1000).block_until_ready()
         assert_array_equal(view, np.arange(1000))
         self.assertRaisesRegex(RuntimeError, "deleted", jnp.sum, x)
+
+    def test_the_device_counts_its_bytes(self):
+        def in_use():
+            return jax.devices()[0].memory_stats()["bytes_in_use"]
+
+        before = in_use()
+        x = jax.device_put(np.ones(1000, np.float32))
+        self.assertEqual(in_use(), before + 4000)
+        x.delete()
+        self.assertEqual(in_use(), before)
 
 
 class Programs(unittest.TestCase):
@@ -72,16 +85,41 @@ class Programs(unittest.TestCase):
         for actual, expected in pairs:
             assert_allclose(actual, expected, rtol=1e-4, atol=1e-4)
 
-    def test_donation_is_accepted(self):
-        with warnings.catch_warnings(action="error"):
-            assert_array_equal(jax.jit(lambda x: x + 1, donate_argnums=0)(jnp.ones(3)), [2, 2, 2])
+    def test_large_matrices_and_the_factorizations_that_only_lapack_has(self):
+        a = np.random.default_rng(0).normal(size=(2, 200, 200)).astype(np.float32)
+        la = jnp.linalg
+        (q, r), (w, v), (u, sigma, vt), (roots, vectors), (t, z), (h, g), (p, lower, upper) = jax.device_get(
+            (
+                la.qr(a),
+                la.eigh(a),
+                la.svd(a),
+                la.eig(a),
+                jax.scipy.linalg.schur(a),
+                jax.scipy.linalg.hessenberg(a, calc_q=True),
+                jax.vmap(jax.scipy.linalg.lu)(a),
+            )
+        )
+        for product in (q @ r, u * sigma[:, None] @ vt, z @ t @ z.mT, g @ h @ g.mT, p @ lower @ upper):
+            assert_allclose(product, a, atol=1e-3)
+        assert_allclose(v * w[:, None] @ v.mT, (a + a.mT) / 2, atol=1e-3)
+        assert_allclose(a @ vectors, vectors * roots[:, None], atol=1e-3)
+        self.assertTrue(np.isnan(la.svdvals(a * np.inf)).all())
 
-    def test_memory_analysis_and_serialization(self):
+    def test_an_export_needs_no_python(self):
+        a = np.diag(np.arange(40, dtype=np.float32))
+        exported = jax.export.export(jax.jit(jnp.linalg.eigvalsh))(a)
+        self.assertNotIn("custom_call", exported.mlir_module())
+        assert_array_equal(ingot.compile(exported.mlir_module_serialized)(a), np.arange(40))
+        self.assertRaisesRegex(NotImplementedError, "eig .* exported", jax.export.export(jax.jit(jnp.linalg.eig)), a)
+
+    def test_what_an_executable_tells_and_its_serialization(self):
         x = np.eye(64, dtype=np.float32)
         compiled = jax.jit(lambda x: x @ x @ x).lower(x).compile()
         memory = compiled.memory_analysis()
         self.assertEqual((memory.argument_size_in_bytes, memory.output_size_in_bytes), (x.nbytes, x.nbytes))
         self.assertGreaterEqual(memory.temp_size_in_bytes, x.nbytes)
+        self.assertEqual(compiled.as_text().count(" dot("), 2)
+        self.assertEqual(compiled.cost_analysis()["flops"], 2 * 2 * 64**3)
         loaded = serialize_executable.deserialize_and_load(*serialize_executable.serialize(compiled))
         assert_array_equal(loaded(2 * x), 8 * x)
 
@@ -91,19 +129,91 @@ class Programs(unittest.TestCase):
             jax.errors.JaxRuntimeError, r"(?=.*test_jax.py:\d+).*no_such_target", jax.jit(lambda: call())
         )
 
-    def test_ctrl_c_stops_an_endless_loop(self):
-        endless = jax.jit(lambda x: lax.while_loop(lambda i: i != 0, lambda i: i * 3, x))
-        endless(0)
+
+@jax.jit
+def endless_unless_zero(x):
+    return lax.while_loop(lambda i: i != 0, lambda i: i * 3, x)
+
+
+class Asynchrony(unittest.TestCase):
+    def setUp(self):
         previous = signal.signal(signal.SIGINT, signal.default_int_handler)
         self.addCleanup(signal.signal, signal.SIGINT, previous)
+
+    def test_a_call_returns_before_it_ends_and_its_failure_reaches_later_results(self):
+        jax.clear_caches()  # a program with a loop that has never run is not expected to be quick
+        result = endless_unless_zero(1) + 1
+        self.assertFalse(result.is_ready())
+        self.assertRaises(KeyboardInterrupt, signal.raise_signal, signal.SIGINT)
+        self.assertRaisesRegex(jax.errors.JaxRuntimeError, "cancelled", np.asarray, result)
+        self.assertEqual(endless_unless_zero(0), 0)
+
+    def test_ctrl_c_stops_a_loop_that_was_quick_before(self):
+        endless_unless_zero(0).block_until_ready()
         timer = threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT))
         with self.assertRaises(KeyboardInterrupt):
             timer.start()
             try:
-                endless(1)
+                endless_unless_zero(1).block_until_ready()
             finally:
                 timer.join()
-        self.assertEqual(endless(0), 0)
+        self.assertEqual(endless_unless_zero(0), 0)
+
+    def test_the_process_exits_while_a_loop_runs(self):
+        loop = "jax.lax.while_loop(lambda i: i != 0, lambda i: i * 3, 1)"
+        self.assertIn("started", python(f"import jax; x = {loop}; print('started')", "ingot"))
+
+    def test_threads_share_the_device(self):
+        step = jax.jit(lambda x: x + 1, donate_argnums=0)
+
+        def count(size):
+            return functools.reduce(lambda x, _: step(x), range(100), jnp.zeros(size))
+
+        with concurrent.futures.ThreadPoolExecutor(4) as threads:
+            for result in threads.map(count, (1, 1, 10**6, 1000)):
+                assert_array_equal(result, 100)
+
+
+class Donation(unittest.TestCase):
+    def test_an_update_is_in_place(self):
+        def step(cache, weights, row):
+            return cache.sum(), cache.at[row].set(weights[:100]), weights * 0.5 + 1
+
+        cache, weights = jnp.ones((500, 100)), jnp.ones(50_000)
+        compiled = jax.jit(step, donate_argnums=(0, 1)).lower(cache, weights, 7).compile()
+        memory = compiled.memory_analysis()
+        self.assertEqual(memory.alias_size_in_bytes, 400_000)
+        self.assertLess(memory.temp_size_in_bytes, 10_000)
+        addresses = [x.unsafe_buffer_pointer() for x in (cache, weights)]
+        total, *updated = compiled(cache, weights, 7)
+        self.assertEqual([x.unsafe_buffer_pointer() for x in updated], addresses)
+        self.assertTrue(cache.is_deleted() and weights.is_deleted())
+        self.assertEqual((total, updated[0].sum(), updated[1].sum()), (50_000, 50_000, 75_000))
+
+    def test_results_that_read_their_donors_elsewhere(self):
+        functions = [
+            lambda x, y: (y, x),
+            lambda x, y: (x, x),
+            lambda x, y: (x.T, x + y),
+            lambda x, y: (y.at[0].set(x[1]), x.at[1].add(y[0])),
+            lambda x, y: (x @ y, jnp.roll(x, 1)),
+            lambda x, y: lax.fori_loop(0, y[0, 3].astype(int), lambda _, s: (s[1] + 1, s[0][::-1]), (x, y)),
+            lambda x, y: (lax.cond(x[0, 0] > 0, lambda: x.at[0].set(0), lambda: y), x + 1),
+            lambda x, y: (jnp.sort(y), (x + 1j * y).real),
+        ]
+        for size, (number, function) in itertools.product((4, 70), enumerate(functions)):
+            x, y = np.arange(size * size, dtype=np.float32).reshape(size, size) % 7 + 1, np.tri(size, dtype="f") + 3
+            actual = jax.jit(function, donate_argnums=(0, 1), keep_unused=True)(jnp.array(x), jnp.array(y))
+            assert_array_equal(actual, jax.jit(function)(x, y), f"function {number}")
+
+    def test_memory_that_is_still_in_use_is_not_overwritten(self):
+        mirror = jax.jit(lambda x, y: x + y[::-1], donate_argnums=0)
+        x = jnp.arange(1000.0)
+        assert_array_equal(mirror(x, x), 999)
+        x = jnp.arange(1000.0)
+        view = np.asarray(x)
+        assert_array_equal(mirror(x, jnp.ones(1000)), np.arange(1000) + 1)
+        assert_array_equal(view, np.arange(1000))
 
 
 class Callbacks(unittest.TestCase):

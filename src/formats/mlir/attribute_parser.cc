@@ -248,7 +248,7 @@ Attribute AttributeParser::DialectAttribute() {
   Attribute attribute;
   if ((dialect != "stablehlo" && dialect != "mhlo") ||
       !(kind.empty() || kind == ".conv" || kind == ".dot" || kind == ".gather" || kind == ".scatter" ||
-        kind == ".rng_algorithm" || kind == ".rng_distribution")) {
+        kind == ".channel_handle" || kind == ".rng_algorithm" || kind == ".rng_distribution")) {
     in_.SkipBrackets();
     return attribute;
   }

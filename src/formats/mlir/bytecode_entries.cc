@@ -44,9 +44,20 @@ enum VhloAttribute : std::uint8_t {
   kTranspose,
   kTypeAttribute,
 };
+enum ShardyAttribute : std::uint8_t {
+  kManualAxes,
+  kMeshAxis,
+  kMesh,
+  kAxisReference = 4,
+  kDimensionSharding,
+  kSharding,
+  kShardings,
+  kUnreducedShardings = 16,
+};
 enum BuiltinAttribute : std::uint8_t {
   kBuiltinDictionary = 1,
   kBuiltinString,
+  kSymbol = 4,
   kBuiltinInteger = 8,
   kCallSite = 10,
   kFilePosition,
@@ -191,6 +202,41 @@ Attribute BytecodeEntries::Vhlo(ByteReader& in, int depth) {
   }
 }
 
+Attribute BytecodeEntries::Shardy(ByteReader& in, int depth) {
+  const auto name = [&] { return Attribute::String(std::string(in.Of(file_.strings))); };
+  Attribute fields = Attribute::Dictionary();
+  switch (in.Number()) {
+    case kManualAxes:
+    case kShardings:
+    case kUnreducedShardings: return Collection(in, Kind::kList, depth);
+    case kMeshAxis:
+      fields.Set("name", name());
+      fields.Set("size", Attribute::Integer(in.SignedNumber()));
+      return fields;
+    case kMesh: {
+      fields.Set("axes", Collection(in, Kind::kList, depth));
+      Dims devices(in.Count());
+      Spend(std::ssize(devices), depth);
+      for (int64& device : devices) device = in.SignedNumber();
+      fields.Set("device_ids", Attribute::List(devices));
+      return fields;
+    }
+    case kAxisReference: {
+      const Attribute axis = name();
+      return in.Flagged().second ? Attribute() : axis;  // the flag marks a part of an axis
+    }
+    case kDimensionSharding:
+      fields.Set("axes", Collection(in, Kind::kList, depth));
+      fields.Set("closed", Attribute::Integer(in.Byte()));
+      return fields;
+    case kSharding:
+      fields.Set("mesh", Value(in.Of(file_.attributes), depth + 1));
+      fields.Set("dimensions", Collection(in, Kind::kList, depth));
+      return fields;
+    default: return {};
+  }
+}
+
 Attribute BytecodeEntries::Value(const Entry& entry, int depth) {
   Spend(1, depth);
   if (const auto found = elements_.find(&entry); found != elements_.end()) return found->second;
@@ -198,10 +244,13 @@ Attribute BytecodeEntries::Value(const Entry& entry, int depth) {
   Attribute value;
   if (IsIn(entry, "vhlo")) {
     value = Vhlo(in, depth);
+  } else if (IsIn(entry, "sdy")) {
+    value = Shardy(in, depth);
   } else if (IsIn(entry, "builtin")) {
     const uint64 code = in.Number();
     if (code == kBuiltinDictionary) value = Collection(in, Kind::kDictionary, depth);
     if (code == kBuiltinString) value = Attribute::String(std::string(in.Of(file_.strings)));
+    if (code == kSymbol) value = Value(in.Of(file_.attributes), depth + 1);
     if (code == kBuiltinInteger) value = Number(in, "builtin");
   }
   Spend(std::ssize(value.text) / 64, depth);

@@ -30,6 +30,7 @@ class BytecodeEntries {
   Attribute Elements(ByteReader& in);
   Attribute Collection(ByteReader& in, Attribute::Kind kind, int depth);
   Attribute Vhlo(ByteReader& in, int depth);
+  Attribute Shardy(ByteReader& in, int depth);
 
   const BytecodeFile& file_;
   int64 budget_;

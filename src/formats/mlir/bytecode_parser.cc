@@ -25,6 +25,7 @@ enum Parts : std::uint8_t {
 
 // The name that the text has: "vhlo.add_v1" is "stablehlo.add".
 std::string PlainName(std::string_view dialect, std::string_view name) {
+  if (dialect == "sdy" && name == "return") return "func.return";
   if (dialect != "vhlo") return fmt::format("{}.{}", Excerpt(dialect), Excerpt(name));
   name = name.substr(0, name.rfind("_v"));
   return fmt::format("{}.{}", name == "func" || name == "call" || name == "return" ? "func" : "stablehlo",
@@ -62,6 +63,11 @@ class Parser {
     return static_cast<ValueId>(module_.value_shapes.size()) - 1;
   }
 
+  // Shardy's values have MLIR's own tensor types, which are not decoded: a cast to VHLO's tells them if they are used.
+  ValueId AddValue(const BytecodeFile::Entry& type, bool is_shardy) {
+    return AddValue(is_shardy ? untyped_ : entries_.Type(type));
+  }
+
   static void Define(const ByteReader& in, Scope& scope, size_t& next, ValueId value) {
     if (next >= scope.size()) in.Damaged("a region has more values than it declares");
     scope[next++] = value;
@@ -74,12 +80,12 @@ class Parser {
     }
   }
 
-  Region Block(ByteReader& in, Scope& scope, size_t& next, int depth) {
+  Region Block(ByteReader& in, Scope& scope, size_t& next, int depth, bool is_shardy = false) {
     Region region{static_cast<ValueId>(module_.value_shapes.size())};
     const auto [operations, has_arguments] = in.Flagged();
     for (uint64 left = has_arguments ? in.Count() : 0; left > 0; --left) {
       const auto [type, has_location] = file_.version >= 4 ? in.Flagged() : std::pair(in.Number(), true);
-      Define(in, scope, next, AddValue(entries_.Type(in.Of(file_.types, type))));
+      Define(in, scope, next, AddValue(in.Of(file_.types, type), is_shardy));
       region.argument_names.push_back(has_location ? entries_.Name(in.Of(file_.attributes)) : "");
     }
     if (has_arguments && file_.version >= 3 && in.Byte() != 0) SkipUseOrders(in, region.argument_names.size());
@@ -102,7 +108,7 @@ class Parser {
       const size_t first = scope.size();
       scope.resize(first + in.Count(), -1);
       size_t next = first;
-      op.regions.push_back(Block(in, scope, next, depth + 1));
+      op.regions.push_back(Block(in, scope, next, depth + 1, op.name.starts_with("sdy.")));
       if (next != scope.size()) in.Damaged("a region has fewer values than it declares");
       scope.resize(first);
     }
@@ -136,7 +142,7 @@ class Parser {
         in.Damaged("an operation's attributes are not a dictionary");
       if ((parts & kHasProperties) != 0) {
         const ByteReader& properties = in.Of(file_.properties);
-        if (dialect == "vhlo") AddProperties(properties, versioned_name, op);
+        if (dialect == "vhlo" || dialect == "sdy") AddProperties(properties, versioned_name, op);
       }
       if (const std::string_view name = StructureName(op.name); !name.empty())
         op.attributes.Set(name, Attribute(op.attributes));
@@ -150,21 +156,20 @@ class Parser {
       }
       if ((parts & kHasSuccessors) != 0) Unsupported("branches between blocks are not supported");
       if ((parts & kHasUseOrders) != 0) SkipUseOrders(in, types.size());
-      if (dialect == "sdy" && !types.empty()) RequireKnownOperation(op.name);
       if ((parts & kHasRegions) != 0) AddRegions(in, scope, depth, op);
       if (op.name == "func.func" && std::ranges::any_of(scope, [](ValueId id) { return id >= 0; })) {
         in.Damaged("a value is defined outside the functions");
       }
 
-      // Shardings work on MLIR's own tensor types, with casts around them. On one device all of that is the identity.
-      const bool passes_through = op.name == "builtin.unrealized_conversion_cast" ||
-                                  op.name == "sdy.sharding_constraint" || op.name == "sdy.reshard";
-      if (passes_through && types.size() == 1 && op.operands.size() == 1)
+      if (op.name == "builtin.unrealized_conversion_cast" && types.size() == 1 && op.operands.size() == 1) {
+        ShapePtr& shape = module_.value_shapes[op.operands[0]];
+        if (shape == untyped_ && types[0]->dialect == "vhlo") shape = entries_.Type(*types[0]);
         return Define(in, scope, next, op.operands[0]);
+      }
 
       op.first_result = static_cast<ValueId>(module_.value_shapes.size());
       op.result_count = static_cast<int>(types.size());
-      for (const BytecodeFile::Entry* type : types) Define(in, scope, next, AddValue(entries_.Type(*type)));
+      for (const BytecodeFile::Entry* type : types) Define(in, scope, next, AddValue(*type, dialect == "sdy"));
     } catch (const Error& error) {
       RethrowAt(error, op.place, op.name, op.source >= 0 ? module_.sources[op.source] : ir::Location{});
     }
@@ -174,6 +179,7 @@ class Parser {
   const BytecodeFile file_;
   Module module_;
   BytecodeEntries entries_;
+  const ShapePtr untyped_ = std::make_shared<const Shape>();
 };
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include "base/limits.h"
 #include "formats/mlir/operations.h"
 #include "formats/scanner.h"
+#include "ir/sharding.h"
 
 namespace ingot::formats::mlir {
 namespace {
@@ -29,6 +30,8 @@ class Converter {
   }
 
   const std::vector<const Operation*>& functions() const { return functions_; }
+
+  const Devices& devices() const { return devices_; }
 
   const Operation* Find(const std::string& name) const {
     const auto found = by_name_.find(name);
@@ -58,23 +61,23 @@ class Converter {
     ir::Location location;  // for its parameters
     bool opaque = false;
     std::vector<ValueId> captures = {};
-    bool returns_captures = false;  // as a loop's body must
+    bool returns_captures = false;      // as a loop's body must
+    std::vector<Shape> arguments = {};  // if the region does not declare them
   };
 
   void FindFunctions(const std::vector<Operation>& operations) {
     for (const Operation& op : operations) {
       try {
         if (op.name == "builtin.module") {
-          for (const std::string_view key : {"mhlo.num_partitions", "mhlo.num_replicas"}) {
-            const int64 count = op.attributes.IntegerOr(key, 1);
-            if (count > 1) Unsupported("programs for several devices ({} = {}) are not supported", key, count);
-          }
+          devices_.ReadCounts(op);
           for (const Region& region : op.regions) FindFunctions(region.operations);
         } else if (op.name == "func.func") {
           const std::string& name = op.attributes.At("sym_name").AsString();
           if (!by_name_.emplace(name, &op).second) Fail("@{} is defined twice", Excerpt(name));
           functions_.push_back(&op);
-        } else if (op.name != "sdy.mesh" || op.result_count > 0) {
+        } else if (op.name == "sdy.mesh" && op.result_count == 0) {
+          devices_.AddMesh(op);
+        } else {
           Fail("expected a function here");
         }
       } catch (const Error& error) {
@@ -145,7 +148,8 @@ class Converter {
     b.set_location(plan.location);
     ValueId id = region.first_argument;
     for (const std::string& name : region.argument_names) {
-      values_[id] = b.Parameter(*module_.value_shapes[id], name);
+      values_[id] = b.Parameter(
+          plan.arguments.empty() ? *module_.value_shapes[id] : plan.arguments[id - region.first_argument], name);
       ++id;
     }
     Values outer_values;
@@ -174,7 +178,8 @@ class Converter {
       }
       for (int i = 0; i < op.result_count; ++i) {
         const Shape& declared = *module_.value_shapes[op.first_result + i];
-        if (results[i]->shape != declared) {
+        const bool is_untyped = op.name.starts_with("sdy.") && declared == Shape();
+        if (results[i]->shape != declared && !is_untyped) {
           Fail("result {} is declared as {}, but its operands give {}", i, ToString(declared),
                ToString(results[i]->shape));
         }
@@ -194,6 +199,7 @@ class Converter {
               {},
               {},
               std::span(module_.value_shapes).subspan(op.first_result, op.result_count),
+              devices_,
               calls_};
     if (op.name == "stablehlo.while") return ConvertWithCaptures(site, Op::kWhile, {}, opaque);
     if (op.name == "stablehlo.if" || op.name == "stablehlo.case") {
@@ -201,6 +207,7 @@ class Converter {
       return ConvertWithCaptures(site, Op::kConditional, {}, opaque);
     }
     if (op.name == "stablehlo.map") return ConvertWithCaptures(site, Op::kMap, int64{std::ssize(op.operands)}, false);
+    if (op.name == "sdy.manual_computation") return ConvertPerDevice(site, opaque);
     if (op.name == "func.call") return ConvertCall(site, op.attributes.At("callee"), opaque);
     if (op.name == "func.return") Fail("it must be the last operation of its region");
 
@@ -242,9 +249,34 @@ class Converter {
       return ConvertCall(site, site.attributes.At("decomposition"), opaque);
     }
     const Attribute* own = site.attributes.Find("composite_attributes");
-    Site native{site.b, site.op,     own != nullptr ? *own : site.attributes, site.operands, site.constants,
-                {},     site.results};
+    Site native{site.b,       site.op, own != nullptr ? *own : site.attributes, site.operands, site.constants, {},
+                site.results, devices_};
     return ConvertOperation(name, native);
+  }
+
+  Values ConvertPerDevice(Site& site, bool opaque) {
+    const Operation& op = site.op;
+    ir::PerDeviceSpec spec = devices_.PerDevice(op);
+    const size_t count = op.operands.size();
+    if (op.regions.size() != 1 || op.regions[0].argument_names.size() != count || spec.operands.size() != count ||
+        !Captures(op).empty()) {
+      Fail("expected a closed region, with an argument and a sharding for each of the {} operands", count);
+    }
+    RegionPlan plan{.name = "per_device", .location = site.b.location(), .opaque = opaque};
+    for (size_t i = 0; i < count; ++i) {
+      Dims dims = site.operands[i]->dims();
+      spec.operands[i].splits.resize(dims.size());  // a token has no dimensions in MLIR
+      for (size_t d = 0; d < dims.size(); ++d) dims[d] /= ir::PieceCount(spec.operands[i].splits[d]);
+      plan.arguments.push_back(ArrayShape(site.operands[i]->type(), dims));
+    }
+    const ir::GraphPtr body = ConvertRegion(op.regions[0], plan);
+    const Values results = body->results();
+    for (size_t i = 0; i < std::min(results.size(), spec.results.size()); ++i)
+      spec.results[i].splits.resize(results[i]->rank());
+    const Value value = devices_.partitions() == 1
+                            ? site.b.Emit(Op::kCall, site.operands, {}, {body})
+                            : site.b.Emit(Op::kPerDevice, site.operands, std::move(spec), {body});
+    return Results(site, value, op.result_count);
   }
 
   Values ConvertWithCaptures(Site& site, Op op, ir::Attributes attributes, bool opaque) {
@@ -266,6 +298,7 @@ class Converter {
 
   const Module& module_;
   CustomCalls calls_;
+  Devices devices_;
   std::vector<const Operation*> functions_;
   std::unordered_map<std::string, const Operation*> by_name_;
   std::map<std::pair<const Operation*, bool>, ir::GraphPtr> graphs_;  // null while it is being converted
@@ -275,9 +308,34 @@ class Converter {
   int depth_ = 0;
 };
 
+// Of one of a function's arguments or results, or null.
+const Attribute* AttributesAt(const Operation& function, std::string_view list, size_t index) {
+  const Attribute* all = function.attributes.Find(list);
+  return all != nullptr && index < all->items.size() ? &all->items[index] : nullptr;
+}
+
+DeviceProgram WithSignature(ir::GraphPtr graph, const Operation& function, const Devices& devices) {
+  DeviceProgram program{std::move(graph), devices.replicas(), devices.partitions()};
+  const Values& parameters = program.graph->parameters();
+  for (int64 i = 0; i < std::ssize(parameters); ++i) {
+    const Attribute* attributes = AttributesAt(function, "arg_attrs", i);
+    if (program.partitions > 1)
+      program.parameters.push_back(devices.DeclaredSharding(attributes, parameters[i]->shape));
+    if (attributes == nullptr) continue;
+    const int64 result = attributes->IntegerOr("tf.aliasing_output", -1);
+    if (result >= 0 || attributes->IntegerOr("jax.buffer_donor", 0) != 0) program.donations.push_back({i, result});
+  }
+  if (program.partitions == 1) return program;
+  for (const Value result : program.graph->results()) {
+    const Attribute* attributes = AttributesAt(function, "res_attrs", program.results.size());
+    program.results.push_back(devices.DeclaredSharding(attributes, result->shape));
+  }
+  return program;
+}
+
 }  // namespace
 
-ir::GraphPtr ConvertEntry(const Module& module, const std::string& entry, CustomCalls calls) {
+DeviceProgram ConvertEntry(const Module& module, const std::string& entry, CustomCalls calls) {
   Converter converter(module, calls);
   const Operation* function = converter.Find(entry.empty() ? "main" : entry);
   if (function == nullptr && entry.empty() &&
@@ -292,11 +350,16 @@ ir::GraphPtr ConvertEntry(const Module& module, const std::string& entry, Custom
     FailAt(module.place, "there is no function @{}; choose the entry among {}", entry.empty() ? "main" : entry,
            Excerpt(names));
   }
-  return converter.ConvertFunction(*function, /*opaque=*/false);
+  try {
+    return WithSignature(converter.ConvertFunction(*function, /*opaque=*/false), *function, converter.devices());
+  } catch (const Error& error) {
+    RethrowAt(error, function->place);
+  }
 }
 
 std::vector<ir::GraphPtr> ConvertTests(const Module& module) {
   Converter converter(module);
+  if (converter.devices().count() > 1) UnsupportedAt(module.place, "programs for several devices cannot be checked");
   if (const Operation* main = converter.Find("main")) return {converter.ConvertFunction(*main, /*opaque=*/true)};
   std::vector<ir::GraphPtr> tests;
   for (const Operation* function : converter.functions()) {

@@ -1,13 +1,14 @@
 // Turns the functions of a StableHLO module into graphs.
 #pragma once
 
+#include "formats/device_program.h"
 #include "formats/mlir/module.h"
 #include "formats/program.h"
 
 namespace ingot::formats::mlir {
 
 // Without a name, the entry is "main" or else the only public function.
-ir::GraphPtr ConvertEntry(const Module& module, const std::string& entry, CustomCalls calls = CustomCalls::kRefuse);
+DeviceProgram ConvertEntry(const Module& module, const std::string& entry, CustomCalls calls = CustomCalls::kRefuse);
 
 // The functions of a self-checking module: "main", or else every public one without arguments. Their constants are
 // behind barriers, so that the checks test compiled code and not constant folding.

@@ -54,16 +54,6 @@ Values EmitSeveral(Site& s, Op op, ir::Attributes attributes, size_t count) {
   return s.b.Unpack(s.b.Emit(op, s.operands, std::move(attributes), s.regions), static_cast<int64>(count));
 }
 
-// A combiner may be wider than the values that it is given.
-void Promote(Site& s, size_t operand, size_t parameter) {
-  const Values& parameters = s.regions.back()->parameters();
-  if (parameter >= parameters.size() || parameters[parameter]->shape.is_tuple()) return;
-  const TypeInfo& from = InfoOf(s.operands[operand]->type());
-  const TypeInfo& to = InfoOf(parameters[parameter]->type());
-  const bool same_kind = from.kind == to.kind || (IsInteger(from.type) && IsInteger(to.type));
-  if (same_kind && from.bits <= to.bits) s.operands[operand] = s.b.Convert(s.operands[operand], to.type);
-}
-
 Values Reduction(Site& s, Op op, ir::Attributes attributes) {
   for (size_t i = 0; i < s.operands.size(); ++i) Promote(s, i, i);
   return EmitSeveral(s, op, std::move(attributes), s.operands.size() / 2);
@@ -282,7 +272,11 @@ Values KeepCustomCall(Site& s, const std::string& target) {
 
 Values ConvertCustomCall(Site& s) {
   const std::string& target = s.attributes.At("call_target_name").AsString();
+  if (s.devices.partitions() > 1 && target.starts_with("SPMD"))
+    Unsupported("GSPMD's shardings are not supported: leave jax_use_shardy_partitioner on");
   if (IsAnnotation(target)) return s.operands;
+  if (target == kPythonCall) return KeepCustomCall(s, target);
+  if (target == "dce_sink" && s.results.empty()) return {};
   if (target == kExpectEqual) return EmitCheck(s, target, 0);
   if (target == kExpectClose) return EmitCheck(s, target, 3);
   if (target == kExpectAlmostEqual) return EmitCheck(s, target, 1e-3);
@@ -314,9 +308,7 @@ constexpr int kAny = std::numeric_limits<int>::max();
 
 std::unordered_map<std::string_view, Rule> MakeRules() {
   const auto constant = [](Site& s) { return Values{ConstantFrom(s.b, s.attributes.At("value"))}; };
-  const auto identity = [](Site& s) { return s.operands; };
   const auto token = [](Site& s) { return Values{Token(s.b)}; };
-  const auto only_device = [](Site& s) { return Values{s.b.Full(U32, {}, 0)}; };
   std::unordered_map<std::string_view, Rule> rules = {
       {"stablehlo.constant", {0, 0, constant}},
       {"chlo.constant", {0, 0, constant}},
@@ -429,11 +421,16 @@ std::unordered_map<std::string_view, Rule> MakeRules() {
       {"stablehlo.outfeed", {1, kAny, ConvertOutfeed}},
       {"stablehlo.custom_call", {0, kAny, ConvertCustomCall}},
 
-      // There is one device.
-      {"stablehlo.replica_id", {0, 0, only_device}},
-      {"stablehlo.partition_id", {0, 0, only_device}},
-      {"sdy.sharding_constraint", {1, 1, identity}},
-      {"sdy.reshard", {1, 1, identity}},
+      {"stablehlo.all_reduce", {1, kAny, ConvertCollective, 1}},
+      {"stablehlo.all_gather", {1, kAny, ConvertCollective}},
+      {"stablehlo.reduce_scatter", {1, 1, ConvertCollective, 1}},
+      {"stablehlo.all_to_all", {1, kAny, ConvertCollective}},
+      {"stablehlo.collective_permute", {1, 1, ConvertCollective}},
+      {"stablehlo.collective_broadcast", {1, 1, ConvertCollective}},
+      {"stablehlo.replica_id", {0, 0, ConvertDeviceId}},
+      {"stablehlo.partition_id", {0, 0, ConvertDeviceId}},
+      {"sdy.sharding_constraint", {1, 1, ConvertShardingConstraint}},
+      {"sdy.reshard", {1, 1, ConvertShardingConstraint}},
       {"sdy.sharding_group", {1, 1, [](Site&) { return Values{}; }}},
 
       {"check.expect_eq", {2, 2, CheckEqual}},
@@ -461,6 +458,15 @@ Value ConstantFrom(ir::Builder& b, const Attribute& elements) {
   if (elements.kind != Attribute::Kind::kElements) Fail("expected dense<...> as the value");
   const Value value = b.Emit(Op::kConstant, {}, ir::ConstantValue{elements.elements});
   return value->shape == *elements.shape ? value : b.Broadcast(value, elements.shape->dimensions());
+}
+
+void Promote(Site& s, size_t operand, size_t parameter) {
+  const Values& parameters = s.regions.back()->parameters();
+  if (parameter >= parameters.size() || parameters[parameter]->shape.is_tuple()) return;
+  const TypeInfo& from = InfoOf(s.operands[operand]->type());
+  const TypeInfo& to = InfoOf(parameters[parameter]->type());
+  const bool same_kind = from.kind == to.kind || (IsInteger(from.type) && IsInteger(to.type));
+  if (same_kind && from.bits <= to.bits) s.operands[operand] = s.b.Convert(s.operands[operand], to.type);
 }
 
 bool IsConvertible(std::string_view name) { return FindRule(name) != nullptr; }

@@ -1,7 +1,7 @@
 // What each StableHLO and CHLO operation is in the graph, apart from calls and control flow.
 #pragma once
 
-#include "formats/mlir/module.h"
+#include "formats/mlir/devices.h"
 #include "formats/program.h"
 #include "ir/builder.h"
 
@@ -16,6 +16,7 @@ struct Site {
   std::vector<const Attribute*> constants;  // for each operand, its elements if it is a constant
   std::vector<ir::GraphPtr> regions;        // or the functions that a custom call names
   std::span<const ShapePtr> results;        // as declared
+  const Devices& devices;
   CustomCalls calls = CustomCalls::kRefuse;
 };
 
@@ -26,6 +27,9 @@ ir::Values ConvertOperation(std::string_view name, Site& site);
 bool IsConvertible(std::string_view name);
 // Refuses an operation that is neither convertible nor a call or control flow.
 void RequireKnownOperation(std::string_view name);
+
+// A combiner may be wider than the values that it is given. Converts an operand to the type of its parameter.
+void Promote(Site& site, size_t operand, size_t parameter);
 
 ir::Value ConstantFrom(ir::Builder& b, const Attribute& elements);
 

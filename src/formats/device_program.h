@@ -1,0 +1,24 @@
+// A program with what it says about the devices that run it.
+#pragma once
+
+#include "ir/graph.h"
+
+namespace ingot::formats {
+
+struct DeviceProgram {
+  struct Donation {
+    int64 parameter;
+    int64 result;  // -1 leaves the choice to the compiler
+  };
+
+  ir::GraphPtr graph;
+  // Device number `replica * partitions + partition` runs each pair.
+  int64 replicas = 1;
+  int64 partitions = 1;
+  std::vector<Donation> donations = {};
+  // With several partitions, how each parameter and result is divided among them.
+  std::vector<ir::Sharding> parameters = {};
+  std::vector<ir::Sharding> results = {};
+};
+
+}  // namespace ingot::formats

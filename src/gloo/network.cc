@@ -1,0 +1,96 @@
+// The network, on Gloo's TCP transport.
+#include "runtime/network.h"
+
+#include <gloo/rendezvous/context.h>
+#include <gloo/transport/tcp/device.h>
+#include <gloo/transport/unbound_buffer.h>
+
+#include <atomic>
+
+namespace ingot {
+namespace {
+
+using runtime::Network;
+using runtime::NetworkSettings;
+
+class Store : public gloo::rendezvous::Store {
+ public:
+  explicit Store(const NetworkSettings& settings) : settings_(settings) {}
+
+  void set(const std::string& key, const std::vector<char>& data) override {
+    settings_.put("gloo/" + key, {data.begin(), data.end()});
+  }
+  std::vector<char> get(const std::string& key) override {
+    const std::string value = settings_.get("gloo/" + key);
+    return {value.begin(), value.end()};
+  }
+  using gloo::rendezvous::Store::wait;
+  void wait(const std::vector<std::string>& /*keys*/) override {}  // `get` does
+
+ private:
+  const NetworkSettings& settings_;
+};
+
+class GlooTransfer : public Network::Transfer {
+ public:
+  GlooTransfer(gloo::Context& context, int process, uint64 tag, std::span<std::byte> bytes, bool is_send)
+      : buffer_(context.createUnboundBuffer(bytes.data(), bytes.size())), is_send_(is_send) {
+    if (is_send) {
+      buffer_->send(process, tag);
+    } else {
+      buffer_->recv(process, tag);
+    }
+  }
+
+  void Wait() override {
+    if (!(is_send_ ? buffer_->waitSend() : buffer_->waitRecv())) throw std::runtime_error("the transfer was aborted");
+  }
+
+ private:
+  std::unique_ptr<gloo::transport::UnboundBuffer> buffer_;
+  bool is_send_;
+};
+
+class GlooNetwork : public Network {
+ public:
+  explicit GlooNetwork(const NetworkSettings& settings) : context_(settings.process, settings.processes) {
+    gloo::transport::tcp::attr where;
+    where.iface = settings.interface;
+    where.hostname = settings.address;
+    std::shared_ptr<gloo::transport::Device> device = gloo::transport::tcp::CreateDevice(where);
+    Store store(settings);
+    context_.setTimeout(settings.timeout);
+    context_.connectFullMesh(store, device);
+  }
+
+  std::unique_ptr<Transfer> Send(int process, uint64 tag, std::span<std::byte> bytes) override {
+    return Start(process, tag, bytes, true);
+  }
+  std::unique_ptr<Transfer> Receive(int process, uint64 tag, std::span<std::byte> bytes) override {
+    return Start(process, tag, bytes, false);
+  }
+
+  void Close() noexcept override {
+    if (closed_.exchange(true)) return;
+    try {
+      context_.closeConnections();
+    } catch (const std::exception&) {
+      return;  // they are broken already
+    }
+  }
+
+ private:
+  std::unique_ptr<Transfer> Start(int process, uint64 tag, std::span<std::byte> bytes, bool is_send) {
+    if (closed_) throw std::runtime_error("the connections were closed after an earlier failure");
+    return std::make_unique<GlooTransfer>(context_, process, tag, bytes, is_send);
+  }
+
+  gloo::rendezvous::Context context_;
+  std::atomic<bool> closed_ = false;
+};
+
+}  // namespace
+
+extern "C" INGOT_API Network* ingot_connect(const NetworkSettings& settings) { return new GlooNetwork(settings); }
+
+}  // namespace ingot

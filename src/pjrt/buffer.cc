@@ -1,0 +1,166 @@
+#include "pjrt/buffer.h"
+
+#include <cstring>
+
+#include "interpreter/arrays.h"
+
+namespace ingot::pjrt {
+namespace {
+
+// A smaller copy is quicker than waking the device's thread.
+constexpr int64 kMaxBytesCopiedHere = 1 << 20;
+
+void ExpectRowMajor(const Buffer_MemoryLayout* layout, const Shape& shape) {
+  if (layout == nullptr) return;
+  const auto [order, rank] = layout->tiled.minor_to_major;
+  if (layout->type != 0 || layout->tiled.tile_dim_sizes.size != 0 ||
+      Dims(order, order + rank) != shape.layout().minor_to_major) {
+    Unsupported("a buffer of {} can only be dense and row-major", ToString(shape));
+  }
+}
+
+// Strides are in bytes, and may be zero or negative. The dimensions that are already dense are copied as one block.
+void CopyStrided(const std::byte* source, Dims strides, const Shape& shape, std::byte* target) {
+  Dims dims = shape.dimensions();
+  int64 block = ByteWidth(shape.element_type());
+  for (; !dims.empty() && (strides.empty() || dims.back() == 1 || strides[dims.size() - 1] == block); dims.pop_back())
+    block *= dims.back();
+  interpreter::ForEachOffset(dims, strides, RowMajorStrides(dims),
+                             [&](int64 from, int64 to) { std::memcpy(target + to * block, source + from, block); });
+}
+
+// Lets `fill` write an allocation through the host's memory.
+void Fill(const runtime::Buffer& target, const std::function<void(std::byte*)>& fill) {
+  if (target.size() == 0) return;
+  if (target.memory().is_host()) return fill(target.data());
+  const runtime::Buffer staged(target.size(), "an array");
+  fill(staged.data());
+  target.Write(staged.data());
+}
+
+Device& Local(Device& device) {
+  if (!device.is_local()) Fail("{} belongs to another process", device.name);
+  return device;
+}
+
+void FromHost(Client_BufferFromHostBuffer& call) {
+  if (call.type < 0 || call.type >= std::ssize(kElementTypes) || kElementTypes[call.type] == TUPLE) {
+    Unsupported("PJRT's element type {} is not supported", call.type);
+  }
+  Shape shape = ArrayShape(kElementTypes[call.type], {call.dims.data, call.dims.size});
+  ValidateShape(shape);
+  ExpectRowMajor(call.device_layout, shape);
+  const Dims strides(call.byte_strides.data, call.byte_strides.data + call.byte_strides.size);
+  if (!strides.empty() && strides.size() != call.dims.size)
+    Fail("{} strides were given for {}", strides.size(), ToString(shape));
+  Device& device = Local(call.memory != nullptr ? *call.memory : *call.device);
+  Allocation allocation = device.Allocate(ByteSize(shape), "an array");
+  Fill(*allocation,
+       [&](std::byte* target) { CopyStrided(static_cast<const std::byte*>(call.data), strides, shape, target); });
+  call.buffer = new Buffer{std::move(shape), device, nullptr, std::move(allocation)};
+  call.done_with_host_buffer = NewEvent(nullptr);
+}
+
+// Reads a buffer in its device's order, so that it comes before any later call to which the buffer is donated.
+CompletionPtr Read(const Buffer& buffer, std::function<void(const runtime::Buffer&)> read) {
+  Lock lock = LockDevices();
+  CompletionPtr completion = std::make_shared<Completion>();
+  Queue::Job job{[bytes = buffer.Bytes(lock), written = buffer.written, read = std::move(read)] {
+                   AwaitSuccess(written);
+                   read(*bytes);
+                 },
+                 completion};
+  Queue& queue = buffer.device.queue;
+  const bool is_quick =
+      queue.IsIdle() && (!buffer.written || buffer.written->done()) && ByteSize(buffer.shape) <= kMaxBytesCopiedHere;
+  if (is_quick || IsInsideJob()) {
+    queue.RunHere(std::move(lock), std::move(job));
+  } else {
+    queue.Push(lock, std::move(job));
+  }
+  return completion;
+}
+
+// Without a destination, this asks for the size.
+void ToHost(Buffer_ToHostBuffer& call) {
+  const auto size = static_cast<size_t>(ByteSize(call.src->shape));
+  ExpectRowMajor(call.host_layout, call.src->shape);
+  if (call.dst == nullptr) {
+    call.dst_size = size;
+    call.event = NewEvent(nullptr);
+    return;
+  }
+  if (call.dst_size < size) Fail("{} bytes cannot hold {}", call.dst_size, ToString(call.src->shape));
+  call.event = NewEvent(Read(*call.src, [target = call.dst](const runtime::Buffer& source) { source.Read(target); }));
+}
+
+Buffer* CopyOf(const Buffer& buffer, Device& device) {
+  Allocation copy = Local(device).Allocate(ByteSize(buffer.shape), "an array");
+  CompletionPtr written = Read(buffer, [copy](const runtime::Buffer& source) { Copy(source, *copy); });
+  return new Buffer{buffer.shape, device, std::move(written), std::move(copy)};
+}
+
+void Delete(Buffer& buffer) {
+  Allocation freed_after_unlocking;
+  const Lock lock = LockDevices();
+  freed_after_unlocking.swap(buffer.allocation);
+}
+
+void AddViews(Buffer& buffer, int count) {
+  const Lock lock = LockDevices();
+  if (count > 0) buffer.viewed = buffer.Bytes(lock);
+  buffer.views += count;
+  if (buffer.views == 0) buffer.viewed.reset();
+}
+
+List<int64> DimensionsOf(const Buffer& buffer) { return ListOf(buffer.shape.dimensions()); }
+void* AddressOf(const Buffer& buffer) { return buffer.Bytes(LockDevices())->data(); }
+
+}  // namespace
+
+const Allocation& Buffer::Bytes(const Lock& /*lock*/) const {
+  if (!allocation) Fail("Buffer has been deleted or donated: it was {}", ToString(shape));
+  return allocation;
+}
+
+void Copy(const runtime::Buffer& source, const runtime::Buffer& target) {
+  Fill(target, [&](std::byte* bytes) { source.Read(bytes); });
+}
+
+void AwaitSuccess(const CompletionPtr& completion) {
+  if (!completion) return;
+  if (const Status& status = completion->Wait(); !status.ok()) throw Error(status.code(), status.message());
+}
+
+void DefineBufferCalls(Slots& slots) {
+  Define<Client_BufferFromHostBuffer>(slots, [](auto& call) { FromHost(call); });
+  Define<Buffer_ToHostBuffer>(slots, [](auto& call) { ToHost(call); });
+  Define<Buffer_CopyToMemory>(slots, [](auto& call) { call.dst_buffer = CopyOf(*call.buffer, *call.dst_memory); });
+  Define<Buffer_CopyToDevice>(slots, [](auto& call) { call.dst_buffer = CopyOf(*call.buffer, *call.dst_device); });
+  Define<Buffer_Destroy>(slots, [](auto& call) { delete call.buffer; });
+  Define<Buffer_Delete>(slots, [](auto& call) { Delete(*call.buffer); });
+  Define<Buffer_IsDeleted>(slots, [](auto& call) {
+    const Lock lock = LockDevices();
+    call.is_deleted = !call.buffer->allocation;
+  });
+  Define<Buffer_ElementType>(slots, [](auto& call) {
+    call.type =
+        static_cast<int>(std::ranges::find(kElementTypes, call.buffer->shape.element_type()) - kElementTypes.begin());
+  });
+  Define<Buffer_Dimensions>(slots, [](auto& call) { call.dims = DimensionsOf(*call.buffer); });
+  Define<Buffer_UnpaddedDimensions>(slots, [](auto& call) { call.unpadded_dims = DimensionsOf(*call.buffer); });
+  Define<Buffer_DynamicDimensionIndices>(slots, [](auto& call) { call.dynamic_dim_indices = {}; });
+  Define<Buffer_OnDeviceSizeInBytes>(slots,
+                                     [](auto& call) { call.on_device_size_in_bytes = ByteSize(call.buffer->shape); });
+  Define<Buffer_IsOnCpu>(slots, [](auto& call) { call.is_on_cpu = call.buffer->device.client.memory().is_host(); });
+  Define<Buffer_Device>(slots, [](auto& call) { call.device = &call.buffer->device; });
+  Define<Buffer_Memory>(slots, [](auto& call) { call.memory = &call.buffer->device; });
+  Define<Buffer_ReadyEvent>(slots, [](auto& call) { call.event = NewEvent(call.buffer->written); });
+  Define<Buffer_UnsafePointer>(slots, [](auto& call) { call.buffer_pointer = AddressOf(*call.buffer); });
+  Define<Buffer_OpaqueDeviceMemoryDataPointer>(slots,
+                                               [](auto& call) { call.device_memory_ptr = AddressOf(*call.buffer); });
+  Define<Buffer_IncreaseExternalReferenceCount>(slots, [](auto& call) { AddViews(*call.buffer, 1); });
+  Define<Buffer_DecreaseExternalReferenceCount>(slots, [](auto& call) { AddViews(*call.buffer, -1); });
+}
+
+}  // namespace ingot::pjrt

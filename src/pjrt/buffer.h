@@ -1,0 +1,29 @@
+// An array on a device: immutable, dense and row-major.
+#pragma once
+
+#include "ir/shapes.h"
+#include "pjrt/client.h"
+
+namespace ingot::pjrt {
+
+struct Buffer {
+  // Throws once it is deleted or donated. Whoever holds the result keeps the bytes alive.
+  const Allocation& Bytes(const Lock& lock) const;
+
+  const Shape shape;
+  Device& device;
+  const CompletionPtr written;  // null if it has its value from the start
+
+  // The rest needs LockDevices().
+  Allocation allocation;
+  Allocation viewed = nullptr;  // by NumPy, whose views outlive deletion
+  int views = 0;
+  int uses = 0;  // as an argument of the call that is being made
+};
+
+void Copy(const runtime::Buffer& source, const runtime::Buffer& target);
+
+// Waits, and throws the failure if there was one.
+void AwaitSuccess(const CompletionPtr& completion);
+
+}  // namespace ingot::pjrt

@@ -1,0 +1,144 @@
+#include "pjrt/client.h"
+
+#include "backends/builtin.h"
+#include "base/limits.h"
+#include "base/machine.h"
+#include "pjrt/processes.h"
+#include "runtime/registry.h"
+
+namespace ingot::pjrt {
+namespace {
+
+class CountedBuffer : public runtime::Buffer {
+ public:
+  CountedBuffer(const Device& device, int64 bytes, std::string_view what)
+      : Buffer(bytes, what, device.client.memory()), usage_(device.usage) {
+    const int64 now = usage_->bytes += bytes;
+    if (now > usage_->peak.load(std::memory_order_relaxed)) usage_->peak = now;
+  }
+  CountedBuffer(const CountedBuffer&) = delete;
+  CountedBuffer& operator=(const CountedBuffer&) = delete;
+  ~CountedBuffer() { usage_->bytes -= size(); }
+
+ private:
+  std::shared_ptr<Device::Usage> usage_;
+};
+
+Device* LocalDevice(const Client& client, int number) {
+  if (number < 0 || number >= std::ssize(client.local_devices())) Fail("this process has no device {}", number);
+  return client.local_devices()[number];
+}
+
+void ReportUsage(Device_MemoryStats& call) {
+  if (!call.device->is_local()) Unsupported("{} belongs to another process", call.device->name);
+  ClearOutputs(call);
+  call.bytes_in_use = call.device->usage->bytes;
+  call.peak_bytes_in_use = call.device->usage->peak;
+  call.peak_bytes_in_use_is_set = true;
+}
+
+void DefineDeviceCalls(Slots& slots) {
+  Define<DeviceDescription_Id>(slots, [](auto& call) { call.id = call.device_description->id; });
+  Define<DeviceDescription_ProcessIndex>(slots,
+                                         [](auto& call) { call.process_index = call.device_description->process; });
+  Define<DeviceDescription_Attributes>(slots, [](auto& call) {
+    call.num_attributes = 0;
+    call.attributes = nullptr;
+  });
+  Define<DeviceDescription_Kind>(
+      slots, [](auto& call) { call.device_kind = TextOf(call.device_description->client.device_kind()); });
+  Define<DeviceDescription_DebugString>(slots,
+                                        [](auto& call) { call.debug_string = TextOf(call.device_description->name); });
+  Define<DeviceDescription_ToString>(slots,
+                                     [](auto& call) { call.to_string = TextOf(call.device_description->description); });
+  Define<Device_GetDescription>(slots, [](auto& call) { call.device_description = call.device; });
+  Define<Device_IsAddressable>(slots, [](auto& call) { call.is_addressable = call.device->is_local(); });
+  Define<Device_LocalHardwareId>(slots, [](auto& call) { call.local_hardware_id = call.device->local_id; });
+  Define<Device_AddressableMemories>(slots, [](auto& call) { call.memories = {&call.device->self, 1}; });
+  Define<Device_DefaultMemory>(slots, [](auto& call) { call.memory = call.device; });
+  Define<Device_MemoryStats>(slots, [](auto& call) { ReportUsage(call); });
+  Define<Memory_Id>(slots, [](auto& call) { call.id = call.memory->id; });
+  Define<Memory_Kind>(slots, [](auto& call) { call.kind = TextOf("device"); });
+  Define<Memory_Kind_Id>(slots, [](auto& call) { call.kind_id = 0; });
+  Define<Memory_DebugString>(slots, [](auto& call) { call.debug_string = TextOf(call.memory->name); });
+  Define<Memory_ToString>(slots, [](auto& call) { call.to_string = TextOf(call.memory->name); });
+  Define<Memory_AddressableByDevices>(slots, [](auto& call) { call.devices = {&call.memory->self, 1}; });
+}
+
+}  // namespace
+
+Device::Device(const Client& owner, int global_id, int process_index, int local_number)
+    : client(owner),
+      id(global_id),
+      process(process_index),
+      local_id(local_number),
+      name(fmt::format("ingot:{}", id)),
+      description(fmt::format("IngotDevice(id={})", id)),
+      queue(local_number) {}
+
+Allocation Device::Allocate(int64 bytes, std::string_view what) const {
+  return std::make_shared<const CountedBuffer>(*this, bytes, what);
+}
+
+Client::Client(const Client_Create& call) : backend_(Options::FromEnvironment().backend) {
+  backends::RegisterBuiltins();
+  memory_ = &runtime::FindBackend(backend_).memory();
+  device_kind_ = "Ingot " + backend_;
+  const int count = CountFromEnvironment("INGOT_DEVICES", 1, kMaxThreads);
+  if (count > 1 && !memory_->is_host())
+    Unsupported("INGOT_DEVICES is {}, but the back end '{}' has one device", count, backend_);
+
+  const runtime::NetworkSettings settings = SettingsOf(call);
+  process_ = settings.process;
+  const bool connects = !settings.address.empty();
+  if (connects) settings.put(fmt::format("devices/{}", process_), std::to_string(count));
+  for (int process = 0; process < settings.processes; ++process) {
+    const int theirs = connects ? std::stoi(settings.get(fmt::format("devices/{}", process))) : count;
+    for (int number = 0; number < theirs; ++number) {
+      Device& device =
+          storage_.emplace_back(*this, static_cast<int>(devices_.size()), process, process == process_ ? number : -1);
+      devices_.push_back(&device);
+      if (device.is_local()) local_devices_.push_back(&device);
+    }
+  }
+  if (connects) network_ = Connect(settings);
+}
+
+Device& Client::DeviceWithId(int64 id) const {
+  if (id < 0 || id >= std::ssize(devices_))
+    Fail("there is no device {}: Ingot has {}, as INGOT_DEVICES says", id, devices_.size());
+  return *devices_[id];
+}
+
+Options Client::CompileOptions() const {
+  Options options = Options::FromEnvironment();
+  options.backend = backend_;
+  const int count = static_cast<int>(local_devices_.size());
+  if (options.threads == 0 && count > 1) options.threads = std::max(1, DefaultThreadCount() / count);
+  return options;
+}
+
+runtime::Network& Client::network() const {
+  if (!network_) Fail("Ingot connects its processes only if JAX_PLATFORMS names it: set JAX_PLATFORMS=ingot,cpu");
+  return *network_;
+}
+
+void DefineClientCalls(Slots& slots) {
+  Define<Client_Create>(slots, [](auto& call) { call.client = new Client(call); });
+  Define<Client_Destroy>(slots, [](auto& call) { delete call.client; });
+  Define<Client_PlatformName>(slots, [](auto& call) { call.platform_name = TextOf("ingot"); });
+  Define<Client_PlatformVersion>(slots, [](auto& call) { call.platform_version = TextOf("Ingot " INGOT_VERSION); });
+  Define<Client_ProcessIndex>(slots, [](auto& call) { call.process_index = call.client->process(); });
+  Define<Client_Devices>(slots, [](auto& call) { call.devices = ListOf(call.client->devices()); });
+  Define<Client_AddressableDevices>(
+      slots, [](auto& call) { call.addressable_devices = ListOf(call.client->local_devices()); });
+  Define<Client_AddressableMemories>(
+      slots, [](auto& call) { call.addressable_memories = ListOf(call.client->local_devices()); });
+  Define<Client_LookupDevice>(slots, [](auto& call) { call.device = &call.client->DeviceWithId(call.id); });
+  Define<Client_LookupAddressableDevice>(
+      slots, [](auto& call) { call.addressable_device = LocalDevice(*call.client, call.local_hardware_id); });
+  Define<Client_UpdateGlobalProcessInfo>(slots, [](auto&) {});
+  DefineDeviceCalls(slots);
+}
+
+}  // namespace ingot::pjrt

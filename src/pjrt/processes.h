@@ -1,0 +1,18 @@
+// How the processes of jax.distributed find each other.
+#pragma once
+
+#include "pjrt/abi.h"
+#include "runtime/network.h"
+
+namespace ingot::pjrt {
+
+// The store works only while the call lasts. The address is empty unless the user has chosen Ingot as a platform.
+runtime::NetworkSettings SettingsOf(const Client_Create& call);
+
+// Opens libingot_gloo.so, which lies beside the plugin, and connects to all the other processes.
+std::unique_ptr<runtime::Network> Connect(const runtime::NetworkSettings& settings);
+
+// Throws unless the variable is unset, or a whole number from 1 to `most`.
+int CountFromEnvironment(const char* name, int fallback, int most);
+
+}  // namespace ingot::pjrt

@@ -1,0 +1,71 @@
+"""Several processes under jax.distributed, all on the loopback interface."""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import unittest
+from pathlib import Path
+
+from numpy.testing import assert_allclose
+
+EXAMPLE = Path(__file__).parents[2] / "examples/train_parallel.py"
+PATIENCE = 300
+
+# Process 1 meets its fate after one good step. JAX's own heartbeat would take 100 seconds to notice.
+PEER = """
+import os, signal, sys
+import jax, numpy as np
+address, count, me, fate = sys.argv[1], *map(int, sys.argv[2:])
+jax.distributed.initialize(address, count, me, coordinator_bind_address=address)
+total = jax.pmap(lambda x: jax.lax.psum(x, "i"), "i")
+print("sum", np.asarray(total(np.ones(1)))[0], flush=True)
+if me == 1:
+    os.kill(os.getpid(), fate)
+try:
+    np.asarray(total(np.ones(1)))
+except jax.errors.JaxRuntimeError as error:
+    print("error", error, flush=True)
+sys.stdin.read()  # the coordinator lives in process 0, and JAX aborts the others once that is gone
+os._exit(0)
+"""
+
+
+def losses(*arguments, devices=1):
+    command = [sys.executable, EXAMPLE, "--width=16", "--batch=4", *arguments]
+    environment = os.environ | {"INGOT_DEVICES": str(devices)}
+    result = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=PATIENCE)
+    assert result.returncode == 0, result.stderr
+    return [float(word) for word in result.stdout.partition("losses:")[2].splitlines()[0].split()]
+
+
+@unittest.skipUnless(Path(os.environ["INGOT_LIBRARY"]).with_name("libingot_gloo.so").exists(), "built without Gloo")
+class Processes(unittest.TestCase):
+    def test_two_give_the_losses_of_one(self):
+        expected = losses()
+        self.assertEqual(len(expected), 20)
+        assert_allclose(losses("--processes=2", "--method=shard_map"), expected, rtol=1e-5)
+        assert_allclose(losses("--processes=2", "--method=jit", devices=2), expected, rtol=1e-5)
+
+    def assert_the_others_fail(self, count, fate, timeout):
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            address = f"127.0.0.1:{probe.getsockname()[1]}"
+        environment = os.environ | {"INGOT_DEVICES": "1", "INGOT_PEER_TIMEOUT": str(timeout)}
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
+        peers = []
+        for me in range(count):
+            command = [sys.executable, "-c", PEER, address, *map(str, (count, me, int(fate)))]
+            peers.append(self.enterContext(subprocess.Popen(command, env=environment, **pipes)))
+            self.addCleanup(peers[-1].kill)
+        for peer in peers[:1] + peers[2:]:
+            lines = (line for line in peer.stdout if line.startswith(("sum", "error")))
+            self.assertEqual(next(lines), f"sum {count}.0\n")
+            self.assertRegex(next(lines), r"communication with process \d failed")
+
+    def test_a_killed_peer_is_an_error_in_the_others(self):
+        self.assert_the_others_fail(3, signal.SIGKILL, PATIENCE)
+
+    def test_a_stalled_peer_is_an_error_after_the_timeout(self):
+        self.assert_the_others_fail(2, signal.SIGSTOP, 5)
