@@ -25,9 +25,9 @@ class Traced:
     """A function from tensors to a list of tensors, traced for arguments that may have unknown dimensions."""
 
     def __init__(self, function: Callable[..., list[Any]], specs: Sequence[Any]) -> None:
+        self._source, self._specs = function, list(specs)
         self._function = tf.function(function, jit_compile=True)
-        with tf.init_scope():
-            concrete = self._function.get_concrete_function(*specs)
+        concrete = self._function.get_concrete_function(*specs)
         self._graph = concrete.graph
         self.captures = _captures_of(concrete)
         self.outputs = [tf.TensorSpec(output.shape, output.dtype) for output in concrete.structured_outputs]
@@ -45,10 +45,11 @@ class Traced:
 
     def lower(self, specs: Sequence[Any]) -> Lowered:
         """For arguments with static shapes."""
-        with tf.init_scope():
-            captures = _captures_of(self._function.get_concrete_function(*specs))
-            # The HLO stages leave long constants out.
-            text = self._function.experimental_get_compiler_ir(*specs)(stage="stablehlo", device_name="/device:CPU:0")
+        if list(specs) != self._specs:  # tf.function would answer with the trace for unknown dimensions
+            return Traced(self._source, specs).lower(specs)
+        captures = _captures_of(self._function.get_concrete_function(*specs))
+        # The HLO stages leave long constants out.
+        text = self._function.experimental_get_compiler_ir(*specs)(stage="stablehlo", device_name="/device:CPU:0")
         header = text[text.index("module @") :].partition("\n")[0]
         aliases = re.findall(r"parameter_number = (\d+) : i64\}, output_index = array<i64(?:: (\d+))?>", header)
         by_output = sorted((int(output or 0), int(parameter)) for parameter, output in aliases)

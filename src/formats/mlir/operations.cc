@@ -329,6 +329,7 @@ std::unordered_map<std::string_view, Rule> MakeRules() {
         [](Site& s) {
           return Emit(s, Op::kReducePrecision, ir::Precision{Integer(s, "exponent_bits"), Integer(s, "mantissa_bits")});
         }}},
+      {"stablehlo.erf", {1, 1, nullptr, 0, Op::kErf}},  // MHLO's, as is copy, which TensorFlow leaves in
       {"chlo.tan", {1, 1, nullptr, 0, Op::kTan}},
       {"chlo.square", {1, 1, [](Site& s) { return Values{s.b.Binary(Op::kMul, s.operands[0], s.operands[0])}; }}},
       {"chlo.conj", {1, 1, ConvertConjugate}},
@@ -411,6 +412,7 @@ std::unordered_map<std::string_view, Rule> MakeRules() {
       {"stablehlo.batch_norm_grad",
        {5, 5, [](Site& s) { return BatchNormGradient(s.b, s.operands, Epsilon(s), Integer(s, "feature_index")); }}},
 
+      {"stablehlo.copy", {1, 1, [](Site& s) { return s.operands; }}},
       {"stablehlo.tuple", {0, kAny, nullptr, 0, Op::kTuple}},
       {"stablehlo.get_tuple_element",
        {1, 1, [](Site& s) { return Emit(s, Op::kGetTupleElement, Integer(s, "index")); }}},
