@@ -19,6 +19,9 @@ foreach(folder base ir formats interpreter kernel passes plan codegen runtime ba
   endif()
 endforeach()
 
+if(SKBUILD)
+  include(cmake/wheel.cmake)
+endif()
 if(INGOT_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)

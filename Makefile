@@ -1,5 +1,5 @@
 # A thin front for the presets in CMakePresets.json. Each target first installs the Debian packages that it lacks.
-.PHONY: all run test test-all lint fuzz fuzz-parsers python bench clean
+.PHONY: all run test test-all test-wheel lint fuzz fuzz-parsers python bench clean
 
 INSTALL_PACKAGES := scripts/install-packages.sh
 JOBS ?= $(shell nproc)
@@ -30,6 +30,11 @@ test-all: test
 	build-tsan/tests/ingot_tests --gtest_filter='*Thread*'
 	build-tsan/tests/client_stress/ingot_client_stress
 	$(MAKE) fuzz-parsers FUZZ_SECONDS=60
+	$(MAKE) test-wheel
+
+test-wheel: python
+	.venv/bin/pip install -q tensorflow huggingface_hub safetensors 'tokenizers>=1'
+	tests/python/wheel.sh .venv
 
 lint:
 	@$(INSTALL_PACKAGES) build test lint python

@@ -38,6 +38,9 @@ void Outfeed(ir::Builder& b, ir::Value data, std::string config);
 // The custom call through which the Python package has a program call one of its functions.
 inline constexpr std::string_view kPythonCall = "ingot.python";
 
+// A custom call that does nothing, so that its operands are computed.
+inline constexpr std::string_view kKeepAlive = "dce_sink";
+
 // Whether a custom call only says where its operands should live.
 bool IsAnnotation(std::string_view target);
 // A call that the application will supply. The site needs no operand shapes.

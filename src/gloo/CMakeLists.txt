@@ -12,6 +12,3 @@ target_include_directories(ingot_gloo PRIVATE ${PROJECT_SOURCE_DIR}/include ${PR
 target_include_directories(ingot_gloo SYSTEM PRIVATE ${INGOT_GLOO_HEADERS})
 target_link_libraries(ingot_gloo PRIVATE ${INGOT_GLOO_LIBRARY} Threads::Threads)
 set_target_properties(ingot_gloo PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
-if(SKBUILD)
-  install(TARGETS ingot_gloo DESTINATION ingot COMPONENT python)
-endif()

@@ -9,8 +9,3 @@ set_target_properties(ingot_pjrt PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_B
 if(TARGET ingot_gloo)
   add_dependencies(ingot_pjrt ingot_gloo)
 endif()
-
-if(SKBUILD)
-  install(TARGETS ingot_pjrt DESTINATION ingot COMPONENT python)
-  install(TARGETS ingot_command DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT python)
-endif()

@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "base/error.h"
+#include "formats/compositions.h"
 
 namespace ingot::runtime {
 namespace {
@@ -38,6 +39,7 @@ Literal OperandValue(const ir::HostCallSite& site, const void* const* operands) 
 }
 
 void CallTarget(const ir::HostCallSite& site, const void* const* operands, void* const* results) {
+  if (site.name == formats::kKeepAlive) return;
   const CustomCallTarget target = FindCustomCall(site.name);
   if (target == nullptr) Unsupported("no custom call target named '{}' is registered", site.name);
   if (site.result_shape.is_tuple()) {

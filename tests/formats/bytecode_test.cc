@@ -21,8 +21,15 @@ TEST(Bytecode, EveryVersionComputesTheSame) {
   }
 }
 
-TEST(Bytecode, DamageIsNeverAnInternalError) {
-  const std::string whole = DataFile("bytecode/sample-1.13.0.mlirbc");
+TEST(Bytecode, ShardingsSayWhichPieceEachDeviceHolds) {
+  const DeviceProgram program = ReadDeviceProgram(DataFile("bytecode/sharded.mlirbc"), "sample");
+  EXPECT_EQ(program.partitions, 4);
+  EXPECT_EQ(program.parameters, (std::vector<ir::Sharding>{{{{0, 1, 0, 1}, {}}}}));
+  EXPECT_EQ(program.results, (std::vector<ir::Sharding>{{{{}, {0, 1, 2, 3}}}}));
+  EXPECT_THAT(PrintHlo(*program.graph), ::testing::HasSubstr("groups={{0,2},{1,3}}"));
+}
+
+void ExpectDamageIsRefused(const std::string& whole) {
   for (size_t at = 4; at < whole.size(); ++at) {
     const Status cut = Guard([&] { ReadProgram(whole.substr(0, at), "sample"); });
     EXPECT_EQ(cut.code(), StatusCode::kInvalidArgument) << at << ": " << cut.message();
@@ -30,10 +37,15 @@ TEST(Bytecode, DamageIsNeverAnInternalError) {
     for (const int flip : {0x02, 0x10, 0xFF}) {
       std::string changed = whole;
       changed[at] = static_cast<char>(changed[at] ^ flip);
-      const Status status = Guard([&] { ReadProgram(changed, "sample"); });
+      const Status status = Guard([&] { ReadDeviceProgram(changed, "sample"); });
       EXPECT_NE(status.code(), StatusCode::kInternal) << at << ": " << status.message();
     }
   }
+}
+
+TEST(Bytecode, DamageIsNeverAnInternalError) {
+  ExpectDamageIsRefused(DataFile("bytecode/sample-1.13.0.mlirbc"));
+  ExpectDamageIsRefused(DataFile("bytecode/sharded.mlirbc"));
 }
 
 TEST(Bytecode, ANewerVersionIsRefusedByName) {

@@ -3,5 +3,5 @@
 #include "target.h"
 
 void ingot::testing::Parse(std::string_view input) {
-  if (formats::mlir::IsBytecode(input)) formats::ReadProgram(input, "input");
+  if (formats::mlir::IsBytecode(input)) formats::ReadDeviceProgram(input, "input");
 }

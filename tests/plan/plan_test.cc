@@ -6,6 +6,7 @@
 #include "plan/groups.h"
 #include "plan/lifetimes.h"
 #include "plan/signature.h"
+#include "runtime/execute.h"
 #include "support/compare.h"
 #include "support/programs.h"
 
@@ -103,6 +104,20 @@ TEST(Buffers, AStateThatReadsItsNeighboursIsCopied) {
   const ProgramPlan plan =
       Planned(RunLoop("f32[500]"), CountedLoop("f32[500]", 31, "next = f32[500] reverse(state), dimensions={0}"));
   EXPECT_EQ(BytesCopiedInLoop(plan), 2000);
+}
+
+TEST(Buffers, ADonatedArgumentIsUpdatedAfterItsReaders) {
+  const ir::GraphPtr graph = Program(R"(
+    cache = f32[500] parameter(0)
+    row = f32[50] parameter(1)
+    i = s32[] parameter(2)
+    updated = f32[500] dynamic-update-slice(cache, row, i)
+    old = f32[100] dynamic-slice(cache, i), dynamic_slice_sizes={100}
+    ROOT t = (f32[100], f32[500]) tuple(old, updated))");
+  const kernel::Target target{.vector_bytes = 32};
+  const ProgramPlan plan = PlanProgram(passes::Optimize(runtime::WithDonors(graph, {-1, 0}), target), target);
+  EXPECT_EQ(std::ranges::count(plan.steps, Step::Kind::kCopy, &Step::kind), 0);
+  EXPECT_EQ(plan.arena_bytes, 0);
 }
 
 TEST(Buffers, PackedBlocksNeverOverlapWhileInUse) {

@@ -275,8 +275,7 @@ Values ConvertCustomCall(Site& s) {
   if (s.devices.partitions() > 1 && target.starts_with("SPMD"))
     Unsupported("GSPMD's shardings are not supported: leave jax_use_shardy_partitioner on");
   if (IsAnnotation(target)) return s.operands;
-  if (target == kPythonCall) return KeepCustomCall(s, target);
-  if (target == "dce_sink" && s.results.empty()) return {};
+  if (target == kPythonCall || (target == kKeepAlive && s.results.empty())) return KeepCustomCall(s, target);
   if (target == kExpectEqual) return EmitCheck(s, target, 0);
   if (target == kExpectClose) return EmitCheck(s, target, 3);
   if (target == kExpectAlmostEqual) return EmitCheck(s, target, 1e-3);
