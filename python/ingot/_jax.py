@@ -1,6 +1,7 @@
 """Makes Ingot a JAX platform. Every use of JAX's private names is here, and each part fails by itself."""
 
 import ctypes
+import functools
 import socket
 import warnings
 from typing import Any
@@ -45,13 +46,35 @@ def _accept_donation() -> None:
     private_mlir._platforms_with_donation.append(PLATFORM)
 
 
-def _call_python(config: str, operands: Any, results: Any, has_side_effect: bool) -> Any:
+def _custom_call(target: str, operands: Any, results: Any, config: str = "", has_side_effect: bool = False) -> Any:
     from jax._src.lib.mlir import ir
     from jax._src.lib.mlir.dialects import hlo
 
     types = [ir.RankedTensorType.get(result.shape, mlir.dtype_to_ir_type(result.dtype)) for result in results]
     settings = {"backend_config": ir.StringAttr.get(config), "has_side_effect": ir.BoolAttr.get(has_side_effect)}
-    return list(hlo.CustomCallOp(types, list(operands), _callbacks.TARGET, **settings).results)
+    return list(hlo.CustomCallOp(types, list(operands), target, **settings).results)
+
+
+def _register_newer_operations() -> None:
+    """The plugin asks for StableHLO 1.13, so what is newer reaches it as a custom call with the operation's name."""
+    from jax._src.interpreters import mlir as private_mlir
+    from jax._src.lax import lax
+    from jax._src.lib.mlir.dialects import hlo
+
+    def rule(name: str, ctx: Any, *operands: Any, **_: Any) -> Any:
+        (result,) = ctx.avals_out
+        operands = private_mlir.multi_broadcast_in_dim(ctx, operands, ctx.avals_in, result.shape, result.sharding)
+        return _custom_call(f"stablehlo.{name}", operands, [result])
+
+    def multiply_add(a: Any, b: Any, c: Any) -> Any:
+        wide = np.float64 if a.dtype == np.float64 else np.float32
+        return (a.astype(wide) * b.astype(wide) + c.astype(wide)).astype(a.dtype)
+
+    for name in ("exp2", "log2", "fma"):
+        if hasattr(hlo, name):
+            mlir.register_lowering(getattr(lax, name + "_p"), functools.partial(rule, name), platform=PLATFORM)
+    if hasattr(lax, "fmuladd_p"):  # which may round twice, and Ingot's single rounding is emulated
+        mlir.register_lowering(lax.fmuladd_p, mlir.lower_fun(multiply_add, multiple_results=False), platform=PLATFORM)
 
 
 def _factorization_rule(name: str, compiled: Any) -> Any:
@@ -74,7 +97,7 @@ def _factorization_rule(name: str, compiled: Any) -> Any:
         if matrix.size == 0:
             return [mlir.ir_constant(np.zeros(result.shape, result.dtype)) for result in ctx.avals_out]
         config = _callbacks.LAPACK_PREFIX + _lapack.describe(name, settings, [matrix, *ctx.avals_out])
-        return _call_python(config, operands, ctx.avals_out, has_side_effect=False)
+        return _custom_call(_callbacks.TARGET, operands, ctx.avals_out, config)
 
     return rule
 
@@ -106,7 +129,7 @@ def _emit_callback(
     callback = _callbacks.Callback(canonical, list(arguments), list(results))
     ctx.module_context.add_keepalive(callback)
     # Ingot keeps effects in their order, so the token need not pass through the call.
-    return _call_python(callback.key, operands, results, has_side_effect), token, None
+    return _custom_call(_callbacks.TARGET, operands, results, callback.key, has_side_effect), token, None
 
 
 def _register_callbacks() -> None:
@@ -151,6 +174,7 @@ def initialize() -> None:
     parts = [
         (_register_platform, "the platform 'ingot'"),
         (_accept_donation, "donate_argnums"),
+        (_register_newer_operations, "exp2, log2 and fma"),
         (_register_linear_algebra, "matrix factorizations"),
         (_register_callbacks, "callbacks and jax.debug.print"),
         (_register_collective_broadcast, "lax.pbroadcast"),

@@ -2,6 +2,7 @@
 
 import tempfile
 import unittest
+from fractions import Fraction
 from pathlib import Path
 
 import ingot
@@ -37,3 +38,30 @@ class Compile(unittest.TestCase):
         scale = ingot.compile(SCALE)
         self.assertRaisesRegex(ingot.IngotError, "expected 2 arguments", scale, 1)
         self.assertRaisesRegex(ingot.IngotError, "argument 1 is float64", scale, 1, np.zeros((2, 2)))
+
+
+def elementwise(name, dtype, *arrays):
+    kind = f"tensor<{len(arrays[0])}xf{np.dtype(dtype).itemsize * 8}>"
+    names = [f"%x{i}" for i in range(len(arrays))]
+    signature = ", ".join(f"{x}: {kind}" for x in names)
+    body = f"%y = stablehlo.{name} {', '.join(names)} : {kind}\n return %y : {kind}"
+    return ingot.compile(f"func.func @main({signature}) -> {kind} {{ {body} }}")(*(np.array(a, dtype) for a in arrays))
+
+
+class NewerOperations(unittest.TestCase):
+    def test_powers_of_two_are_exact(self):
+        for dtype in (np.float32, np.float64):
+            exponents = np.arange(np.finfo(dtype).minexp - 20, np.finfo(dtype).maxexp)
+            np.testing.assert_array_equal(elementwise("exp2", dtype, exponents), np.ldexp(1.0, exponents))
+            np.testing.assert_array_equal(elementwise("log2", dtype, np.ldexp(1.0, exponents)), exponents)
+            np.testing.assert_allclose(elementwise("log2", dtype, [10, 0, -1]), [np.log2(10), -np.inf, np.nan], 1e-7)
+
+    def test_fma_rounds_once(self):
+        x, y, noise = np.random.default_rng(0).normal(size=(3, 300))
+        z = noise * 10.0 ** -(np.arange(300) % 20) - x * y
+        exact = [float(Fraction(a) * Fraction(b) + Fraction(c)) for a, b, c in zip(x, y, z, strict=True)]
+        np.testing.assert_array_equal(elementwise("fma", np.float64, x, y, z), exact)
+        # The product is a tie in f32, which an addend too small for f64 to keep decides.
+        tie = 1 + 2.0**-12
+        results = elementwise("fma", np.float32, [tie, tie, np.inf], [tie, tie, 2], [2.0**-80, -(2.0**-80), 1])
+        self.assertEqual(results.tolist(), [1 + 2.0**-11 + 2.0**-23, 1 + 2.0**-11, np.inf])

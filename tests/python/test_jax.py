@@ -69,6 +69,12 @@ class Programs(unittest.TestCase):
 
         assert_allclose(run("ingot"), run("cpu"), rtol=1e-4, atol=1e-5)
 
+    def test_what_newer_releases_have_operations_for(self):
+        x = np.array([0.5, 3, 8], np.float32)
+        assert_allclose([jnp.exp2(x), jnp.log2(x), jnp.polyval(x, x)], [2**x, np.log2(x), np.polyval(x, x)], 1e-6)
+        if hasattr(lax, "fma"):
+            assert_array_equal([lax.fma(x, x, np.float32(1)), lax.fmuladd(x, x, np.float32(1))], [x * x + 1] * 2)
+
     def test_64_bit_mode(self):
         with jax.enable_x64(True):
             self.assertEqual(float(jnp.float64(1) + 2.0**-40), 1 + 2.0**-40)

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <unordered_map>
 
+#include "formats/arithmetic.h"
 #include "formats/checks.h"
 #include "formats/compositions.h"
 #include "formats/spellings.h"
@@ -290,6 +291,9 @@ Values ConvertCustomCall(Site& s) {
   if (target == "mhlo.topk" && s.operands.size() == 1 && ResultShape(s).rank() > 0) {
     return EmitSeveral(s, Op::kTopK, ResultShape(s).dimensions().back(), 2);
   }
+  // So does the Python package with those that are newer than the version of StableHLO that the plugin asks for.
+  if (target == "stablehlo.exp2" || target == "stablehlo.log2" || target == "stablehlo.fma")
+    return ConvertOperation(target, s);
   if (target == "mhlo.erf" || target == "mhlo.tan") return ConvertOperation("chlo" + target.substr(4), s);
   if (s.calls == CustomCalls::kRefuse || !s.regions.empty()) RefuseCustomCall(target);
   return KeepCustomCall(s, target);
@@ -328,6 +332,10 @@ std::unordered_map<std::string_view, Rule> MakeRules() {
         [](Site& s) {
           return Emit(s, Op::kReducePrecision, ir::Precision{Integer(s, "exponent_bits"), Integer(s, "mantissa_bits")});
         }}},
+      {"stablehlo.exp2", {1, 1, [](Site& s) { return Values{Exp2(s.b, s.operands[0])}; }}},
+      {"stablehlo.log2", {1, 1, [](Site& s) { return Values{Log2(s.b, s.operands[0])}; }}},
+      {"stablehlo.fma",
+       {3, 3, [](Site& s) { return Values{FusedMultiplyAdd(s.b, s.operands[0], s.operands[1], s.operands[2])}; }}},
       {"stablehlo.erf", {1, 1, nullptr, 0, Op::kErf}},  // MHLO's, as is copy, which TensorFlow leaves in
       {"chlo.tan", {1, 1, nullptr, 0, Op::kTan}},
       {"chlo.square", {1, 1, [](Site& s) { return Values{s.b.Binary(Op::kMul, s.operands[0], s.operands[0])}; }}},

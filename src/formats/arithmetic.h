@@ -1,0 +1,15 @@
+// StableHLO's newer element-wise operations, built from the graph's.
+#pragma once
+
+#include "ir/builder.h"
+
+namespace ingot::formats {
+
+// Both are exact where the result is a power of two, or its exponent.
+ir::Value Exp2(ir::Builder& b, ir::Value x);
+ir::Value Log2(ir::Builder& b, ir::Value x);
+
+// x * y + z, rounded once. In f64 that holds unless x, y or their product is within 2^54 of the type's limits.
+ir::Value FusedMultiplyAdd(ir::Builder& b, ir::Value x, ir::Value y, ir::Value z);
+
+}  // namespace ingot::formats
