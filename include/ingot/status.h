@@ -9,7 +9,20 @@
 
 namespace ingot {
 
-enum class StatusCode { kOk, kInvalidArgument, kNotFound, kUnimplemented, kInternal, kResourceExhausted, kCancelled };
+enum class StatusCode {
+  kOk,
+  kInvalidArgument,
+  kNotFound,
+  kUnimplemented,
+  kInternal,
+  kResourceExhausted,
+  kCancelled,
+  // Only a server gives these.
+  kDeadlineExceeded,
+  kPermissionDenied,
+  kUnauthenticated,
+  kUnavailable,
+};
 
 class [[nodiscard]] Status {
  public:

@@ -278,6 +278,17 @@ Value ConvertHostCall(const Site& s) {
                               shape("operand_shapes").tuple_shapes(),
                               shape("result_shape"),
                               s.Flag("has_effects")};
+  // The host trusts the site's shapes when it reads and writes the arrays.
+  const auto check_bytes = [](const Shape& declared, const Shape& actual) {
+    const auto bytes = [](const Shape& array) { return ByteSize(array); };
+    if (declared != WithDefaultLayout(declared) ||
+        !std::ranges::equal(Leaves(declared), Leaves(actual), {}, bytes, bytes))
+      Fail("it declares {}, which does not have the bytes of {}", PrintHloShape(declared), ToString(actual));
+  };
+  std::vector<Shape> operands;
+  for (const Value operand : s.operands()) operands.push_back(operand->shape);
+  check_bytes(ShapeUtil::MakeTupleShape(site.operand_shapes), ShapeUtil::MakeTupleShape(operands));
+  check_bytes(site.result_shape, WithDefaultLayout(s.shape));
   return s.Emit(Op::kHostCall, ir::HostCallSpec{site, WithDefaultLayout(s.shape)});
 }
 

@@ -8,7 +8,7 @@ step=$1 target=$2
 shift 2
 case $target in
   aarch64*) cc="clang-19 --target=$target" flags="-static -fuse-ld=lld -lm" runner=qemu-aarch64 ;;
-  wasm32*) cc="clang-19 --target=wasm32-wasi" flags="-nodefaultlibs -lc" runner="node --no-warnings $(dirname "$0")/run_wasi.js" ;;
+  wasm32*) cc="clang-19 --target=wasm32-wasi" flags="-nodefaultlibs -lc" runner="node $(dirname "$0")/run_wasi.js" ;;
   *) cc=cc flags="-nodefaultlibs -lm -lc -lpthread" runner= ;;  # without libgcc, which a model must not need
 esac
 # shellcheck disable=SC2086

@@ -9,6 +9,7 @@
 #include "formats/program.h"
 #include "interpreter/interpreter.h"
 #include "support/data.h"
+#include "support/errors.h"
 
 namespace ingot::formats {
 namespace {
@@ -30,6 +31,19 @@ void ExpectSameGraph(const ir::Graph& a, const ir::Graph& b) {
     ASSERT_EQ(x->regions.size(), y->regions.size());
     for (size_t i = 0; i < x->regions.size(); ++i) ExpectSameGraph(*x->regions[i], *y->regions[i]);
   }
+}
+
+TEST(Hlo, AHostCallMustDeclareTheBytesThatItHas) {
+  const auto read = [](const std::string& operands, const std::string& result) {
+    ParseHlo(
+        "ENTRY e {\n x = f32[2] parameter(0)\n ROOT y = f32[2] host-call(x), kind=custom_call, name=\"f\", "
+        "operand_shapes={" +
+            operands + "}, result_shape={" + result + "}\n}",
+        "call.hlo");
+  };
+  read("(c64[])", "f32[2]");
+  EXPECT_REFUSED(read("(f32[9999])", "f32[2]"), "declares (f32[9999]), which does not have the bytes of (f32[2])");
+  EXPECT_REFUSED(read("(f32[2])", "(f32[2], f32[2])"), "does not have the bytes");
 }
 
 TEST(Hlo, EveryOpRoundTrips) {

@@ -1,5 +1,3 @@
-import ctypes
-import subprocess
 import tempfile
 import unittest
 from pathlib import Path
@@ -8,18 +6,7 @@ import ingot
 import jax
 import jax.numpy as jnp
 import numpy as np
-
-
-def run_linked(stem, arguments, results):
-    """Links the object as a shared library and runs it, into arrays like `results`."""
-    subprocess.run(["cc", "-shared", "-Wl,--no-undefined", f"{stem}.o", "-lm", "-o", f"{stem}.so"], check=True)
-    scratch_bytes = int(Path(f"{stem}.h").read_text().split("_SCRATCH_BYTES ")[1].split()[0])
-    scratch = np.empty(scratch_bytes + 64, np.uint8)
-    results = [np.empty_like(result) for result in results]
-    lists = [(ctypes.c_void_p * len(arrays))(*(a.ctypes.data for a in arrays)) for arrays in (arguments, results)]
-    aligned = ctypes.c_void_p(-(-scratch.ctypes.data // 64) * 64)
-    assert getattr(ctypes.CDLL(f"{stem}.so"), f"{stem.name}_run")(*lists, aligned, None) == 0
-    return results
+from linked import run_linked
 
 
 class ExportTest(unittest.TestCase):
