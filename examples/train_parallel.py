@@ -118,14 +118,19 @@ def parse_options(arguments: list[str] | None = None) -> argparse.Namespace:
     return parser.parse_args(arguments)
 
 
-def main() -> None:
-    options = parse_options()
+def connect(options: argparse.Namespace) -> Any:
+    """Gives a mesh of the devices of all processes."""
     if options.processes > 1 and options.process_id is None:
         sys.exit(start_processes(options.processes))
     if options.processes > 1:
         address = options.coordinator
         jax.distributed.initialize(address, options.processes, options.process_id, coordinator_bind_address=address)
-    losses, seconds = train(Mesh(np.array(jax.devices()), "batch"), options)
+    return Mesh(np.array(jax.devices()), "batch")
+
+
+def main() -> None:
+    options = parse_options()
+    losses, seconds = train(connect(options), options)
     if jax.process_index() == 0:
         print("losses:", *(f"{loss:.6f}" for loss in losses))
         rate = options.batch * LENGTH / seconds

@@ -14,7 +14,7 @@ from ingot import _callbacks, _library
 
 PLATFORM = "ingot"
 # The shorter side of a matrix from which on LAPACK is the faster, despite the call into Python.
-_SMALLEST_FOR_LAPACK = {"eigh": 24, "svd": 24, "qr": 64, "geqrf": 64, "lu": 128}
+_SMALLEST_FOR_LAPACK = {"eigh": 9, "svd": 25, "qr": 96, "geqrf": 96, "lu": 128}
 
 
 def _client_options() -> dict[str, str]:

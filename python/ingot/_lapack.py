@@ -41,7 +41,9 @@ def _qr(a: Array, pivoting: bool, full_matrices: bool, **_: Any) -> Results:
 
 
 def _eigh(a: Array, lower: bool, subset_by_index: Sequence[int] | None, **_: Any) -> Results:
-    values, vectors = scipy.linalg.eigh(np.tril(a) if lower else np.triu(a), lower=lower, driver="evd")
+    values, vectors, failed = _routine("heevd" if np.iscomplexobj(a) else "syevd", a)(a, lower=lower)
+    if failed or not np.isfinite(values).all():
+        raise ValueError("no convergence")
     wanted = slice(*subset_by_index or (None,))
     return vectors[:, wanted], values[wanted]
 

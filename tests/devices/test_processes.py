@@ -12,6 +12,8 @@ from numpy.testing import assert_allclose
 
 EXAMPLE = Path(__file__).parents[2] / "examples/train_parallel.py"
 PATIENCE = 300
+# JAX's CPU platform would bring a Gloo of its own, which uses the machine's public address.
+ENVIRONMENT = os.environ | {"JAX_PLATFORMS": "ingot"}
 
 # Process 1 meets its fate after one good step. JAX's own heartbeat would take 100 seconds to notice.
 PEER = """
@@ -34,7 +36,7 @@ os._exit(0)
 
 def losses(*arguments, devices=1):
     command = [sys.executable, EXAMPLE, "--width=16", "--batch=4", *arguments]
-    environment = os.environ | {"INGOT_DEVICES": str(devices)}
+    environment = ENVIRONMENT | {"INGOT_DEVICES": str(devices)}
     result = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=PATIENCE)
     assert result.returncode == 0, result.stderr
     return [float(word) for word in result.stdout.partition("losses:")[2].splitlines()[0].split()]
@@ -52,7 +54,7 @@ class Processes(unittest.TestCase):
         with socket.socket() as probe:
             probe.bind(("127.0.0.1", 0))
             address = f"127.0.0.1:{probe.getsockname()[1]}"
-        environment = os.environ | {"INGOT_DEVICES": "1", "INGOT_PEER_TIMEOUT": str(timeout)}
+        environment = ENVIRONMENT | {"INGOT_DEVICES": "1", "INGOT_PEER_TIMEOUT": str(timeout)}
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
         peers = []
         for me in range(count):
