@@ -4,8 +4,10 @@
 #include <gloo/rendezvous/context.h>
 #include <gloo/transport/tcp/device.h>
 #include <gloo/transport/unbound_buffer.h>
+#include <pthread.h>
 
 #include <atomic>
+#include <future>
 
 namespace ingot {
 namespace {
@@ -51,13 +53,24 @@ class GlooTransfer : public Network::Transfer {
   bool is_send_;
 };
 
-class GlooNetwork : public Network {
- public:
-  explicit GlooNetwork(const NetworkSettings& settings) : context_(settings.process, settings.processes) {
+// Gloo's thread spins while a sender holds a connection's lock. Were it to preempt that sender on a shared core, it
+// would spin for a whole time slice. So it inherits, from a thread made for the purpose, a policy that never preempts.
+std::shared_ptr<gloo::transport::Device> OpenDevice(const NetworkSettings& settings) {
+  const auto open = [&] {
+    const sched_param priority = {};
+    pthread_setschedparam(pthread_self(), SCHED_BATCH, &priority);
     gloo::transport::tcp::attr where;
     where.iface = settings.interface;
     where.hostname = settings.address;
-    std::shared_ptr<gloo::transport::Device> device = gloo::transport::tcp::CreateDevice(where);
+    return gloo::transport::tcp::CreateDevice(where);
+  };
+  return std::async(std::launch::async, open).get();
+}
+
+class GlooNetwork : public Network {
+ public:
+  explicit GlooNetwork(const NetworkSettings& settings) : context_(settings.process, settings.processes) {
+    std::shared_ptr<gloo::transport::Device> device = OpenDevice(settings);
     Store store(settings);
     context_.setTimeout(settings.timeout);
     context_.connectFullMesh(store, device);

@@ -45,7 +45,8 @@ std::span<std::byte> PackingSpace(size_t n, int64 size) {
 // A message to or from another process. Several parts travel as one block.
 class RemoteMessage {
  public:
-  RemoteMessage(Network& network, Exchange::Member self, Exchange::Member peer, const Parts& parts, bool is_send, size_t number)
+  RemoteMessage(Network& network, Exchange::Member self, Exchange::Member peer, const Parts& parts, bool is_send,
+                size_t number)
       : process_(peer.process), parts_(parts), is_send_(is_send) {
     const int64 size = SizeOf(parts);
     block_ = parts.size() > 1 ? PackingSpace(number, size) : parts[0];
@@ -142,7 +143,8 @@ void Exchange::Transfer(int64 device, const std::vector<Message>& sends, const s
   for (const std::vector<Message>* messages : {&receives, &sends}) {
     for (const Message& message : *messages) {
       if (!is_here(message))
-        remote.emplace_back(*network_, members_[device], members_[message.peer], message.parts, messages == &sends, remote.size());
+        remote.emplace_back(*network_, members_[device], members_[message.peer], message.parts, messages == &sends,
+                            remote.size());
     }
   }
   for (const Message& message : receives) {
