@@ -1,6 +1,7 @@
 """From a TensorFlow function to a StableHLO program."""
 
 import re
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -48,8 +49,10 @@ class Traced:
         if list(specs) != self._specs:  # tf.function would answer with the trace for unknown dimensions
             return Traced(self._source, specs).lower(specs)
         captures = _captures_of(self._function.get_concrete_function(*specs))
-        # The HLO stages leave long constants out.
-        text = self._function.experimental_get_compiler_ir(*specs)(stage="stablehlo", device_name="/device:CPU:0")
+        # The HLO stages leave long constants out. Without a device, TensorFlow runs a random operation to find one.
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "device_name is being deprecated")
+            text = self._function.experimental_get_compiler_ir(*specs)(stage="stablehlo", device_name="/device:CPU:0")
         header = text[text.index("module @") :].partition("\n")[0]
         aliases = re.findall(r"parameter_number = (\d+) : i64\}, output_index = array<i64(?:: (\d+))?>", header)
         by_output = sorted((int(output or 0), int(parameter)) for parameter, output in aliases)
