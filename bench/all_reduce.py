@@ -38,7 +38,7 @@ def seconds_for(arrays: Any, mesh: Any) -> float:
 def main() -> None:
     options = train_parallel.parse_options()
     mesh = train_parallel.connect(options)
-    cases = {"one number": np.ones(1, np.float32), "one array": np.ones(4 << 20, np.float32)}
+    cases: dict[str, Any] = {"one number": np.ones(1, np.float32), "one array": np.ones(4 << 20, np.float32)}
     for name, arrays in (cases | {"the gradients": train_parallel.initial_weights(options.width)}).items():
         seconds, size = seconds_for(arrays, mesh), sum(array.nbytes for array in jax.tree.leaves(arrays))
         if jax.process_index() == 0:

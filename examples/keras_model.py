@@ -56,7 +56,8 @@ def main() -> None:
     for batch in (1, 200):  # each size compiles once
         images, labels = stripes(batch, random)
         logits = predict(images)
-        accuracy, difference = np.mean(np.argmax(logits, 1) == labels), np.max(np.abs(logits - model(images)))
+        accuracy = float(np.mean(np.argmax(logits, 1) == labels))
+        difference = float(tf.reduce_max(tf.abs(logits - model(images))))
         print(f"batch of {batch}: accuracy {accuracy:.2f}, largest difference from TensorFlow {difference:.1e}")
 
 

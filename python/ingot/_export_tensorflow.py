@@ -36,7 +36,7 @@ def program(function: Any, examples: Sequence[Any]) -> tuple[bytes, list[Any]]:
     if hasattr(function, "signatures"):
         function, signature = _served(function)
     else:
-        signature = getattr(function, "input_signature", None) or ()
+        signature = getattr(function, "input_signature", None) or []
     structure = list(examples or signature)
     specs = [_spec(leaf) for leaf in tf.nest.flatten(structure)]
 

@@ -142,7 +142,11 @@ class _Identity:
 def _key_of(leaf: Any) -> Hashable:
     if isinstance(leaf, tf.Tensor):
         return leaf.dtype, None if leaf.shape.rank is None else tuple(leaf.shape)
-    return (type(leaf), repr(leaf)) if isinstance(leaf, int | float | complex | str | bytes | None) else _Identity(leaf)
+    return (
+        (type(leaf).__name__, repr(leaf))
+        if isinstance(leaf, int | float | complex | str | bytes | None)
+        else _Identity(leaf)
+    )
 
 
 class _Specialization:
