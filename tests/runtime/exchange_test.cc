@@ -8,7 +8,7 @@
 #include "backends/builtin.h"
 #include "formats/program.h"
 #include "runtime/execute.h"
-#include "support/errors.h"
+#include "support/data.h"
 
 namespace ingot::runtime {
 namespace {
