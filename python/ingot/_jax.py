@@ -77,6 +77,20 @@ def _register_newer_operations() -> None:
         mlir.register_lowering(lax.fmuladd_p, mlir.lower_fun(multiply_add, multiple_results=False), platform=PLATFORM)
 
 
+def _plain_rule(function: Any, multiple_results: bool) -> Any:
+    """Traces the function on bare shapes, since its loops would fail the checks of the mesh that it is called under."""
+    from jax._src import config, core, mesh
+
+    lower = mlir.lower_fun(function, multiple_results)
+
+    def rule(ctx: Any, *operands: Any, **settings: Any) -> Any:
+        with config._check_vma(False), jax.sharding.use_abstract_mesh(mesh.empty_abstract_mesh):
+            bare = [core.ShapedArray(operand.shape, operand.dtype) for operand in ctx.avals_in]
+            return lower(ctx.replace(avals_in=bare), *operands, **settings)
+
+    return rule
+
+
 def _factorization_rule(name: str, compiled: Any) -> Any:
     """LAPACK is faster for large matrices. Compiled code is faster for small ones, and runs without Python."""
 
@@ -110,7 +124,7 @@ def _register_linear_algebra() -> None:
     algorithms = _jax_linalg.ALGORITHMS | {"lu": linalg._lu_python}
     for name in [*algorithms, "eig", "schur", "hessenberg", "tridiagonal"]:
         primitive = getattr(linalg, name + "_p")
-        compiled = name in algorithms and mlir.lower_fun(algorithms[name], primitive.multiple_results)
+        compiled = name in algorithms and _plain_rule(algorithms[name], primitive.multiple_results)
         mlir.register_lowering(primitive, _factorization_rule(name, compiled), platform=PLATFORM)
 
 

@@ -90,6 +90,22 @@ class Collectives(unittest.TestCase):
         for actual, x in zip(jax.jit(sums)(*arrays), arrays, strict=True):
             assert_array_equal(actual[0], 2 * x.sum(0))
 
+    def test_factorizations_on_each_device_and_of_a_sharded_batch(self):
+        def factorize(a):
+            la, rows = jnp.linalg, a[..., 0]
+            solved = lax.linalg.tridiagonal_solve(0 * rows, 1 + rows * rows, 0 * rows, a)
+            return jnp.stack([la.inv(a), la.qr(a)[1], solved]), jnp.stack([la.eigvalsh(a), la.svdvals(a)])
+
+        x = numbers(4, 5, 5)
+        expected = jax.vmap(factorize)(x)
+        explicit = jax.make_mesh((4,), "i", (jax.sharding.AxisType.Explicit,))
+        for part in (0, 1):
+            assert_allclose(on_each(lambda a, part=part: factorize(a)[part], x), expected[part], atol=1e-4)
+        with jax.set_mesh(explicit), native_warnings() as warnings:
+            values = jax.jit(jnp.linalg.eigvalsh)(place(x, "i", mesh=explicit))
+        assert_allclose(values, np.asarray(expected[1])[:, 0], atol=1e-4)
+        self.assertEqual(warnings, [])
+
     def test_pmap_and_its_gradient(self):
         x = numbers(4, 3)
         gradient = jax.grad(lambda x: jax.pmap(lambda v: lax.psum(v * v, "i"), "i")(x).sum())(x)

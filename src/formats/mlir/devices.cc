@@ -126,7 +126,7 @@ ir::Split Devices::SplitAlong(const Attribute& mesh, const Attribute& axis) cons
 
 ir::Sharding Devices::ShardingOf(const Attribute& sharding, const Attribute* manual_axes) const {
   if (sharding.kind != Attribute::Kind::kDictionary)
-    Unsupported("shardings are read only from bytecode, and without unreduced axes");
+    Unsupported("a sharding with unreduced axes, or one that is not in bytecode, is not supported");
   ir::Sharding result;
   ir::Split used;
   for (const Attribute& dimension : sharding.At("dimensions").items) {
