@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <filesystem>
 #include <tuple>
 
@@ -21,6 +22,10 @@ constexpr std::string_view kFormat = "ingot cache 1";
 constexpr std::string_view kExtension = ".ingot";
 // A program with more is not cached, since making its key would take longer than compiling it.
 constexpr int64 kMaxConstantBytes = 1 << 20;
+
+// Listing a full folder takes longer than compiling a small program. So trimming leaves this share of the limits free,
+// and a process trims again only once it has filled that.
+constexpr int64 kSlackDivisor = 32;
 
 int64 Checksum(std::string_view bytes) { return static_cast<int64>(std::hash<std::string_view>()(bytes)); }
 
@@ -93,7 +98,13 @@ void DiskCache::Store(std::string_view key, std::string_view value) const {
   if (file < 0) return;
   const bool written = write(file, entry.data(), entry.size()) == std::ssize(entry);
   if (close(file) != 0 || !written || rename(temporary.c_str(), PathOf(key).c_str()) != 0) unlink(temporary.c_str());
+  static std::atomic<int64> bytes_left = 0;
+  static std::atomic<int64> entries_left = 0;
+  const int64 slack = limits_.bytes / kSlackDivisor;
+  if ((bytes_left -= std::ssize(entry)) >= 0 && --entries_left >= 0 && std::ssize(entry) <= slack) return;
   Trim();
+  bytes_left = slack;
+  entries_left = limits_.entries / kSlackDivisor;
 }
 
 void DiskCache::Trim() const {
@@ -105,8 +116,8 @@ void DiskCache::Trim() const {
     entries.emplace_back(status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec, status.st_size, at->path());
   }
   std::ranges::sort(entries, std::greater());
-  int64 total = 0;
-  int64 count = 0;
+  int64 total = limits_.bytes / kSlackDivisor;
+  int64 count = limits_.entries / kSlackDivisor;
   for (const auto& [used, bytes, path] : entries) {
     total += bytes;
     if (++count > limits_.entries || total > limits_.bytes) fs::remove(path, error);

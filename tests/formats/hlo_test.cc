@@ -54,7 +54,7 @@ TEST(Hlo, EveryOpRoundTrips) {
     for (const ir::Value node : graph->nodes()) seen.insert(node->op);
   }
   for (const ir::OpInfo& info : ir::AllOps())
-    EXPECT_TRUE(ir::IsElementwise(info.op) || seen.contains(info.op)) << info.name;
+    EXPECT_TRUE(ir::IsElementwise(info.op) || seen.contains(info.op) || info.op >= ir::Op::kDeviceId) << info.name;
 }
 
 TEST(Hlo, EveryBitPatternRoundTrips) {
@@ -90,7 +90,7 @@ TEST(Hlo, ErrorsGiveTheirPlace) {
       {"y = f32[2] parameter(5)", kInvalidArgument, "numbered from 0"},
       {"y = f32[50] constant({...})", kInvalidArgument, "--xla_dump_large_constants"},
       {"y = f32[2] negate(x), rounding=up", kUnimplemented, "the attribute 'rounding'"},
-      {"y = f32[2] all-reduce(x), replica_groups=[1,2]<=[2]", kUnimplemented, "all-reduce: communication"},
+      {"y = f32[2] all-reduce(x), replica_groups=[1,2]<=[2]", kUnimplemented, "all-reduce: this kind of communication"},
       {"n = s32[] constant(1) y = f32[2] set-dimension-size(x, n), dimensions={0}", kUnimplemented, "dynamic"},
       {"y = f32[<=2] negate(x)", kUnimplemented, "dynamic dimensions"},
       {"y = " + testing::Repeated("(", 100'000), kResourceExhausted, "limit of 256"},

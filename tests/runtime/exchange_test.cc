@@ -8,7 +8,7 @@
 #include "backends/builtin.h"
 #include "formats/program.h"
 #include "runtime/execute.h"
-#include "support/data.h"
+#include "support/errors.h"
 
 namespace ingot::runtime {
 namespace {
@@ -118,8 +118,7 @@ TEST(Collectives, BadGroupsAreRefused) {
                                         {"[[1]]> : tensor<1x1", "expected all 2"}}) {
     const std::string body =
         Collective("all_reduce", fmt::format("replica_groups = dense<{}xi64>", groups), kPair, kCombiner);
-    EXPECT_THAT(testing::MessageOf(StatusCode::kInvalidArgument, [&] { OnFourDevices(kPair, body); }),
-                ::testing::HasSubstr(message));
+    EXPECT_REFUSED(OnFourDevices(kPair, body), message);
   }
 }
 
