@@ -1,6 +1,7 @@
 #include "passes/collectives.h"
 
 #include <map>
+#include <tuple>
 #include <unordered_map>
 
 #include "ir/infer/infer.h"
@@ -15,36 +16,42 @@ using ir::HostCallKind;
 using ir::Op;
 using ir::Value;
 using ir::Values;
-using Groups = std::vector<Dims>;
 
 // Up to this many gathered bytes, one round of messages beats two rounds that move less.
 constexpr int64 kMaxGatheredBytes = 256 << 10;
 // A larger array is worth a message of its own, and holding it back for others would cost memory.
 constexpr int64 kMaxCombinedBytes = 1 << 20;
 
-Value Communicate(Builder& b, HostCallKind kind, const Groups& groups, const Values& operands,
-                  const std::vector<Shape>& results) {
-  const ir::HostCallSite site{.kind = kind,
-                              .operand_shapes = ir::ShapesOf(operands),
-                              .result_shape = ir::PackedShape(results),
-                              .has_effects = false,
-                              .groups = groups};
+// Takes the kind, the name and the groups from `site`.
+Value Communicate(Builder& b, ir::HostCallSite site, const Values& operands, const std::vector<Shape>& results) {
+  site.operand_shapes = ir::ShapesOf(operands);
+  site.result_shape = ir::PackedShape(results);
+  site.has_effects = false;
   return b.Emit(Op::kHostCall, operands, ir::HostCallSpec{site, site.result_shape});
 }
 
-// In these four, a stack is an array whose first dimension counts the members of a group.
-Value Gather(Builder& b, const Groups& groups, Value x) {
-  const Shape stack = ArrayShape(x->type(), Joined({std::ssize(groups[0])}, x->dims()));
-  return Communicate(b, HostCallKind::kGather, groups, {x}, {stack});
+// The name tells a reader of the optimized program which collective a call is part of.
+ir::HostCallSite SiteFor(const ir::Node& node, HostCallKind kind) {
+  ir::HostCallSite site{.kind = kind, .name = std::string(ir::InfoOf(node.op).name)};
+  if (node.op != Op::kDeviceId) site.groups = node.Get<ir::CollectiveSpec>().groups;
+  return site;
 }
 
-Value Scatter(Builder& b, const Groups& groups, Value x, int64 dimension) {
-  const int64 members = std::ssize(groups[0]);
+int64 MembersOf(const ir::Node& node) { return std::ssize(node.Get<ir::CollectiveSpec>().groups[0]); }
+
+// In these four, a stack is an array whose first dimension counts the members of a group.
+Value Gather(Builder& b, const ir::Node& node, Value x) {
+  const Shape stack = ArrayShape(x->type(), Joined({MembersOf(node)}, x->dims()));
+  return Communicate(b, SiteFor(node, HostCallKind::kGather), {x}, {stack});
+}
+
+Value Scatter(Builder& b, const ir::Node& node, Value x, int64 dimension) {
+  const int64 members = MembersOf(node);
   Dims dims = x->dims();
   dims[dimension] /= members;
   dims.insert(dims.begin() + dimension, members);
   const Value stack = b.Transpose(b.Reshape(x, dims), Joined({dimension}, Complement(x->rank() + 1, {dimension})));
-  return Communicate(b, HostCallKind::kAllToAll, groups, {stack}, {stack->shape});
+  return Communicate(b, SiteFor(node, HostCallKind::kAllToAll), {stack}, {stack->shape});
 }
 
 Value Concatenated(Builder& b, Value stack, int64 dimension, const Dims& dims) {
@@ -70,36 +77,36 @@ Value Reduced(Builder& b, Value stack, const ir::GraphPtr& combiner) {
   return b.Convert(parts[0], type);
 }
 
-Value AllReduce(Builder& b, const Groups& groups, Value x, const ir::GraphPtr& combiner) {
-  const int64 members = std::ssize(groups[0]);
+Value AllReduce(Builder& b, const ir::Node& node, Value x, const ir::GraphPtr& combiner) {
+  const int64 members = MembersOf(node);
   if (members == 2 || ByteSize(x->shape) <= kMaxGatheredBytes / members)
-    return Reduced(b, Gather(b, groups, x), combiner);
+    return Reduced(b, Gather(b, node, x), combiner);
   // Each member reduces one share, so that it moves twice the array however many there are.
   const int64 padded = RoundUp(x->size(), members);
   const Value flat = b.Emit(Op::kPad, {b.Reshape(x, {x->size()}), b.Constant(Literal(ArrayShape(x->type())))},
                             ir::PadSpec{{0}, {padded - x->size()}, {0}});
-  const Value shares = Gather(b, groups, Reduced(b, Scatter(b, groups, flat, 0), combiner));
+  const Value shares = Gather(b, node, Reduced(b, Scatter(b, node, flat, 0), combiner));
   return b.Reshape(b.SliceInDim(b.Reshape(shares, {padded}), 0, 0, x->size()), x->dims());
 }
 
 Value Lower(Builder& b, const ir::Node& node, const Values& operands, const std::vector<ir::GraphPtr>& regions) {
   if (!ir::IsCollective(node.op)) return nullptr;
-  if (node.op == Op::kDeviceId) return Communicate(b, HostCallKind::kDeviceId, {}, {}, {node.shape});
+  if (node.op == Op::kDeviceId) return Communicate(b, SiteFor(node, HostCallKind::kDeviceId), {}, {node.shape});
   const auto& [groups, split, concat] = node.Get<ir::CollectiveSpec>();
   const Value x = operands[0];
   if (node.op == Op::kCollectivePermute || node.op == Op::kCollectiveBroadcast) {
-    Groups routes = groups;
-    for (Dims& route : routes) {
+    ir::HostCallSite site = SiteFor(node, HostCallKind::kSend);
+    for (Dims& route : site.groups) {
       if (node.op == Op::kCollectiveBroadcast) route.push_back(route[0]);
     }
-    return Communicate(b, HostCallKind::kSend, routes, {x}, {x->shape});
+    return Communicate(b, site, {x}, {x->shape});
   }
   if (groups[0].size() == 1) return x;
   switch (node.op) {
-    case Op::kAllReduce: return AllReduce(b, groups, x, regions[0]);
-    case Op::kReduceScatter: return Reduced(b, Scatter(b, groups, x, split), regions[0]);
-    case Op::kAllGather: return Concatenated(b, Gather(b, groups, x), concat, node.dims());
-    default: return Concatenated(b, Scatter(b, groups, x, split), concat, node.dims());
+    case Op::kAllReduce: return AllReduce(b, node, x, regions[0]);
+    case Op::kReduceScatter: return Reduced(b, Scatter(b, node, x, split), regions[0]);
+    case Op::kAllGather: return Concatenated(b, Gather(b, node, x), concat, node.dims());
+    default: return Concatenated(b, Scatter(b, node, x, split), concat, node.dims());
   }
 }
 
@@ -128,7 +135,8 @@ class Combiner {
         Values operands;
         for (Value node : transfers) operands.push_back(values[node->operands[0]->id]);
         b.set_location(transfers[0]->location);
-        const Value call = Communicate(b, route.first, route.second, operands, ir::ShapesOf(transfers));
+        const Value call =
+            Communicate(b, transfers[0]->Get<ir::HostCallSpec>().site, operands, ir::ShapesOf(transfers));
         const Values results = b.Unpack(call, std::ssize(transfers));
         for (size_t i = 0; i < results.size(); ++i) values[transfers[i]->id] = results[i];
       }
@@ -139,7 +147,7 @@ class Combiner {
  private:
   struct Round {
     Values work;
-    std::map<std::pair<HostCallKind, Groups>, Values> transfers;
+    std::map<std::tuple<HostCallKind, std::string, std::vector<Dims>>, Values> transfers;
   };
 
   static std::vector<Round> RoundsOf(const ir::Graph& graph) {
@@ -155,7 +163,7 @@ class Combiner {
       ready_in.push_back(waits ? round + 1 : round);
       if (waits) {
         const ir::HostCallSite& site = node->Get<ir::HostCallSpec>().site;
-        rounds[round].transfers[{site.kind, site.groups}].push_back(node);
+        rounds[round].transfers[{site.kind, site.name, site.groups}].push_back(node);
       } else {
         rounds[round].work.push_back(node);
       }

@@ -41,7 +41,7 @@ def place(x, *spec, mesh=LINE):
 
 
 def transfers(function, *arguments):
-    return re.findall(r"kind=(gather|all_to_all|send)", jax.jit(function).lower(*arguments).compile().as_text())
+    return re.findall(r'host-call.* name="([\w-]+)"', jax.jit(function).lower(*arguments).compile().as_text())
 
 
 @contextlib.contextmanager
@@ -86,7 +86,7 @@ class Collectives(unittest.TestCase):
     def test_small_all_reduces_become_one(self):
         arrays = [numbers(4, size).astype(dtype) for size in (1, 7, 300) for dtype in (np.int32, np.complex64)]
         sums = jax.shard_map(lambda *xs: [lax.psum(x, "i") * 2 for x in xs], mesh=LINE, in_specs=P("i"), out_specs=P())
-        self.assertEqual(transfers(sums, *arrays), ["gather"])
+        self.assertEqual(transfers(sums, *arrays), ["all-reduce"])
         for actual, x in zip(jax.jit(sums)(*arrays), arrays, strict=True):
             assert_array_equal(actual[0], 2 * x.sum(0))
 
