@@ -10,19 +10,23 @@ EXAMPLE := examples/classifier.mlir '{{-0.21, 0.45}, {-0.29, -0.41}, {0.5, -0.05
 build-preset = cmake --preset $(1) --log-level=WARNING && cmake --build --preset $(1) -j $(JOBS)
 
 all:
-	@$(INSTALL_PACKAGES) build
+	@$(INSTALL_PACKAGES) build service
 	$(call build-preset,release)
 
-run: all
+# Only the program, so as not to wait for the service or the libraries.
+run:
+	@$(INSTALL_PACKAGES) build
+	$(call build-preset,release) --target ingot_command
 	build/ingot run $(EXAMPLE)
 	build/ingot bench $(EXAMPLE) --seconds 0.2
 
 test:
-	@$(INSTALL_PACKAGES) build test cross
+	@$(INSTALL_PACKAGES) build service test cross
 	$(call build-preset,test)
 	ctest --preset test -j $(JOBS)
 
 test-all: test
+	INGOT_LONG_TESTS=1 build/ingot_service_tests
 	@$(INSTALL_PACKAGES) sanitize
 	$(call build-preset,asan)
 	ctest --preset asan -j $(JOBS)
@@ -37,8 +41,8 @@ test-wheel: python
 	tests/python/wheel.sh .venv
 
 lint:
-	@$(INSTALL_PACKAGES) build test lint python
-	cmake --preset test --log-level=WARNING
+	@$(INSTALL_PACKAGES) build service test lint python
+	$(call build-preset,test) --target ingot_protocol_sources
 	scripts/lint.sh
 
 fuzz:

@@ -36,6 +36,12 @@ struct ClientOptions {
   int threads = 0;           // 0 for INGOT_THREADS, or else what affinity and the cgroup's quota allow
   bool fast_math = false;    // allows contracting multiplies and adds, and flushing subnormals
   uint64 seed = 0;           // of the sequence of seeds that executions take
+
+  // HOST:PORT of an `ingot serve`; empty for INGOT_REMOTE, or else this process. The server chooses the threads.
+  std::string remote = {};
+  std::string remote_token = {};      // empty for INGOT_REMOTE_TOKEN
+  std::string remote_ca_file = {};    // the certificates to trust; empty for INGOT_REMOTE_CA, or else the system's
+  double remote_timeout_seconds = 0;  // for each call; 0 for INGOT_REMOTE_TIMEOUT, or else none
 };
 
 // Safe to call from several threads.
@@ -78,7 +84,8 @@ class INGOT_API Client {
 };
 
 struct INGOT_API ClientLibrary {
-  // One client with the default options, for the life of the process. Aborts if the environment's settings are bad.
+  // One client with the default options, for the life of the process. Aborts if the environment's settings are bad,
+  // or its server cannot be reached.
   static Client* ClientLibraryOrDie();
 };
 

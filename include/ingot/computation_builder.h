@@ -319,7 +319,7 @@ class INGOT_API ComputationBuilder {
   void Outfeed(const Handle& operand, CallSite site = {});
   // Writes the tag and the value to stderr.
   void Trace(const std::string& tag, const Handle& operand, CallSite site = {});
-  // See RegisterCustomCallTarget, which must come first if the builder's client runs in this process.
+  // See RegisterCustomCallTarget, which must come first. A remote client has the targets that its server allows.
   Handle CustomCallOp(std::string_view call_target_name, Handles operands, const Shape& shape, CallSite site = {});
 
  private:

@@ -11,7 +11,7 @@ std::string Stem(const ir::HostCallSite& site) {
     case ir::HostCallKind::kOutfeed: return "outfeed";
     case ir::HostCallKind::kTrace: return Identifier("trace " + site.name);
     case ir::HostCallKind::kCustomCall: return Identifier("call " + site.name);
-    default: Unsupported("'{}' needs Ingot's runtime, so it cannot be compiled ahead of time", site.name);
+    default: Unsupported("a program that communicates with other devices cannot be compiled ahead of time");
   }
 }
 

@@ -1,1 +1,5 @@
-ingot_component(base fmt::fmt)
+ingot_component(base fmt::fmt ${CMAKE_DL_LIBS})
+
+include(GNUInstallDirs)
+file(RELATIVE_PATH programs_to_libraries /${CMAKE_INSTALL_BINDIR} /${CMAKE_INSTALL_LIBDIR})
+set_property(SOURCE installation.cc PROPERTY COMPILE_DEFINITIONS INGOT_PROGRAMS_TO_LIBRARIES="${programs_to_libraries}")

@@ -1,7 +1,7 @@
 find_package(CLI11 2 REQUIRED)
 
 # Everything but main() is a library, which the tests link too.
-ingot_component(cli ingot_aot ingot_backends ingot_formats ingot_interpreter ingot_passes ingot_runtime)
+ingot_component(cli ingot_client ingot_aot ingot_backends ingot_formats ingot_interpreter ingot_passes ingot_runtime)
 get_target_property(sources ingot_cli SOURCES)
 list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
 set_target_properties(ingot_cli PROPERTIES SOURCES "${sources}")

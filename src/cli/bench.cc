@@ -7,6 +7,8 @@
 #include "base/machine.h"
 #include "cli/commands.h"
 #include "cli/host.h"
+#include "cli/remote.h"
+#include "client/remote.h"
 #include "ir/builder.h"
 #include "runtime/buffer.h"
 #include "runtime/execute.h"
@@ -24,10 +26,28 @@ struct Report {
   std::vector<double> run_seconds;  // sorted
   int64 temp_bytes = 0;
   std::vector<runtime::KernelReport> kernels;
+  int64 kernel_count = 0;
   int64 profiled_runs = 0;
 
   double median() const { return run_seconds[run_seconds.size() / 2]; }
 };
+
+// The time of each run after a first one, sorted.
+template <class Function>
+std::vector<double> TimeRuns(const Function& run, double seconds) {
+  constexpr size_t kFewestRuns = 3;
+  constexpr size_t kMostRuns = 10'000'000;
+  run();
+  std::vector<double> times;
+  const Clock::time_point start = Clock::now();
+  while (times.size() < kFewestRuns || (SecondsSince(start) < seconds && times.size() < kMostRuns)) {
+    const Clock::time_point before = Clock::now();
+    run();
+    times.push_back(SecondsSince(before));
+  }
+  std::ranges::sort(times);
+  return times;
+}
 
 // Runs a program as an application would: inputs and scratch are kept, and results are allocated each time.
 class Runner {
@@ -59,20 +79,8 @@ class Runner {
     results_.clear();
   }
 
-  // The time of each run after a first one, sorted.
   std::vector<double> Time(double seconds) {
-    constexpr size_t kFewestRuns = 3;
-    constexpr size_t kMostRuns = 10'000'000;
-    RunOnce();
-    std::vector<double> times;
-    const Clock::time_point start = Clock::now();
-    while (times.size() < kFewestRuns || (SecondsSince(start) < seconds && times.size() < kMostRuns)) {
-      const Clock::time_point before = Clock::now();
-      RunOnce();
-      times.push_back(SecondsSince(before));
-    }
-    std::ranges::sort(times);
-    return times;
+    return TimeRuns([this] { RunOnce(); }, seconds);
   }
 
  private:
@@ -126,7 +134,7 @@ Report Measure(const Request& request) {
                 .phases = Joined({{"read", read_seconds}}, compiled.program().compile_phases())};
   report.run_seconds = Runner(compiled, arguments).Time(request.seconds);
   report.temp_bytes = compiled.program().scratch_bytes();
-  report.kernels = compiled.program().kernels();
+  report.kernel_count = std::ssize(compiled.program().kernels());
 
   // Timing each kernel slows the whole, so that is done in runs of its own.
   if (request.options.profile) {
@@ -136,6 +144,20 @@ Report Measure(const Request& request) {
     std::ranges::stable_sort(report.kernels, std::greater(), &runtime::KernelReport::seconds);
   }
   return report;
+}
+
+// Both times include the round trip. Arguments and results stay on the server.
+Report MeasureOn(Client& server, const Request& request) {
+  const ir::GraphPtr graph = ParseProgram(request, ReadProgramText(request));
+  const RemoteRun run(server, graph, ReadInputs(*graph, request.inputs));
+  const Clock::time_point start = Clock::now();
+  const internal::RemoteCompilation compiled = internal::CompileAfresh(server, run.computation());
+  const double seconds = SecondsSince(start);
+  return {.compile_seconds = seconds,
+          .phases = {{"server", seconds}},
+          .run_seconds = TimeRuns([&] { run.LeaveResultThere(); }, request.seconds),
+          .temp_bytes = compiled.scratch_bytes,
+          .kernel_count = compiled.kernels};
 }
 
 std::string JsonString(std::string_view text) {
@@ -151,7 +173,7 @@ void PrintJson(const Report& report) {
   fmt::print(R"({{"compile_seconds": {}, "median_seconds": {}, "min_seconds": {}, "runs": {}, "temp_bytes": {}, )"
              R"("kernels": {}, "compile_phases": {{)",
              report.compile_seconds, report.median(), report.run_seconds.front(), report.run_seconds.size(),
-             report.temp_bytes, report.kernels.size());
+             report.temp_bytes, report.kernel_count);
   for (const runtime::PhaseTime& phase : report.phases) {
     fmt::print("{}{}: {}", &phase == report.phases.data() ? "" : ", ", JsonString(phase.name), phase.seconds);
   }
@@ -195,14 +217,15 @@ void PrintText(const Report& report) {
   fmt::print("median_seconds   {:<11.4g} {} over {} runs, the fastest {}\n", report.median(), Duration(report.median()),
              report.run_seconds.size(), Duration(report.run_seconds.front()));
   fmt::print("temp_bytes       {}\n", report.temp_bytes);
-  fmt::print("kernels          {}\n", report.kernels.size());
+  fmt::print("kernels          {}\n", report.kernel_count);
   if (report.profiled_runs > 0) PrintProfile(report);
 }
 
 }  // namespace
 
 void Bench(const Request& request) {
-  const Report report = Measure(request);
+  const std::unique_ptr<Client> remote = Connect(request);
+  const Report report = remote ? MeasureOn(*remote, request) : Measure(request);
   request.json ? PrintJson(report) : PrintText(report);
 }
 

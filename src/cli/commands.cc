@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "cli/host.h"
+#include "cli/remote.h"
 #include "cli/verify.h"
 #include "formats/array_text.h"
 #include "formats/arrays/arrays.h"
@@ -56,13 +57,17 @@ void WriteResults(const std::vector<const Literal*>& results, const std::filesys
   writer.Commit();
 }
 
-void CheckFile(const std::string& path, const Options& options) {
+void CheckFile(const std::string& path, const Options& options, Client* remote) {
   const std::vector<ir::GraphPtr> tests = formats::ReadTests(ReadText(path), DisplayName(path));
   if (tests.empty()) Fail("it has no public function without arguments to run");
   CheckingHost host;
   for (const ir::GraphPtr& test : tests) {
     runtime::CheckArguments(*test, {});
-    runtime::CompiledGraph(test, options).Run({}, &host);
+    if (remote != nullptr) {
+      RemoteRun(*remote, test, {}).LeaveResultThere();
+    } else {
+      runtime::CompiledGraph(test, options).Run({}, &host);
+    }
   }
 }
 
@@ -96,7 +101,9 @@ void Run(const Request& request) {
   const ir::GraphPtr graph = ParseProgram(request, ReadProgramText(request));
   const std::vector<Literal> arguments = ReadInputs(*graph, request.inputs);
   CheckingHost host;
-  const Literal result = runtime::CompiledGraph(graph, request.options).Run(arguments, &host);
+  const std::unique_ptr<Client> remote = Connect(request);
+  const Literal result = remote ? RemoteRun(*remote, graph, arguments).Result()
+                                : runtime::CompiledGraph(graph, request.options).Run(arguments, &host);
   if (request.verify) {
     const int64 count = Verify(graph, arguments, request.options);
     fmt::print(stderr, "verified: {} operations agree with the interpreter\n", count);
@@ -136,10 +143,12 @@ void Devices() {
 }
 
 bool Check(const Request& request) {
-  runtime::FindBackend(request.options.backend);  // one error, rather than one for each file
+  // One error, rather than one for each file.
+  const std::unique_ptr<Client> remote = Connect(request);
+  if (!remote) runtime::FindBackend(request.options.backend);
   size_t failed = 0;
   for (const std::string& path : request.files) {
-    const Status status = Guard([&] { CheckFile(path, request.options); });
+    const Status status = Guard([&] { CheckFile(path, request.options, remote.get()); });
     if (status.ok()) continue;
     ++failed;
     const bool has_place = status.message().starts_with(DisplayName(path) + ":");

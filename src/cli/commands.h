@@ -14,6 +14,8 @@ struct Request {
   std::string program;  // a path, or "-"
   std::string entry;
   Options options;
+  std::string remote;            // HOST:PORT, for run, bench and check
+  bool names_backend = false;    // rather than takes the default
   runtime::InputRequest inputs;  // for compile, the weights
 
   std::string output_folder;       // run

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "cli/commands.h"
+#include "cli/remote.h"
 
 namespace ingot::cli {
 namespace {
@@ -110,6 +111,13 @@ void AddCommands(CLI::App& app, Request& request) {
   AddBackendOptions(check, request.options);
   check.footer("Example:\n  ingot check stablehlo/testdata/*.mlir");
 
+  for (CLI::App* command : {&run, &bench, &check}) {
+    command->add_option("--remote", request.remote, "Compile and run on that 'ingot serve' (default: INGOT_REMOTE)")
+        ->envname("INGOT_REMOTE")
+        ->option_text("HOST:PORT");
+  }
+
+  app.add_subcommand("serve", "Compile and run programs for other processes or machines");
   app.add_subcommand("devices", "List the back ends and their devices")->footer("");
 }
 
@@ -126,6 +134,7 @@ std::vector<std::string> Arguments(int count, char** words) {
 }
 
 ExitStatus Main(int count, char** words) {
+  if (count > 1 && words[1] == std::string_view("serve")) BecomeServer(count, words);
   Request request{.options = Options::FromEnvironment()};
   CLI::App app("Ingot compiles linear algebra (StableHLO or HLO) to native code.", "ingot");
   app.set_version_flag("--version", "ingot " INGOT_VERSION);
@@ -147,6 +156,11 @@ ExitStatus Main(int count, char** words) {
     return kWrongUsage;
   }
   backends::RegisterBuiltins();
+  if (!request.remote.empty()) {
+    const CLI::App& command = *app.get_subcommands().front();
+    request.names_backend = command.count("--backend") > 0;
+    if (command.count("--threads") > 0) std::fputs("ingot: the server chooses the threads, not --threads\n", stderr);
+  }
   // These two are about the compiler, so they always compile.
   if (app.got_subcommand("check") || app.got_subcommand("bench")) request.options.cache_folder.clear();
   if (app.got_subcommand("check")) return Check(request) ? kDone : kFailed;

@@ -1,6 +1,5 @@
 // ComputationBuilder: its life, sources, tuples, control flow, random numbers and the host.
 #include "client/builder_state.h"
-#include "runtime/host.h"
 
 namespace ingot {
 namespace {
@@ -210,8 +209,9 @@ void ComputationBuilder::Trace(const std::string& tag, const Handle& operand, Ca
 ComputationDataHandle ComputationBuilder::CustomCallOp(std::string_view call_target_name, Handles operands,
                                                        const Shape& shape, CallSite site) {
   return state_->Enqueue(__func__, site, operands, [&](Builder& b, const Values& x) {
-    if (client() != nullptr && runtime::FindCustomCall(call_target_name) == nullptr)
-      Fail("no target named '{}' is registered; see RegisterCustomCallTarget", call_target_name);
+    if (client() != nullptr && !internal::Access::StateOf(*client())->HasCustomCall(call_target_name))
+      Fail("no target named '{}' is registered; see RegisterCustomCallTarget, or for a server --custom-call",
+           call_target_name);
     if (shape.is_tuple() || std::ranges::any_of(x, &Shape::is_tuple, &ir::Node::shape))
       Fail("the operands and the result must be arrays");
     return HostCall(b, ir::HostCallKind::kCustomCall, call_target_name, x, shape);

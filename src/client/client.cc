@@ -1,6 +1,6 @@
 #include "base/limits.h"
 #include "base/machine.h"
-#include "client/state.h"
+#include "client/remote.h"
 #include "runtime/host.h"
 
 namespace ingot {
@@ -70,7 +70,11 @@ StatusOr<std::unique_ptr<Client>> Client::Create(const ClientOptions& options) {
     if (options.threads > 0) settings.threads = options.threads;
     if (!options.backend.empty()) settings.backend = options.backend;
     settings.fast_math = options.fast_math;
-    std::shared_ptr<internal::ClientState> state = internal::MakeLocalClient(settings);
+    ClientOptions remote = options;
+    if (const char* address = std::getenv("INGOT_REMOTE"); remote.remote.empty() && address != nullptr)
+      remote.remote = address;
+    std::shared_ptr<internal::ClientState> state =
+        remote.remote.empty() ? internal::MakeLocalClient(settings) : internal::MakeRemoteClient(remote);
     state->next_seed = options.seed;
     return Access::Make<Client>(std::move(state));
   });

@@ -29,6 +29,8 @@ class LocalClient : public ClientState {
   explicit LocalClient(Options options)
       : options_(std::move(options)), memory_(runtime::FindBackend(options_.backend).memory()) {}
 
+  bool HasCustomCall(std::string_view name) const override { return runtime::FindCustomCall(name) != nullptr; }
+
   Data Upload(const Shape& shape, std::span<const void* const> arrays) override {
     std::vector<runtime::Buffer> buffers;
     for (const Shape& array : Leaves(shape)) buffers.emplace_back(ByteSize(array), "an array", memory_);

@@ -39,6 +39,7 @@ struct ClientState : std::enable_shared_from_this<ClientState> {
 
   virtual ~ClientState() = default;
 
+  virtual bool HasCustomCall(std::string_view name) const = 0;
   virtual Data Upload(const Shape& shape, std::span<const void* const> arrays) = 0;
   virtual void Download(const DataState& data, std::span<void* const> arrays) = 0;
   virtual void Infeed(const Literal& item) = 0;
@@ -56,6 +57,8 @@ struct ClientState : std::enable_shared_from_this<ClientState> {
 
 std::shared_ptr<ClientState> MakeLocalClient(const Options& options);
 
+struct RemoteProgram;
+
 struct ComputationState {
   std::string name;
   ir::GraphPtr graph;  // null if building failed
@@ -69,6 +72,7 @@ struct ComputationState {
   };
   std::mutex mutex;
   std::vector<Compilation> compilations;
+  std::vector<std::shared_ptr<const RemoteProgram>> remote_programs;
 };
 
 // Compiled code, with what checking each run needs worked out beforehand.

@@ -160,6 +160,13 @@ CompiledGraph::CompiledGraph(ir::GraphPtr graph, const Options& options)
   program_ = CompileCached(backend, Prepare(graph_), options);
 }
 
+CompiledGraph::CompiledGraph(ir::GraphPtr graph, const Options& options, std::string_view saved)
+    : graph_(std::move(graph)), parameter_shapes_(ParameterShapes(*graph_)), uses_rng_(UsesRng(*graph_)) {
+  const Backend& backend = FindBackend(options.backend);
+  memory_ = &backend.memory();
+  program_ = backend.Restore(Prepare(graph_), options, saved);
+}
+
 Literal CompiledGraph::Run(const std::vector<Literal>& arguments, ir::Host* host, RngState* rng) const {
   std::vector<Shape> shapes;
   shapes.reserve(arguments.size());

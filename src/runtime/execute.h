@@ -36,6 +36,8 @@ class CompiledGraph {
  public:
   // Writes every stage under Options::dump_folder, if there is one.
   CompiledGraph(ir::GraphPtr graph, const Options& options);
+  // From what Backend::CompileAndSave saved of the prepared graph, with the same options.
+  CompiledGraph(ir::GraphPtr graph, const Options& options, std::string_view saved);
 
   // Arguments may have any layout. Without a host, a DefaultHost serves. Without a state, the seed is 0.
   Literal Run(const std::vector<Literal>& arguments, ir::Host* host = nullptr, RngState* rng = nullptr) const;

@@ -12,7 +12,7 @@ fi
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-for component in library program; do
+for component in library program service; do
   cmake --install "$build" --prefix "$work/prefix" --component $component >/dev/null
 done
 library=$(find "$work/prefix" -name libingot.so)
@@ -61,6 +61,16 @@ END
       INGOT_BACKEND=$backend "$work/$program"
     done
   done
+  [[ -x $work/prefix/bin/ingot-serve ]] || return 0
+
+  # The same program against a server. Its custom call is a function of its own, so the server is given a copy.
+  echo "api_check on a server"
+  coproc exec "$work/prefix/bin/ingot" serve --listen 127.0.0.1:0 \
+    --custom-call "$build/tests/service/libingot_test_targets.so:weighted_rows:(f32[2,3],f32[3]):f32[2]" 2>"$work/log"
+  trap 'kill $COPROC_PID; rm -rf "$work"' EXIT
+  read -r _ _ address <&"${COPROC[0]}"
+  INGOT_REMOTE=$address "$work/api_check"
+  grep -q 'Execute OK' "$work/log"
 }
 
 "check_$part"
