@@ -13,7 +13,7 @@ find_package(fmt REQUIRED)
 find_package(Threads REQUIRED)
 
 # In dependency order: a folder uses only those before it.
-foreach(folder base ir formats interpreter kernel passes plan codegen runtime backends aot client service cli gloo pjrt)
+foreach(folder base ir formats interpreter kernel passes plan codegen runtime schedule backends aot client service cli gloo pjrt)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/src/${folder}/CMakeLists.txt)
     add_subdirectory(src/${folder})
   endif()

@@ -1,6 +1,3 @@
-#include <malloc.h>
-
-#include <chrono>
 #include <cstring>
 
 #include "base/error.h"
@@ -12,13 +9,13 @@
 #include "ir/builder.h"
 #include "runtime/buffer.h"
 #include "runtime/execute.h"
+#include "runtime/phases.h"
 
 namespace ingot::cli {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
-double SecondsSince(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
+using runtime::Clock;
+using runtime::SecondsSince;
 
 struct Report {
   double compile_seconds = 0;
@@ -74,8 +71,6 @@ class Runner {
     for (size_t i = 0; i < result_sizes_.size(); ++i)
       result_pointers_[i] = results_.emplace_back(result_sizes_[i], "a result", memory_).data();
     compiled_.program().Run(input_pointers_.data(), result_pointers_.data(), scratch_.data(), &host_);
-    // A device may still be at work, and a read, even of nothing, waits for it.
-    if (!memory_.is_host()) memory_.Read(scratch_.data(), 0, nullptr, 0);
     results_.clear();
   }
 
@@ -101,14 +96,6 @@ class Runner {
   std::vector<void*> result_pointers_;
 };
 
-// Otherwise large results go back to the system when freed, and every run pays page faults to get them again.
-void KeepFreedMemory() {
-#ifdef __GLIBC__
-  mallopt(M_MMAP_MAX, 0);
-  mallopt(M_TRIM_THRESHOLD, -1);
-#endif
-}
-
 // The first compilation in a process also initializes the back end, which is not the cost of any one program.
 void WarmUp(Options options) {
   options.dump_folder.clear();
@@ -121,7 +108,6 @@ Report Measure(const Request& request) {
   const std::string text = ReadProgramText(request);
   Options options = request.options;
   options.profile = false;
-  KeepFreedMemory();
   WarmUp(options);
 
   Clock::time_point start = Clock::now();

@@ -135,9 +135,11 @@ void Show(const Request& request) {
 }
 
 void Devices() {
+  runtime::FindBackend(Options::FromEnvironment().backend);  // which may be a plugin
   for (const std::string& name : runtime::BackendNames()) {
-    const std::vector<std::string> devices = runtime::FindBackend(name).Devices();
-    if (devices.empty()) fmt::print("{:<12} no device\n", name);
+    std::vector<std::string> devices;
+    const Status found = Guard([&] { devices = runtime::FindBackend(name).Devices(); });
+    if (!found.ok()) fmt::print("{:<12} no device: {}\n", name, found.message());
     for (const std::string& device : devices) fmt::print("{:<12} {}\n", name, device);
   }
 }
@@ -145,7 +147,7 @@ void Devices() {
 bool Check(const Request& request) {
   // One error, rather than one for each file.
   const std::unique_ptr<Client> remote = Connect(request);
-  if (!remote) runtime::FindBackend(request.options.backend);
+  if (!remote) runtime::FindBackend(request.options.backend).memory();
   size_t failed = 0;
   for (const std::string& path : request.files) {
     const Status status = Guard([&] { CheckFile(path, request.options, remote.get()); });

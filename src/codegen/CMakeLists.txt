@@ -22,3 +22,7 @@ target_link_libraries(ingot_codegen PRIVATE ${llvm_libraries})
 target_link_options(ingot_codegen INTERFACE LINKER:--as-needed LINKER:--gc-sections)
 # These files only call into LLVM, and optimizing its headers would double their build time.
 target_compile_options(ingot_codegen PRIVATE -O1)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # GCC mistakes LLVM's own operator new for a mismatch.
+  set_property(SOURCE emit.cc PROPERTY COMPILE_OPTIONS -Wno-mismatched-new-delete)
+endif()

@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "base/error.h"
+#include "codegen/nvptx.h"
 
 namespace ingot::codegen {
 namespace {
@@ -38,7 +39,11 @@ class Emitter {
     b_.CreateBr(body);
     Enter(body);
     EmitBlock(0);
-    b_.CreateRet(b_.getInt32(0));
+    if (target_.is_gpu()) {
+      b_.CreateRetVoid();
+    } else {
+      b_.CreateRet(b_.getInt32(0));
+    }
   }
 
  private:
@@ -54,6 +59,10 @@ class Emitter {
     return TypeOf({type.scalar == Scalar::kBool ? Scalar::kI8 : type.scalar, type.lanes});
   }
 
+  llvm::Align AlignmentOf(kernel::Type type) const {
+    return llvm::Align(static_cast<uint64>(BytesOf(type.scalar)) * (target_.is_gpu() ? type.lanes : 1));
+  }
+
   kernel::Type OperandType(const Instruction& instruction, int number) const {
     return kernel_->instructions[instruction.operands[number]].type;
   }
@@ -62,9 +71,11 @@ class Emitter {
     if (llvm::Function* known = module_.getFunction(source_.names[number])) return known;
     llvm::SmallVector<llvm::Type*> parameters;
     for (Scalar scalar : source_.functions[number].parameters) parameters.push_back(TypeOf({scalar}));
-    auto* function = llvm::Function::Create(llvm::FunctionType::get(b_.getInt32Ty(), parameters, false),
+    llvm::Type* result = target_.is_gpu() ? b_.getVoidTy() : b_.getInt32Ty();
+    auto* function = llvm::Function::Create(llvm::FunctionType::get(result, parameters, false),
                                             llvm::Function::ExternalLinkage, source_.names[number], module_);
     function->addFnAttr(llvm::Attribute::NoUnwind);
+    if (target_.is_gpu()) MarkAsGpuKernel(*function, target_.group_size);
     return function;
   }
 
@@ -266,6 +277,13 @@ class Emitter {
     switch (instruction.opcode) {
       case Opcode::kConstant: return Constant(type, instruction.data);
       case Opcode::kArgument: return function_->getArg(instruction.data[0]);
+      case Opcode::kThreadNumber: return ThreadNumber(b_, target_.group_size);
+      case Opcode::kGroupNumber: return GroupNumber(b_);
+      case Opcode::kVector: {
+        llvm::Value* vector = llvm::PoisonValue::get(TypeOf(type));
+        for (size_t lane = 0; lane < x.size(); ++lane) vector = b_.CreateInsertElement(vector, x[lane], lane);
+        return vector;
+      }
       case Opcode::kSplat: return b_.CreateVectorSplat(type.lanes, x[0]);
       case Opcode::kScale: return Avx512(instruction, "mask.scalef", true, x);
       case Opcode::kExponent: return Avx512(instruction, "mask.getexp", true, x);
@@ -309,7 +327,7 @@ class Emitter {
     const kernel::Type type = instruction.type;
     llvm::Type* stored = MemoryTypeOf(type);
     llvm::Value* zero = llvm::Constant::getNullValue(stored);
-    const llvm::Align alignment(BytesOf(type.scalar));
+    const llvm::Align alignment = AlignmentOf(type);
     llvm::Value* value = nullptr;
     if (instruction.opcode == Opcode::kGather) {
       value = b_.CreateMaskedGather(stored, b_.CreateGEP(stored->getScalarType(), x[0], x[1]), alignment,
@@ -327,7 +345,7 @@ class Emitter {
     const kernel::Type type = OperandType(instruction, static_cast<int>(at));
     llvm::Value* value = type.scalar == Scalar::kBool ? b_.CreateZExt(x[at], MemoryTypeOf(type)) : x[at];
     llvm::Value* mask = x.size() > at + 1 ? x[at + 1] : nullptr;
-    const llvm::Align alignment(BytesOf(type.scalar));
+    const llvm::Align alignment = AlignmentOf(type);
     if (instruction.opcode == Opcode::kScatter) {
       return b_.CreateMaskedScatter(value, b_.CreateGEP(value->getType()->getScalarType(), x[0], x[1]), alignment,
                                     mask);
@@ -344,6 +362,8 @@ class Emitter {
         const int64 bytes = instruction.data[0];
         return Allocate(llvm::ArrayType::get(b_.getInt8Ty(), bytes), bytes >= 64 ? 64 : 8);
       }
+      case Opcode::kShared: return SharedMemory(module_, instruction.data[0]);
+      case Opcode::kBarrier: return Barrier(b_);
       case Opcode::kPoll: {
         llvm::LoadInst* load = b_.CreateAlignedLoad(b_.getInt32Ty(), x[0], llvm::Align(4));
         load->setAtomic(llvm::AtomicOrdering::Monotonic);

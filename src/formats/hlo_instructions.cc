@@ -387,9 +387,10 @@ Rule FindRule(std::string_view opcode) {
 
       {"dot",
        [](S s) {
-         return Dot(s.b, s.Operands(2)[0], s.Operands(2)[1],
-                    {s.List("lhs_batch_dims"), s.List("rhs_batch_dims"), s.List("lhs_contracting_dims"),
-                     s.List("rhs_contracting_dims"), s.Array().element_type(), s.List("permutation")});
+         return Dot(
+             s.b, s.Operands(2)[0], s.Operands(2)[1],
+             {s.List("lhs_batch_dims"), s.List("rhs_batch_dims"), s.List("lhs_contracting_dims"),
+              s.List("rhs_contracting_dims"), s.Array().element_type(), s.List("permutation"), s.Flag("allows_tf32")});
        }},
       {"convolution", ConvertConvolution},
       {"reduce", [](S s) { return s.Emit(Op::kReduce, s.List("dimensions"), {"to_apply"}); }},

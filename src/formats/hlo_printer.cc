@@ -140,6 +140,7 @@ class AttributePrinter {
     AddIfAny("rhs_batch_dims", spec.rhs_batch);
     Add("rhs_contracting_dims", Braces(spec.rhs_contracting));
     AddIfAny("permutation", spec.permutation);
+    if (spec.allows_tf32) Add("allows_tf32", "true");
   }
   void operator()(const ir::ConvolutionSpec& spec) {
     (*this)(spec.window);
@@ -262,5 +263,12 @@ class Printer {
 }  // namespace
 
 std::string PrintHlo(const ir::Graph& graph) { return Printer().Print(graph); }
+
+std::string PrintAttributes(const ir::Node& node) {
+  std::string text;
+  AttributePrinter attributes(node, text);
+  std::visit(attributes, node.attributes);
+  return text.erase(0, 2);  // each follows a comma
+}
 
 }  // namespace ingot::formats

@@ -9,4 +9,7 @@ namespace ingot::formats {
 
 std::string PrintHlo(const ir::Graph& graph);
 
+// As that text has them, without regions and the location.
+std::string PrintAttributes(const ir::Node& node);
+
 }  // namespace ingot::formats

@@ -90,7 +90,11 @@ struct IndexingSpec {
 struct DotSpec {
   Dims lhs_batch, rhs_batch, lhs_contracting, rhs_contracting;
   PrimitiveType result_type = F32;
-  Dims permutation = {};  // a transpose of the usual result (batch, lhs, rhs dimensions); empty for none
+  Dims permutation = {};     // a transpose of the usual result (batch, lhs, rhs dimensions); empty for none
+  bool allows_tf32 = false;  // whether the program asks for less than the highest precision
+  // A promise, if 1 or -1: this is [2n, 2n] x [blocks, 2n, columns] -> [blocks, 2n, columns], and the matrix is the
+  // Fourier transform in that direction of n real parts followed by n imaginary ones.
+  int fourier = 0;
   bool operator==(const DotSpec&) const = default;
 };
 

@@ -218,6 +218,12 @@ Value Builder::Splat(Value value, int lanes) {
   return Pure({Opcode::kSplat, type, {value.id()}});
 }
 
+Value Builder::Vector(const std::vector<Value>& lanes) {
+  Instruction instruction{Opcode::kVector, {lanes[0].scalar(), static_cast<int>(lanes.size())}};
+  for (Value lane : lanes) instruction.operands.push_back(lane.id());
+  return Pure(std::move(instruction));
+}
+
 Value Builder::Apply(Opcode opcode, std::vector<Value> operands) {
   const Scalar scalar = operands.back().scalar();
   Type type{IsComparison(opcode) ? Scalar::kBool : scalar, 1};
@@ -274,6 +280,8 @@ Value Builder::Offset(Value pointer, Value count, int64 element_bytes) {
 Value Builder::Pin(Value pointer) { return Effect({Opcode::kPin, {Scalar::kPointer}, {pointer.id()}}); }
 
 Value Builder::Local(int64 bytes) { return {this, Place({Opcode::kLocal, {Scalar::kPointer}, {}, {bytes}}, 0)}; }
+
+Value Builder::Shared(int64 bytes) { return {this, Place({Opcode::kShared, {Scalar::kPointer}, {}, {bytes}}, 0)}; }
 
 std::vector<int> Builder::WithMask(std::vector<int> operands, Value mask, int lanes) {
   if (mask && mask.AsInteger() != 1) operands.push_back(Splat(mask, lanes).id());

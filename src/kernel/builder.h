@@ -61,6 +61,9 @@ class Builder {
   Value Number(Scalar scalar, double value);  // of a float or an integer type
   Value IntVector(Scalar scalar, std::vector<int64> lanes);
   Value Splat(Value value, int lanes);
+  Value Vector(const std::vector<Value>& lanes);
+  Value ThreadNumber() { return Pure({Opcode::kThreadNumber, {Scalar::kI64}}); }
+  Value GroupNumber() { return Pure({Opcode::kGroupNumber, {Scalar::kI64}}); }
 
   // An instruction that works lane by lane and has its operands' type; comparisons give kBool.
   Value Apply(Opcode opcode, std::vector<Value> operands);
@@ -77,6 +80,8 @@ class Builder {
   Value Offset(Value pointer, Value count, int64 element_bytes);
   Value Pin(Value pointer);
   Value Local(int64 bytes);
+  Value Shared(int64 bytes);
+  void Barrier() { Effect({Opcode::kBarrier, {}}); }
   Value Read(Type type, Value pointer, Value mask = {});
   Value Load(Type type, Value pointer, Value mask = {});
   Value Poll(Value pointer);

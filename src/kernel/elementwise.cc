@@ -119,4 +119,11 @@ Value OrderedKey(Value value, PrimitiveType type) {
   return Select(Eq(bits, TopBit(key)), ~TopBit(key), Select(bits < 0, ordered, ordered - 1));
 }
 
+Scalar KeyScalarOf(PrimitiveType type) { return IntegerOfBytes(ByteWidth(type)); }
+
+Value UnsignedKey(Value value, PrimitiveType type, bool descending) {
+  const int64 sign = TopBit(KeyScalarOf(type));
+  return OrderedKey(value, type) ^ (descending ? ~sign : sign);
+}
+
 }  // namespace ingot::kernel

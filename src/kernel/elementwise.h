@@ -24,5 +24,8 @@ Value ConvertElement(Value value, PrimitiveType from, PrimitiveType to);
 
 // A signed integer of the element's storage width that orders as the element does, floats in total order.
 Value OrderedKey(Value value, PrimitiveType type);
+// The same, but to be compared without a sign, and reversed if `descending`.
+Value UnsignedKey(Value value, PrimitiveType type, bool descending);
+Scalar KeyScalarOf(PrimitiveType type);
 
 }  // namespace ingot::kernel

@@ -32,6 +32,28 @@ Value RoundAway(Value x) {
   return Apply(Opcode::kTrunc, {x + CopySign(nearly_half, x)});
 }
 
+// fmod of scalars by long division, in which every step is exact. A GPU has no libm to call.
+Value Remainder(Value x, Value y) {
+  Builder& b = x.builder();
+  const Value divisor = Abs(y);
+  const Value is_defined = (Abs(x) < INFINITY) & (divisor > 0);
+  const Variable rest = b.NewVariable(Select(is_defined, Abs(x), NAN));
+  const Variable part = b.NewVariable(divisor);
+  b.Loop([&] {
+    const Value doubled = part.Get() * 2;
+    b.BreakIf(~(doubled <= rest.Get()));
+    part.Set(doubled);
+  });
+  b.Loop([&] {
+    const Value left = rest.Get();
+    const Value step = part.Get();
+    b.BreakIf(~(divisor <= left));
+    rest.Set(Select(step <= left, left - step, left));
+    part.Set(step * 0.5);
+  });
+  return CopySign(rest.Get(), x);
+}
+
 }  // namespace
 
 Value FloatOperation(Op op, Value x, Value y) {
@@ -40,7 +62,7 @@ Value FloatOperation(Op op, Value x, Value y) {
     case Op::kSub: return x - y;
     case Op::kMul: return x * y;
     case Op::kDiv: return x / y;
-    case Op::kRem: return Apply(Opcode::kRem, {x, y});
+    case Op::kRem: return x.builder().target().is_gpu() ? Remainder(x, y) : Apply(Opcode::kRem, {x, y});
     case Op::kMax: return Extreme(true, x, y);
     case Op::kMin: return Extreme(false, x, y);
     case Op::kAbs: return Abs(x);

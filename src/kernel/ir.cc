@@ -68,4 +68,10 @@ std::string ToString(const Function& function, const std::string& name) {
   return out + "}\n";
 }
 
+std::string ToString(const Module& module) {
+  std::string text;
+  for (size_t i = 0; i < module.functions.size(); ++i) text += ToString(module.functions[i], module.names[i]);
+  return text;
+}
+
 }  // namespace ingot::kernel

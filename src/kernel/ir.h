@@ -44,13 +44,21 @@ struct Target {
   int64 l1_bytes = 32 << 10;
   int64 l2_bytes = 512 << 10;
   bool fast_math = false;
+
+  // On a GPU a thread runs scalar code. Its vectors only move data, and are aligned to their size.
+  int group_size = 0;                 // the threads that share memory and barriers; 0 on a CPU
+  int64 shared_bytes = 0;             // of a group
+  int64 max_arrays = int64{1} << 30;  // that one kernel can be given
+  bool is_gpu() const { return group_size > 0; }
 };
 
 // clang-format off
 #define INGOT_KERNEL_OPCODES(X) \
   X(Constant)     /* data: the bits of each lane, or of all */ \
   X(Argument)     /* data: its number */ \
+  X(ThreadNumber) X(GroupNumber) /* on a GPU: in its group, and in the launch */ \
   X(Splat) \
+  X(Vector)       /* a scalar for each lane */ \
   /* Integers wrap. Div, Rem, Min, Max, Lt and Le are signed. Dividing by zero, MIN / -1 and shifting by the width or */ \
   /* more are undefined. On floats Rem is fmod, Min is a < b ? a : b, and Max is a > b ? a : b. */ \
   X(Add) X(Sub) X(Mul) X(Div) X(UDiv) X(Rem) X(URem) X(Min) X(Max) X(UMin) X(UMax) \
@@ -73,6 +81,8 @@ struct Target {
   X(Offset)       /* pointer, count; data: the element's size */ \
   X(Pin)          /* the same pointer; reads through it stay after this point */ \
   X(Local)        /* data: bytes. Memory that lasts as long as the call. */ \
+  X(Shared)       /* data: bytes. Memory of the thread's group. */ \
+  X(Barrier)      /* waits for the group's other threads, and sees what they have written */ \
   X(Read)         /* pointer[, mask]: a load from memory that does not change, so it may be hoisted and shared */ \
   X(Load)         /* pointer[, mask] */ \
   X(Poll)         /* pointer: a load of what another thread may write */ \
@@ -107,7 +117,7 @@ struct Instruction {
   bool operator==(const Instruction&) const = default;
 };
 
-// Returns an i32 status: 0 unless a Return gives another.
+// On a CPU it returns an i32 status: 0 unless a Return gives another.
 struct Function {
   std::vector<Scalar> parameters;
   std::vector<Instruction> instructions;
@@ -124,5 +134,6 @@ struct Module {
 uint64 Hash(const Instruction& instruction);
 uint64 Hash(const Function& function);
 std::string ToString(const Function& function, const std::string& name);
+std::string ToString(const Module& module);
 
 }  // namespace ingot::kernel

@@ -23,6 +23,13 @@ Value EmitAtom(Builder& builder, const Atom& atom) {
   const int64 shift = CeilDiv(std::max<int64>(-atom.argument.min(), 0), atom.number);
   Value argument = EmitIndex(builder, atom.argument + shift * atom.number);
   if (atom.number > std::numeric_limits<int32>::max()) argument = Convert(argument, Scalar::kI64);
+  // A GPU's registers have 32 bits, and dividing in 64 takes several times as long.
+  if (builder.target().is_gpu() &&
+      std::max(atom.number, atom.argument.max() + shift * atom.number) <= std::numeric_limits<int32>::max()) {
+    const Opcode opcode = atom.kind == Kind::kRemainder ? Opcode::kURem : Opcode::kUDiv;
+    const Value result = UConvert(Apply(opcode, {Convert(argument, Scalar::kI32), atom.number}), Scalar::kI64);
+    return atom.kind == Kind::kRemainder ? result : result - shift;
+  }
   if (atom.kind == Kind::kRemainder) return Apply(Opcode::kURem, {argument, atom.number});
   return Apply(Opcode::kUDiv, {argument, atom.number}) - shift;
 }

@@ -1,6 +1,6 @@
 #include "passes/loops.h"
 
-#include "interpreter/interpreter.h"
+#include "ir/counted_loop.h"
 #include "ir/rewrite.h"
 #include "kernel/element.h"
 #include "passes/simplify/simplifier.h"
@@ -18,31 +18,12 @@ constexpr int64 kMaxUnrolledNodes = 800;
 
 int64 NumberOf(Value parameter) { return parameter->Get<ir::ParameterInfo>().number; }
 
-// How many steps a loop takes, if its condition compares a counter with a constant and the steps are few.
-std::optional<int64> FewSteps(const ir::Graph& condition, const ir::Graph& body, const Values& initial) {
-  const ir::Node& test = *condition.root();
-  if (IsFilledWith(&test, 0)) return 0;
-  if (test.op != Op::kCompare || test.operands[0]->op != Op::kParameter) return std::nullopt;
-  const int64 counter = NumberOf(test.operands[0]);
-  const ir::Node& next = *body.results()[counter];
-  if (next.op != Op::kAdd || next.operands[0] != body.parameters()[counter]) return std::nullopt;
-  const Literal* start = SplatOf(initial[counter]);
-  const Literal* bound = SplatOf(test.operands[1]);
-  const Literal* stride = SplatOf(next.operands[1]);
-  if (start == nullptr || bound == nullptr || stride == nullptr) return std::nullopt;
-  Literal value = *start;
-  for (int64 steps = 0; steps <= kMaxUnrolledSteps; ++steps) {
-    if (ElementAsInteger(interpreter::EvaluateNode(test, {&value, bound}), 0) == 0) return steps;
-    value = interpreter::EvaluateNode(next, {&value, stride});
-  }
-  return std::nullopt;
-}
-
 bool IsWorthUnrolling(const ir::Graph& body, int64 steps) {
   const auto is_heavy = [](const ir::Node& node) {
     return !kernel::IsFusible(node) && !node.operands.empty() && node.op != Op::kTuple;
   };
-  return steps <= 1 || (steps * body.expanded_size() <= kMaxUnrolledNodes && !ir::AnyNode(body, is_heavy));
+  return steps <= 1 || (steps <= kMaxUnrolledSteps && steps * body.expanded_size() <= kMaxUnrolledNodes &&
+                        !ir::AnyNode(body, is_heavy));
 }
 
 // Which states something needs: the loop's users, its condition, an effect, or another needed state.
@@ -208,8 +189,10 @@ Value RewriteLoop(Simplifier& builder, const Rebuilding& item) {
   if (item.node.op != Op::kWhile) return nullptr;
   const ir::Graph& body = *item.regions[1];
   if (item.operands.empty()) return nullptr;
-  if (const std::optional<int64> steps = FewSteps(*item.regions[0], body, item.operands);
-      steps && !item.regions[0]->has_effects() && IsWorthUnrolling(body, *steps)) {
+  const ir::Graph& condition = *item.regions[0];
+  const bool never_runs = IsFilledWith(condition.root(), 0) && !condition.has_effects();
+  if (const std::optional<int64> steps = never_runs ? 0 : ir::ConstantSteps(condition, body, item.operands);
+      steps && IsWorthUnrolling(body, *steps)) {
     Values states = item.operands;
     for (int64 step = 0; step < *steps; ++step)
       states = builder.Unpack(builder.Inline(body, states), std::ssize(states));

@@ -8,16 +8,22 @@
 
 namespace ingot::passes {
 
-ir::GraphPtr Optimize(ir::GraphPtr graph, const kernel::Target& target) {
+ir::GraphPtr ToPrimitives(ir::GraphPtr graph) {
   graph = InlineCalls(graph);
   graph = DecomposeComposites(graph);
   graph = FlattenTuples(graph);
   graph = DecomposeComplex(graph);
-  graph = Rebuild(graph);  // simplifies, folds and shares, as does every pass below
+  return Rebuild(graph);  // simplifies, folds and shares, as does every pass below
+}
+
+ir::GraphPtr Optimize(ir::GraphPtr graph, const kernel::Target& target, const Pass& own) {
+  graph = ToPrimitives(std::move(graph));
+  if (own) graph = own(graph);
   graph = SelectInsideUpdates(graph);
   graph = ConvolutionsToDots(graph);
   graph = LowerForSchedules(graph, target);
-  return OptimizeLoops(graph);
+  graph = OptimizeLoops(graph);
+  return AlternateBuffers(graph);
 }
 
 }  // namespace ingot::passes

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "kernel/combiner.h"
+#include "kernel/memory.h"
 #include "plan/fusion.h"
 
 namespace ingot::plan {
@@ -20,6 +21,7 @@ constexpr int64 kLoadCost = 4;
 constexpr int64 kCheap = 8;
 constexpr size_t kMaxSites = 24;
 constexpr int64 kMinRowsToPad = 16;
+constexpr int64 kMinElementsToTranspose = 4096;
 // Each part of a concatenation gets a copy of the loop body that it is fused into.
 constexpr size_t kMaxFusedParts = 4;
 
@@ -32,6 +34,7 @@ struct Site {
   Indices index;
   Freedom freedom = Freedom::kAny;
   bool guarded = false;  // by a test, so that only indices inside the array count
+  double share = 1;      // of the stage's points that take this part of a concatenation
 };
 
 int64 CostOf(const ir::Node& node) {
@@ -44,10 +47,16 @@ bool IsGenerated(const ir::Node& node) {
   return node.op == Op::kIota || (node.op == Op::kConstant && node.rank() == 0);
 }
 
+// How many more arrays a stage may read once it computes the node rather than reads it.
+int64 AddedInputs(const ir::Node& node) {
+  const auto is_array = [](Value x) { return !IsGenerated(x->op == Op::kBroadcast ? *x->operands[0] : *x); };
+  return std::max<int64>(std::ranges::count_if(node.operands, is_array) - 1, 0);
+}
+
 class Cutter {
  public:
-  Cutter(GraphPlan& plan, std::vector<bool> forced)
-      : plan_(plan), nodes_(plan.graph->nodes()), forced_(std::move(forced)) {}
+  Cutter(GraphPlan& plan, std::vector<bool> forced, const kernel::Target& target)
+      : plan_(plan), target_(target), nodes_(plan.graph->nodes()), forced_(std::move(forced)) {}
 
   std::vector<Stage> Run() {
     plan_.stored.assign(nodes_.size(), false);
@@ -122,7 +131,27 @@ class Cutter {
     }
     if (used == 1) return 1;  // it is hoisted out of every loop
     const int64 repeats = stage.points() / used;
-    return static_cast<double>(site.guarded ? std::min(used, node->size()) : used) * static_cast<double>(repeats);
+    const auto distinct = static_cast<double>(site.guarded ? std::min(used, node->size()) : used);
+    return std::min(distinct * static_cast<double>(repeats), site.share * static_cast<double>(stage.points()));
+  }
+
+  // Squares are transposed with their rows unrolled, which only a cheap loop can afford, and a dear one would gather.
+  // So the array is stored once in the loop's order, and before that in its own if it is dear itself.
+  bool IsTransposedForDearLoop(Value node, const Site& site) const {
+    const Stage& stage = stages_[site.stage];
+    const bool is_butterfly = stage.kind == StageKind::kButterfly;
+    if (target_.is_gpu() || (stage.kind != StageKind::kMap && !is_butterfly) ||
+        node->size() < kMinElementsToTranspose || stage.nodes == 0)
+      return false;
+    const int64 axis = InnermostAxis(stage.domain);
+    const bool jumps = std::abs(kernel::RowMajorOffset(site.index, node->dims()).StrideOf(axis).value_or(0)) >
+                       kernel::kMaxShuffledVectors;
+    if (stage.domain[axis] <= kernel::kMaxShuffledVectors) return false;
+    if (ir::IsElementwise(node->op)) return jumps && recompute_cost_[node->id] > kMaxTransposingCost / 2;
+    if (node->op != Op::kTranspose || jumps || (!is_butterfly && stage.cost <= kMaxTransposingCost / 2)) return false;
+    const int64 source = node->Get<Dims>()[InnermostAxis(node->dims())];
+    const Dims& dims = node->operands[0]->dims();
+    return dims[source] > kernel::kMaxShuffledVectors && RowMajorStrides(dims)[source] > kernel::kMaxShuffledVectors;
   }
 
   bool ShouldStore(Value node, const std::vector<Site>& sites) const {
@@ -134,20 +163,24 @@ class Cutter {
     for (const Site& site : sites) {
       const Stage& stage = stages_[site.stage];
       // Views get some slack, so that a full stage is cut at a small array rather than at its broadcast.
+      if (stage.kind == StageKind::kButterfly && !is_view && stage.nodes * stage.domain[1] >= kMaxStageNodes)
+        return true;
       if (stage.nodes >= kMaxStageNodes * (is_view ? 2 : 1) || (!is_view && stage.cost >= kMaxStageCost)) return true;
       if (kernel::IsTooComplex(site.index)) return true;
+      if (const int64 added = AddedInputs(*node); added > 0 && stage.inputs + added > target_.max_arrays) return true;
       if (site.freedom == Freedom::kInPlace && !kernel::IsReadInPlace(node->op)) return true;
       if (site.freedom == Freedom::kPacking && !kernel::IsReadWhilePacking(node->op)) return true;
       // Packing copies each window, which only many rows repay.
       if (site.freedom == Freedom::kPacking && node->op == Op::kPad &&
           stage.points() < kMinRowsToPad * stage.members[0]->operands[1]->size())
         return true;
+      if (IsTransposedForDearLoop(node, site)) return true;
       if (!is_view && site.freedom == Freedom::kAny) evaluations += Evaluations(node, site);
     }
     if (is_view || sites.empty()) return false;
     if (sites.size() > kMaxSites || (node->op == Op::kConcatenate && node->operands.size() > kMaxFusedParts))
       return true;
-    return evaluations > static_cast<double>(node->size()) && recompute_cost_[node->id] > kCheap;
+    return evaluations > 1.001 * static_cast<double>(node->size()) && recompute_cost_[node->id] > kCheap;
   }
 
   static std::vector<Site> Distinct(Value node, std::vector<Site> sites) {
@@ -208,6 +241,7 @@ class Cutter {
     Stage& stage = stages_[site.stage];
     if (node->op == Op::kConstant) return;
     ++stage.nodes;
+    stage.inputs += AddedInputs(*node);
     if (ir::IsElementwise(node->op)) ++stage.operations;
     if (node->op == Op::kIota) stage.positions.push_back(site.index[node->Get<ir::IotaSpec>().dimension]);
     const bool widened = ir::IsElementwise(node->op) && IsNarrowFloat(node->type());
@@ -217,7 +251,11 @@ class Cutter {
     const bool guarded = site.guarded || node->op == Op::kPad || node->op == Op::kConcatenate;
     for (kernel::Input& input : inputs) {
       stage.tests.insert(stage.tests.end(), input.tests.begin(), input.tests.end());
-      sites_[input.element.node->id].push_back({site.stage, std::move(input.element.index), site.freedom, guarded});
+      double share = site.share;
+      if (node->op == Op::kConcatenate && inputs.size() == node->operands.size())
+        share *= static_cast<double>(input.element.node->size()) / static_cast<double>(node->size());
+      sites_[input.element.node->id].push_back(
+          {site.stage, std::move(input.element.index), site.freedom, guarded, share});
     }
   }
 
@@ -226,6 +264,7 @@ class Cutter {
     const int number = static_cast<int>(stages_.size());
     Stage& stage = stages_.emplace_back();
     stage.members = {node};
+    stage.inputs = kernel::IsFusible(*node) ? 2 : 2 * std::ssize(node->operands);
     const ir::Values& x = node->operands;
     Indices point;
     const auto start = [&](StageKind kind, Dims domain, Dims reduced = {}) {
@@ -261,6 +300,13 @@ class Cutter {
         return write(scans ? point : Pick(point, Complement(x[0]->rank(), stage.reduced)));
       }
       case Op::kDot: {
+        if (node->Get<ir::DotSpec>().fourier != 0) {
+          start(StageKind::kButterfly, node->dims(), {1});
+          stage.operations = std::bit_width(static_cast<uint64>(node->dims()[1]));
+          Charge(stage, node->type(), stage.operations);
+          need({x[1], point});
+          return write(point);
+        }
         const Dims domain = kernel::DotDomain(*node);
         start(StageKind::kContraction, domain, Sequence(std::ssize(domain) - node->rank(), node->rank()));
         need(kernel::DotOperand(*node, 0, point), Freedom::kInPlace);
@@ -298,6 +344,7 @@ class Cutter {
   }
 
   GraphPlan& plan_;
+  const kernel::Target& target_;
   const ir::Values& nodes_;
   std::vector<bool> forced_;  // by node: to be stored whatever it costs
   Dims recompute_cost_;
@@ -307,9 +354,9 @@ class Cutter {
 
 }  // namespace
 
-std::vector<Stage> CutIntoStages(GraphPlan& plan) {
+std::vector<Stage> CutIntoStages(GraphPlan& plan, const kernel::Target& target) {
   std::vector<bool> forced(plan.graph->nodes().size());
-  std::vector<Stage> stages = Cutter(plan, forced).Run();
+  std::vector<Stage> stages = Cutter(plan, forced, target).Run();
   // An update computed from other parts of the array that it goes into must be finished before it is written.
   bool again = false;
   for (const Stage& stage : stages) {
@@ -322,7 +369,7 @@ std::vector<Stage> CutIntoStages(GraphPlan& plan) {
     forced[plan.arrays.ProducerOf(plan.arrays.Of(stage.members[0]->operands[1]))->id] = true;
     again = true;
   }
-  return again ? Cutter(plan, std::move(forced)).Run() : std::move(stages);
+  return again ? Cutter(plan, std::move(forced), target).Run() : std::move(stages);
 }
 
 }  // namespace ingot::plan

@@ -151,7 +151,7 @@ Groups Dependencies(const GraphPlan& plan, const std::vector<Stage>& stages) {
 
 GraphPlan Fuse(const ir::GraphPtr& graph, const kernel::Target& target) {
   GraphPlan plan(graph);
-  std::vector<Stage> stages = MergeLoops(plan, CutIntoStages(plan));
+  std::vector<Stage> stages = MergeLoops(plan, CutIntoStages(plan, target), target);
   std::vector<Kernel> kernels = FormPipelines(plan, std::move(stages), target);
   for (Kernel& kernel : kernels) ListArrays(plan, kernel);
   plan.kernels = ReadersBeforeWriters(plan, std::move(kernels));

@@ -17,9 +17,9 @@ inline constexpr int64 kMaxStageNodes = 500;
 inline constexpr int64 kMaxStageCost = 1500;
 
 // Fills in `stored` and `used_whole`, and gives a stage for each stored node, in graph order.
-std::vector<Stage> CutIntoStages(GraphPlan& plan);
+std::vector<Stage> CutIntoStages(GraphPlan& plan, const kernel::Target& target);
 // Joins stages that can share a loop nest, and drops the writes that nothing reads any more.
-std::vector<Stage> MergeLoops(const GraphPlan& plan, std::vector<Stage> stages);
+std::vector<Stage> MergeLoops(const GraphPlan& plan, std::vector<Stage> stages, const kernel::Target& target);
 std::vector<Kernel> FormPipelines(const GraphPlan& plan, std::vector<Stage> stages, const kernel::Target& target);
 
 // Visits the arrays that must exist before a stage runs, some of them more than once.

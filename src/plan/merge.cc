@@ -49,8 +49,9 @@ bool ReadsOnlyWhatIsAtHand(const Stage& reader, const Stage& writer) {
 }
 
 // Which of the two keeps its domain, or null if they cannot share a loop.
-const Stage* HostOf(const Stage& a, const Stage& b) {
+const Stage* HostOf(const Stage& a, const Stage& b, const kernel::Target& target) {
   const size_t accesses = a.reads.size() + a.writes.size() + b.reads.size() + b.writes.size();
+  if (std::cmp_greater(accesses, target.max_arrays)) return nullptr;
   if (a.nodes + b.nodes > kMaxStageNodes || a.cost + b.cost > kMaxStageCost) return nullptr;
   if (a.kind == StageKind::kUnrolled && b.kind == StageKind::kUnrolled)
     return accesses <= kMaxUnrolledAccesses ? &a : nullptr;
@@ -125,7 +126,7 @@ void DropUnreadWrites(const GraphPlan& plan, std::vector<Stage>& stages) {
 
 }  // namespace
 
-std::vector<Stage> MergeLoops(const GraphPlan& plan, std::vector<Stage> stages) {
+std::vector<Stage> MergeLoops(const GraphPlan& plan, std::vector<Stage> stages, const kernel::Target& target) {
   Groups groups = Dependencies(plan, stages);
   const std::vector<int> writers = Writers(plan, stages);
   std::vector<int> last_reader(plan.arrays.size(), -1);
@@ -148,7 +149,7 @@ std::vector<Stage> MergeLoops(const GraphPlan& plan, std::vector<Stage> stages) 
       candidate = groups.Find(candidate);
       if (candidate == current) continue;
       Stage& other = stages[candidate];
-      const Stage* host = HostOf(other, stage);
+      const Stage* host = HostOf(other, stage, target);
       if (host == nullptr || !ReadsOnlyWhatIsAtHand(stage, other) || !ReadsOnlyWhatIsAtHand(other, stage) ||
           !groups.Merge(current, candidate)) {
         continue;

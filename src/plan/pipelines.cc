@@ -9,21 +9,39 @@ namespace {
 using kernel::Index;
 
 constexpr size_t kMaxStages = 20;
-// Smaller arrays stay in cache without help.
-constexpr int64 kMinPoints = 16384;
 constexpr int64 kMinBytesBesideContraction = 128 << 10;
-// Blocks do not depend on the thread count, because the order of sums may depend on them.
-constexpr int64 kWantedSteps = 16;
-constexpr int64 kFewestSteps = 8;
+// A pipeline that keeps this many of its outermost rows loses nothing by dropping the axes within them.
+constexpr int64 kManyRows = 16;
 // Along an axis that must be vectorized, and across a contraction's rows.
 constexpr int64 kMinVectorRun = 64;
 constexpr int64 kMinRows = 24;
+// A block is this many times as long as what it computes twice.
+constexpr int64 kBlocksPerHalo = 2;
+
+// What makes a good step. None of it depends on the thread count, because the order of sums may depend on the blocks.
+struct StepSizes {
+  int64 min_points;  // for a pipeline to be worth having
+  int64 wanted_bytes;
+  int64 most_bytes;
+  int64 wanted_count;
+  int64 fewest;
+};
+
+StepSizes StepSizesFor(const kernel::Target& target, bool contracts, int64 points) {
+  // Small arrays stay in a CPU's cache without help. On a GPU a step is one group, and a pipeline saves launches too.
+  if (!target.is_gpu())
+    return {16384, contracts ? target.l2_bytes / 4 : target.l1_bytes / 2, target.l2_bytes / 2, 16, 8};
+  const int64 group_points = int64{4} * target.group_size;
+  return {0, target.shared_bytes / 4, target.shared_bytes / 2, CeilDiv(points, group_points),
+          std::min<int64>(points / (32 * group_points), 64)};
+}
 
 // Stages by number, with the axis of each that follows each of the pipeline's.
 struct Pipeline {
   std::vector<int> stages;
   std::vector<TiledAxis> axes;
   std::vector<Dims> stage_axes;
+  std::vector<Dims> halos;  // likewise
 };
 
 // A block near `wanted`. One that divides the axis saves a second copy of the code for the last step.
@@ -79,10 +97,11 @@ class Former {
  private:
   Pipeline Alone(int number) const {
     const Stage& stage = stages_[number];
-    Pipeline pipeline{{number}, {}, {{}}};
+    Pipeline pipeline{{number}, {}, {{}}, {{}}};
     const bool contracts = stage.kind == StageKind::kContraction;
+    if (contracts && target_.is_gpu()) return pipeline;
     if (!contracts && stage.kind != StageKind::kMap && stage.kind != StageKind::kReduce &&
-        stage.kind != StageKind::kScan)
+        stage.kind != StageKind::kScan && stage.kind != StageKind::kButterfly)
       return pipeline;
     Dims parallel = Complement(std::ssize(stage.domain), stage.reduced);
     if (contracts) parallel.pop_back();
@@ -90,6 +109,7 @@ class Former {
       if (stage.domain[axis] == 1) continue;
       pipeline.axes.push_back({stage.domain[axis]});
       pipeline.stage_axes[0].push_back(axis);
+      pipeline.halos[0].push_back(0);
     }
     return pipeline;
   }
@@ -131,6 +151,7 @@ class Former {
         for (const Access& read : stages_[to.stages[r]].reads) {
           const auto writer = std::ranges::find(from.stages, writers_[read.array]);
           if (writer == from.stages.end()) continue;
+          if (to.halos[r][axes[1 - side]] > 0) return 1;
           const Dims& dims = plan_.arrays.ShapeOf(read.array).dimensions();
           const int64 written_along = from.stage_axes[writer - from.stages.begin()][axes[side]];
           const int64 d = DimensionAlong(read.array, written_along);
@@ -144,6 +165,38 @@ class Former {
       }
     }
     return units;
+  }
+
+  // For a lone map that only `to` reads, through windows that slide along its axis: the elements by which the map's
+  // blocks must overlap. Computing those twice lets a padded image exist a few rows at a time.
+  std::optional<int64> HaloBetween(const Pipeline& from, size_t from_axis, const Pipeline& to, size_t to_axis) const {
+    const Stage& map = stages_[from.stages[0]];
+    if (target_.is_gpu() || from.stages.size() > 1 || map.kind != StageKind::kMap || map.writes.size() > 1)
+      return std::nullopt;
+    const int array = map.writes[0].array;
+    const int64 d = from.stage_axes[0][from_axis];
+    if (plan_.used_whole[array] || map.domain != plan_.arrays.ShapeOf(array).dimensions()) return std::nullopt;
+    // A contraction runs better whole than in steps, which is worth more than an array that stays in cache anyway.
+    if (Contracts(to) && ByteSize(plan_.arrays.ShapeOf(array)) < 2 * target_.l2_bytes) return std::nullopt;
+    std::optional<int64> halo;
+    for (int reader : readers_[array]) {
+      const size_t r = std::ranges::find(to.stages, reader) - to.stages.begin();
+      if (r == to.stages.size() || to.halos[r][to_axis] > 0) return std::nullopt;
+      const int64 axis = to.stage_axes[r][to_axis];
+      const int64 extent = stages_[reader].domain[axis];
+      for (const Access& read : stages_[reader].reads) {
+        if (read.array != array) continue;
+        if (read.element.node->dims() != map.domain) return std::nullopt;
+        const Index& index = read.element.index[d];
+        const int64 stride = index.StrideOf(axis).value_or(0);
+        const int64 beyond = map.domain[d] - stride * extent;
+        if (stride <= 0 || index.min() < 0 || index.max() >= map.domain[d] || beyond <= 0 ||
+            halo.value_or(beyond) != beyond)
+          return std::nullopt;
+        halo = beyond;
+      }
+    }
+    return halo;
   }
 
   bool Contracts(const Pipeline& pipeline) const {
@@ -165,28 +218,41 @@ class Former {
     if (a.axes.empty() || b.axes.empty() || a.stages.size() + b.stages.size() > kMaxStages) return std::nullopt;
     const int64 a_points = LargestPoints(a);
     const int64 b_points = LargestPoints(b);
-    if (std::max(a_points, b_points) < kMinPoints) return std::nullopt;
+    if (std::max(a_points, b_points) < StepSizesFor(target_, false, 0).min_points) return std::nullopt;
+    int64 accesses = 0;
+    for (int s : Joined(a.stages, b.stages)) accesses += std::ssize(stages_[s].reads) + std::ssize(stages_[s].writes);
+    if (accesses > target_.max_arrays) return std::nullopt;
     const auto is_lone_contraction = [&](const Pipeline& p) { return p.stages.size() == 1 && Contracts(p); };
     if ((is_lone_contraction(a) || is_lone_contraction(b)) && BytesPassed(a, b) < kMinBytesBesideContraction)
       return std::nullopt;
 
-    Pipeline joined{Joined(a.stages, b.stages), {}, std::vector<Dims>(a.stages.size() + b.stages.size())};
+    const std::vector<Dims> none(a.stages.size() + b.stages.size());
+    Pipeline joined{Joined(a.stages, b.stages), {}, none, none};
+    std::array<bool, 2> keeps_outermost = {};
     std::vector<bool> taken(b.axes.size());
     for (size_t i = 0; i < a.axes.size(); ++i) {
       for (size_t j = 0; j < b.axes.size(); ++j) {
-        const int64 units = taken[j] ? 1 : SharedUnits({&a, &b}, {i, j});
+        if (taken[j]) continue;
+        const std::optional<int64> halo = HaloBetween(a, i, b, j);
+        const int64 units = halo ? b.axes[j].units : SharedUnits({&a, &b}, {i, j});
         if (units == 1) continue;
         taken[j] = true;
         joined.axes.push_back({units});
         size_t at = 0;
-        for (const Dims& axes : a.stage_axes) joined.stage_axes[at++].push_back(axes[i]);
-        for (const Dims& axes : b.stage_axes) joined.stage_axes[at++].push_back(axes[j]);
+        for (const auto& [side, axis] : {std::pair(&a, i), std::pair(&b, j)}) {
+          keeps_outermost[side == &a ? 0 : 1] |= axis == 0 && units >= kManyRows;
+          for (size_t s = 0; s < side->stages.size(); ++s, ++at) {
+            joined.stage_axes[at].push_back(side->stage_axes[s][axis]);
+            joined.halos[at].push_back(halo && side == &a ? *halo : side->halos[s][axis]);
+          }
+        }
         break;
       }
     }
-    // A small stage is not worth an axis of a large one.
+    // A small stage is not worth an axis of a large one, unless that leaves it enough whole rows.
     const size_t needed = 4 * a_points < b_points ? b.axes.size() : 4 * b_points < a_points ? a.axes.size() : 1;
-    if (joined.axes.size() < needed && !Contracts(joined)) return std::nullopt;
+    if (joined.axes.size() < needed && !keeps_outermost[a_points < b_points ? 1 : 0] && !Contracts(joined))
+      return std::nullopt;
     return joined.axes.empty() ? std::nullopt : std::optional(std::move(joined));
   }
 
@@ -200,6 +266,7 @@ class Former {
       Dims box = stage.domain;
       for (size_t a = 0; a < axis_count; ++a) box[pipeline.stage_axes[i][a]] /= pipeline.axes[a].units;
       const int64 last = pipeline.stage_axes[i][axis_count - 1];
+      block = std::max(block, CeilDiv(kBlocksPerHalo * pipeline.halos[i][axis_count - 1], box[last]));
       if (stage.kind != StageKind::kContraction) {
         const int64 run = Product(std::span(box).subspan(last));
         if (4 * Points(stage) >= largest) block = std::max(block, CeilDiv(kMinVectorRun, run));
@@ -219,30 +286,48 @@ class Former {
     return std::min(block, pipeline.axes[axis_count - 1].units);
   }
 
+  // The most that is written and not yet read for the last time.
+  int64 PeakBytes(const Pipeline& pipeline) const {
+    std::map<int, int64> changes;  // by stage
+    for (int s : pipeline.stages) {
+      for (const Access& write : stages_[s].writes) {
+        int last = s;
+        for (int reader : readers_[write.array]) {
+          if (std::ranges::count(pipeline.stages, reader) > 0) last = std::max(last, reader);
+        }
+        if (target_.is_gpu())
+          last = static_cast<int>(stages_.size());  // shared memory's bound must hold however tiles are placed
+        changes[s] += ByteSize(plan_.arrays.ShapeOf(write.array));
+        changes[last + 1] -= ByteSize(plan_.arrays.ShapeOf(write.array));
+      }
+    }
+    int64 live = 0;
+    int64 peak = 0;
+    for (const auto& [stage, change] : changes) peak = std::max(peak, live += change);
+    return peak;
+  }
+
   // Keeps as many outer axes as it takes for a step's arrays to fit in cache, and sets the last one's block.
   std::optional<Pipeline> WithBlocks(Pipeline pipeline) const {
-    int64 bytes = 0;
-    for (int s : pipeline.stages) {
-      for (const Access& write : stages_[s].writes) bytes += ByteSize(plan_.arrays.ShapeOf(write.array));
-    }
-    bytes = std::max(bytes, LargestPoints(pipeline) * 4);
-    const int64 room = Contracts(pipeline) ? target_.l2_bytes / 4 : target_.l1_bytes / 2;
+    int64 bytes = std::max(PeakBytes(pipeline), LargestPoints(pipeline) * 4);
+    const StepSizes sizes = StepSizesFor(target_, Contracts(pipeline), LargestPoints(pipeline));
     int64 steps = 1;
     for (size_t count = 1; count <= pipeline.axes.size(); ++count) {
       TiledAxis& axis = pipeline.axes[count - 1];
       bytes = CeilDiv(bytes, axis.units);
       const std::optional<int64> smallest = SmallestBlock(pipeline, count);
       if (!smallest) return std::nullopt;
-      const bool is_fine_enough = bytes <= room && steps * axis.units >= kWantedSteps;
-      if (!is_fine_enough && *smallest == 1 && count < pipeline.axes.size()) {
+      const bool is_fine_enough = bytes <= sizes.wanted_bytes && steps * axis.units >= sizes.wanted_count;
+      const bool overlaps =
+          std::ranges::any_of(pipeline.halos, [&](const Dims& halos) { return halos[count - 1] > 0; });
+      if (!is_fine_enough && *smallest == 1 && !overlaps && count < pipeline.axes.size()) {
         steps *= axis.units;
         continue;
       }
-      const int64 block =
-          EvenBlock(axis.units, *smallest, std::min(room / bytes, axis.units / CeilDiv(kWantedSteps, steps)));
+      const int64 block = EvenBlock(
+          axis.units, *smallest, std::min(sizes.wanted_bytes / bytes, axis.units / CeilDiv(sizes.wanted_count, steps)));
       axis.block = block;
-      if (2 * bytes * block > target_.l2_bytes || steps * CeilDiv(axis.units, block) < kFewestSteps)
-        return std::nullopt;
+      if (bytes * block > sizes.most_bytes || steps * CeilDiv(axis.units, block) < sizes.fewest) return std::nullopt;
       pipeline.axes.resize(count);
       for (Dims& axes : pipeline.stage_axes) axes.resize(count);
       return pipeline;
@@ -257,6 +342,7 @@ class Former {
       kernel.axes = pipeline.axes;
       for (size_t i = 0; i < pipeline.stages.size(); ++i) {
         stages_[pipeline.stages[i]].tiled_axes = pipeline.stage_axes[i];
+        stages_[pipeline.stages[i]].halo = pipeline.halos[i][kernel.axes.size() - 1];
         for (const Access& write : stages_[pipeline.stages[i]].writes) AddTile(pipeline, i, write.array, kernel);
       }
     }
@@ -274,7 +360,7 @@ class Former {
       if (Contains(dims, d)) return;
       dims.push_back(d);
     }
-    kernel.tiles.emplace(array, std::move(dims));
+    kernel.tiles.emplace(array, Tile{std::move(dims), stages_[pipeline.stages[writer]].halo});
   }
 
   const GraphPlan& plan_;

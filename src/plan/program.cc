@@ -67,7 +67,7 @@ class Planner {
     std::shared_ptr<const std::vector<int>> slots;
   };
 
-  int Define(int64 bytes) { return lives_.Add({{.bytes = bytes}, now_, now_}); }
+  int Define(int64 bytes) { return lives_.Add({{.bytes = bytes}, now_, now_, target_.is_gpu()}); }
 
   void Use(int slot) {
     lives_[slot].last = now_;
@@ -195,7 +195,8 @@ class Planner {
          (first.kind == StageKind::kMap || first.kind == StageKind::kUpdate || first.kind == StageKind::kReduce));
     // Outside loops a call costs nothing that matters, so half of the budget is kept for them.
     const int64 size = first.cost + std::ssize(kernel.arrays);
-    step.inlined = is_small && inlined_cost_ + size <= (loops_.empty() ? kInlineBudget / 2 : kInlineBudget);
+    step.inlined =
+        is_small && !target_.is_gpu() && inlined_cost_ + size <= (loops_.empty() ? kInlineBudget / 2 : kInlineBudget);
     if (step.inlined) inlined_cost_ += size;
 
     std::vector<int> written;
@@ -252,6 +253,7 @@ class Planner {
     Use(step.buffers[0]);
     for (size_t i = 0; i < states.size(); ++i) {
       Use(states[i].slot);
+      step.states.push_back(states[i].slot);
       states[i].owned = changes(i);
     }
 
@@ -328,6 +330,7 @@ class Planner {
   void AssignBuffers(Steps& steps, const std::vector<int>& buffers) {
     for (Step& step : steps) {
       for (int& slot : step.buffers) slot = buffers[slot];
+      for (int& slot : step.states) slot = buffers[slot];
       for (Steps& block : step.blocks) AssignBuffers(block, buffers);
     }
     std::erase_if(steps, [&](const Step& step) {

@@ -40,6 +40,7 @@ struct Step {
   const Kernel* kernel = nullptr;
   bool inlined = false;  // so small that a call would cost more than its work
   std::vector<std::vector<Step>> blocks = {};
+  std::vector<int> states = {};  // of a loop: the buffer of each
 };
 
 struct ProgramPlan {

@@ -18,7 +18,7 @@ Signature::Signature(const GraphPlan& plan, const Kernel& kernel) {
   for (const TiledAxis& axis : kernel.axes) Add({axis.units, axis.block});
 
   for (const Stage& stage : kernel.stages) {
-    Add({static_cast<int64>(stage.kind), std::ssize(stage.members), std::ssize(stage.writes)});
+    Add({static_cast<int64>(stage.kind), std::ssize(stage.members), std::ssize(stage.writes), stage.halo});
     for (const Dims* dims : {&stage.domain, &stage.reduced, &stage.tiled_axes}) Add(*dims);
     ir::Values nodes;
     std::unordered_map<ir::Value, int64> numbers;

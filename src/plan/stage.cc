@@ -4,6 +4,12 @@ namespace ingot::plan {
 
 using ir::Op;
 
+int64 InnermostAxis(const Dims& domain) {
+  int64 axis = std::ssize(domain) - 1;
+  while (axis > 0 && domain[axis] == 1) --axis;
+  return axis;
+}
+
 ArrayTable::ArrayTable(const ir::Graph& graph) {
   for (ir::Value node : graph.nodes()) {
     if (node->op == Op::kGetTupleElement) {

@@ -27,6 +27,12 @@ class ArrayTable {
   std::vector<const Shape*> shapes_;
 };
 
+// The dearest stage that can read an array transposed, by unrolling the rows of a square.
+inline constexpr int64 kMaxTransposingCost = 24;
+
+// The last one with more than one step, if any.
+int64 InnermostAxis(const Dims& domain);
+
 enum class StageKind : std::uint8_t {
   kMap,       // each member's element at each point of the domain
   kUnrolled,  // tiny members of any shapes, without a loop; everything is read before anything is written
@@ -34,6 +40,7 @@ enum class StageKind : std::uint8_t {
   kReduce,    // reductions over the same axes, and maps of the same domain
   kScan,
   kContraction,  // a Dot, and maps of its result
+  kButterfly,    // a Dot that is a Fourier transform, over the dimensions of its result
   kScatter,
   kSort,
   kTopK,
@@ -58,8 +65,10 @@ struct Stage {
   kernel::Indices tests;      // see kernel::Input
   kernel::Indices positions;  // the indices that iotas turn into values
   Dims tiled_axes;            // in a pipeline: the axis that follows each of the kernel's
+  int64 halo = 0;             // how far along the last of them a step reaches past its own block
 
   int64 nodes = 0;                          // computed at each point
+  int64 inputs = 0;                         // at least the number of arrays that it touches
   int64 operations = 0;                     // the element-wise ones among them
   int64 cost = 0;                           // their instructions, roughly
   std::array<int64, 4> cost_by_width = {};  // the same, for elements of 1, 2, 4 and 8 bytes
@@ -82,11 +91,17 @@ struct TiledAxis {
   int64 block = 1;
 };
 
+// An array that exists only a block at a time.
+struct Tile {
+  Dims dimensions;  // the one that follows each of the kernel's axes
+  int64 halo = 0;   // as for its writer
+};
+
 // One stage, or a pipeline: several stages that run block by block, so that what passes between them stays in cache.
 struct Kernel {
   std::vector<Stage> stages;
   std::vector<TiledAxis> axes;
-  std::map<int, Dims> tiles;  // arrays that exist only a block at a time, with the dimension that follows each axis
+  std::map<int, Tile> tiles;  // by array
   std::vector<int> arrays;    // the others that it touches, in order of first use
 
   // Whether `output` may take the memory of `input`.

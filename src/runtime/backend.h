@@ -35,7 +35,7 @@ class Program {
   // `arguments` and `results` are the arrays of the graph's parameters and root, depth first: dense, row-major,
   // naturally aligned, and not overlapping any result. `scratch` is aligned to kBufferAlignment. All are in the back
   // end's memory. The exception is a parameter with an `aliased_result`: its argument and that result must be the same
-  // array. Throws if the host does, or when cancelled.
+  // array. The work is complete on return. Throws if the host does, or when cancelled.
   virtual void Run(const void* const* arguments, void* const* results, void* scratch, ir::Host* host) const = 0;
 
   virtual int64 scratch_bytes() const = 0;

@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "base/error.h"
+#include "runtime/plugin.h"
 
 namespace ingot::runtime {
 namespace {
@@ -36,7 +37,12 @@ const Backend& FindBackend(std::string_view name) {
     if (registry.names[i] == name) return *registry.backends[i];
     known += (i == 0 ? "" : ", ") + registry.names[i];
   }
-  throw Error(StatusCode::kNotFound, fmt::format("there is no back end named '{}'; this build has: {}", name, known));
+  if (name.find('/') == std::string_view::npos) {
+    throw Error(StatusCode::kNotFound, fmt::format("there is no back end named '{}'; this build has: {}", name, known));
+  }
+  registry.backends.push_back(&LoadBackendPlugin(std::string(name)));
+  registry.names.emplace_back(name);
+  return *registry.backends.back();
 }
 
 std::vector<std::string> BackendNames() {

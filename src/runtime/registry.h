@@ -12,7 +12,7 @@ namespace ingot::runtime {
 // The back end must live as long as the process. Throws if the name is taken.
 void RegisterBackend(std::string name, const Backend& backend);
 
-// Throws, listing the known names, if there is no such back end.
+// A name with a slash is the path of a plugin. Throws, listing the known names, if there is no such back end.
 const Backend& FindBackend(std::string_view name);
 
 // In the order of registration.

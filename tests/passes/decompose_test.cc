@@ -36,7 +36,7 @@ TEST(Decompose, FlattensTuplesDepthFirst) {
 
 TEST(Decompose, FftOfEveryKindOfLength) {
   // One stage, several, a large radix, Bluestein's algorithm, and that for a composite length.
-  for (int64 n : {1, 2, 31, 360, 1024, 2 * 127, 131, 6 * 137}) {
+  for (int64 n : {1, 2, 18, 31, 360, 1024, 2 * 127, 131, 6 * 137}) {
     for (ir::FftKind kind :
          {ir::FftKind::kForward, ir::FftKind::kInverse, ir::FftKind::kRealForward, ir::FftKind::kRealInverse}) {
       for (PrimitiveType type : {C64, C128}) {

@@ -25,6 +25,68 @@ const ir::Graph& BodyOf(const ir::Graph& graph) {
   return *(*std::ranges::find(graph.nodes(), Op::kWhile, &ir::Node::op))->regions[1];
 }
 
+// JAX's combiner, or with `tie` GT one that prefers the last of equal values.
+std::string ArgMax(const std::string& tie) {
+  return R"(pick {
+    a = f32[] parameter(0)
+    i = s32[] parameter(1)
+    b = f32[] parameter(2)
+    j = s32[] parameter(3)
+    greater = pred[] compare(a, b), direction=GT
+    nan = pred[] compare(a, a), direction=NE
+    wins = pred[] or(greater, nan)
+    equal = pred[] compare(a, b), direction=EQ
+    before = pred[] compare(i, j), direction=)" +
+         tie + R"(
+    ties = pred[] and(equal, before)
+    keeps = pred[] or(wins, ties)
+    value = f32[] select(wins, a, b)
+    position = s32[] select(keeps, i, j)
+    ROOT r = (f32[], s32[]) tuple(value, position)
+  })";
+}
+
+TEST(Lower, ArgMaxOfLongRowsIsTwoPlainReductions) {
+  const std::string body = R"(
+    x = f32[40,300] parameter(0)
+    i = s32[40,300] iota(), iota_dimension=1
+    low = f32[] constant(-inf)
+    zero = s32[] constant(0)
+    both = (f32[40], s32[40]) reduce(x, i, low, zero), dimensions={1}, to_apply=pick
+    ROOT position = s32[40] get-tuple-element(both), index=1)";
+  EXPECT_EQ(Count(*Optimized(body, ArgMax("LT")), Op::kReduce), 2);
+  EXPECT_EQ(Count(*Optimized(body, ArgMax("GT")), Op::kReduce), 1);
+  EXPECT_EQ(testing::CompareOnRandomInputs(Program(body, ArgMax("LT")), {}, testing::Flavor::kWild), "");
+}
+
+TEST(Lower, SeveralKeysAreSortedInTurn) {
+  const ir::GraphPtr graph = Optimized(
+      "x = s32[500] parameter(0)\n y = s32[500] parameter(1)\n"
+      "s = (s32[500], s32[500]) sort(x, y), dimensions={0}, to_apply=both",
+      R"(both {
+           a = s32[] parameter(0)
+           b = s32[] parameter(1)
+           c = s32[] parameter(2)
+           d = s32[] parameter(3)
+           less = pred[] compare(a, b), direction=LT
+           equal = pred[] compare(a, b), direction=EQ
+           then = pred[] compare(c, d), direction=GT
+           tie = pred[] and(equal, then)
+           ROOT r = pred[] or(less, tie)
+         })");
+  EXPECT_EQ(Count(*graph, Op::kSort), 2);
+}
+
+TEST(Lower, OneElementForEachRowNeedsNoScatter) {
+  const ir::GraphPtr graph = Optimized(R"(
+    zero = f32[] constant(0)
+    zeros = f32[6,5,7] broadcast(zero), dimensions={}
+    i = s32[7,6,1] parameter(0)
+    u = f32[7,6] parameter(1)
+    y = f32[6,5,7] scatter(zeros, i, u), update_window_dims={}, inserted_window_dims={1}, input_batching_dims={0,2}, scatter_indices_batching_dims={1,0}, scatter_dims_to_operand_dims={1}, index_vector_dim=2, to_apply=add)");
+  EXPECT_EQ(Count(*graph, Op::kScatter), 0);
+}
+
 TEST(Simplify, RemovesOnlyExactIdentities) {
   const auto adds_after = [](const std::string& constant) {
     return Count(*Optimized("x = f32[] parameter(0)\n c = f32[] constant(" + constant + ")\n ROOT y = f32[] add(x, c)"),

@@ -34,6 +34,20 @@ int64 BytesCopiedInLoop(const ProgramPlan& plan) {
   return bytes;
 }
 
+TEST(Buffers, AStencilCopiesNothingInItsLoop) {
+  const ProgramPlan plan = Planned(RunLoop("f32[90,70]"), CountedLoop("f32[90,70]", 9, testing::kStencilStep));
+  EXPECT_EQ(BytesCopiedInLoop(plan), 0);
+  EXPECT_LE(plan.arena_bytes, RoundUp(90 * 70 * 4, 64));
+}
+
+TEST(Fusion, APaddedImageIsNeverWhole) {
+  const ProgramPlan plan = Planned(R"(
+    x = f32[1,300,200,16] parameter(0)
+    w = f32[3,3,1,16] parameter(1)
+    y = f32[1,300,200,16] convolution(x, w), window={size=3x3 pad=1_1x1_1}, dim_labels=b01f_01io->b01f, feature_group_count=16)");
+  EXPECT_EQ(plan.arena_bytes, 0);
+}
+
 TEST(Fusion, SeveralResultsShareOneLoop) {
   const ProgramPlan plan = Planned(R"(
     x = f32[50,70] parameter(0)

@@ -80,6 +80,11 @@ class GuardedBuffer {
 
 }  // namespace
 
+Status FindDevice(const std::string& backend) {
+  backends::RegisterBuiltins();
+  return Guard([&] { runtime::FindBackend(backend).memory(); });
+}
+
 Literal RunGuarded(const ir::GraphPtr& graph, const std::vector<Literal>& arguments, const Options& options,
                    bool guard_ends) {
   static const DecomposedBackend decomposed;
@@ -92,6 +97,7 @@ Literal RunGuarded(const ir::GraphPtr& graph, const std::vector<Literal>& argume
 
   const runtime::CompiledGraph compiled(graph, options);
   Require(!compiled.uses_rng(), "a graph with Rng ops has no one right result");
+  if (!compiled.memory().is_host()) return compiled.Run(arguments);
   std::deque<GuardedBuffer> buffers;
   std::vector<const void*> inputs;
   for (const Literal& argument : arguments) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/options.h"
+#include "ingot/status.h"
 #include "ir/graph.h"
 #include "support/random_data.h"
 
@@ -14,8 +15,11 @@ namespace ingot::testing {
 // and decomposition. It may also name those of support/linked.h.
 inline constexpr const char* kDecomposed = "decomposed";
 
+// Says why a back end cannot run here, if it cannot.
+Status FindDevice(const std::string& backend);
+
 // Every argument, result and the scratch touches an inaccessible page: with its end, or else with its start.
-// Arguments are read-only, and have their parameters' layouts.
+// Arguments are read-only, and have their parameters' layouts. A device's memory cannot be guarded.
 Literal RunGuarded(const ir::GraphPtr& graph, const std::vector<Literal>& arguments, const Options& options,
                    bool guard_ends = true);
 

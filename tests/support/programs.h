@@ -53,6 +53,14 @@ inline std::string CountedLoop(const std::string& shape, int steps, const std::s
          "\n one = s32[] constant(1)\n j = s32[] add(i, one)\n ROOT out = (s32[], " + shape + ") tuple(j, next)\n}\n";
 }
 
+// For a CountedLoop over f32[90,70]: the interior becomes the greater of two neighbours.
+inline constexpr const char* kStencilStep = R"(
+  above = f32[88,68] slice(state), slice={[0:88], [1:69]}
+  right = f32[88,68] slice(state), slice={[1:89], [2:70]}
+  inner = f32[88,68] maximum(above, right)
+  corner = s32[] constant(1)
+  next = f32[90,70] dynamic-update-slice(state, inner, corner, corner))";
+
 // The entry that runs a CountedLoop on its parameter.
 inline std::string RunLoop(const std::string& shape) {
   return "x = " + shape + " parameter(0)\n first = s32[] constant(0)\n loop = (s32[], " + shape +

@@ -1,1 +1,1 @@
-ingot_component(cpu ingot_runtime ingot_plan ingot_codegen)
+ingot_component(cpu ingot_runtime ingot_schedule ingot_codegen)

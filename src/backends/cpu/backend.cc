@@ -1,6 +1,5 @@
 #include "backends/cpu/backend.h"
 
-#include <chrono>
 #include <mutex>
 #include <utility>
 
@@ -14,14 +13,14 @@
 #include "formats/hlo_printer.h"
 #include "passes/pipeline.h"
 #include "runtime/buffer.h"
+#include "runtime/phases.h"
 #include "runtime/thread_pool.h"
 
 namespace ingot::cpu {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
-double SecondsSince(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
+using runtime::Clock;
+using runtime::SecondsSince;
 
 class CpuProgram : public runtime::Program {
  public:
@@ -145,9 +144,7 @@ class CpuBackend : public runtime::Backend {
     const kernel::Module code = BuildModule(plan, machine.target, ThreadsOf(options), options.profile).code;
     if (stage == runtime::Stage::kLlvm) return LlvmText(code, machine);
     if (stage == runtime::Stage::kAssembly) return AssemblyText(code, machine);
-    std::string text;
-    for (size_t i = 0; i < code.functions.size(); ++i) text += ToString(code.functions[i], code.names[i]);
-    return text;
+    return ToString(code);
   }
 };
 

@@ -150,9 +150,8 @@ class ContractionEmitter {
                std::vector<Value> values;
                for (const Point& point : points) {
                  offsets.push_back(offset_of(point.index, panel.in_block));
-                 values.push_back(evaluator.At(
-                     point, kernel::DotOperand(dot_, 1,
-                                               point_of(point.index, block_corner_, cut_start_, panel.first_column))));
+                 values.push_back(evaluator.At(kernel::DotOperand(
+                     dot_, 1, point_of(evaluator.Enter(point), block_corner_, cut_start_, panel.first_column))));
                }
                packed_.Write(offsets, values);
              }});
@@ -334,12 +333,15 @@ class ContractionEmitter {
     const auto visit = [&](const Index& column) {
       PointEvaluator evaluator(scope_, stage_);
       evaluator.set_product(sums_.Read(held_at + column));
-      evaluator.Map({PointAt(row, panel.first_column + column)});
+      evaluator.Map(PointAt(row, panel.first_column + column));
       evaluator.Flush();
     };
     const int64 full = panel.columns / t_.width;
+    int widening = Widening(stage_, scope_.target());
+    while (full % widening != 0) widening /= 2;
+    const int width = t_.width * widening;
     const int64 looped = full * stage_.cost > kMaxUnrolledEpilogueCost ? full : 0;
-    ForIndex(b_, looped, [&](const Index& v) { visit(v * t_.width + Index::Lane({t_.width, t_.width})); });
+    ForIndex(b_, looped / widening, [&](const Index& v) { visit(v * width + Index::Lane({width, width})); });
     for (int64 v = looped; v < CeilDiv(panel.columns, t_.width); ++v) visit(ColumnsOf(panel, v));
   }
 

@@ -1,6 +1,5 @@
 #include "backends/cpu/image.h"
 
-#include <chrono>
 #include <cstring>
 #include <limits>
 #include <utility>
@@ -10,6 +9,7 @@
 #include "codegen/compile.h"
 #include "ir/rewrite.h"
 #include "passes/pipeline.h"
+#include "runtime/phases.h"
 #include "runtime/record.h"
 
 namespace ingot::cpu {
@@ -49,26 +49,23 @@ Image CompileImage(const ir::GraphPtr& graph, const Options& options) {
     Fail("code for '{}' cannot run here: this processor lacks some of its instructions", options.cpu);
   const int threads = ThreadsOf(options);
   Image image;
-  auto start = std::chrono::steady_clock::now();
-  const auto finish_phase = [&](const char* name) {
-    const auto now = std::chrono::steady_clock::now();
-    image.phases.push_back({name, std::chrono::duration<double>(now - std::exchange(start, now)).count()});
-  };
+  runtime::PhaseTimer timer;
   const ir::GraphPtr optimized = passes::Optimize(graph, machine.target);
-  finish_phase("passes");
+  timer.Finish("passes");
   const plan::ProgramPlan plan = plan::PlanProgram(optimized, machine.target);
   image.planned_bytes = PlannedBytes(plan);
   CheckFitsInMemory(image.planned_bytes, "the program's memory plan");
-  finish_phase("plan");
+  timer.Finish("plan");
   ProgramModule module = BuildModule(plan, machine.target, threads, options.profile);
   image.constants = ConstantsOf(plan, module);
   image.scratch_bytes = module.scratch_bytes;
   image.threads = module.uses_threads ? threads : 1;
   image.host_calls = std::move(module.host_calls);
   image.reports = std::move(module.reports);
-  finish_phase("schedules");
+  timer.Finish("schedules");
   image.objects = CompileToObjects(module.code, machine, std::min(threads, DefaultThreadCount()));
-  finish_phase("llvm");
+  timer.Finish("llvm");
+  image.phases = timer.phases();
   return image;
 }
 

@@ -1,8 +1,7 @@
-// A kernel's code: one stage over its whole domain, or a pipeline's stages over one block after another.
+// Chooses the schedule of each stage, and shares a pipeline's steps among the threads.
 #include "backends/cpu/schedules.h"
 #include "base/error.h"
-#include "kernel/elementwise.h"
-#include "plan/lifetimes.h"
+#include "schedule/steps.h"
 
 namespace ingot::cpu {
 namespace {
@@ -17,6 +16,7 @@ void EmitStage(Scope& scope, const plan::Stage& stage, const Box& box) {
     case StageKind::kReduce: return EmitReduce(scope, stage, box);
     case StageKind::kScan: return EmitScan(scope, stage, box);
     case StageKind::kContraction: return EmitContraction(scope, stage, box);
+    case StageKind::kButterfly: return EmitButterflies(scope, stage, box);
     case StageKind::kScatter: return EmitScatter(scope, stage);
     case StageKind::kSort: return EmitSort(scope, stage);
     case StageKind::kTopK: return EmitTopK(scope, stage);
@@ -24,117 +24,19 @@ void EmitStage(Scope& scope, const plan::Stage& stage, const Box& box) {
   }
 }
 
-class KernelEmitter {
- public:
-  KernelEmitter(Scope& scope, const plan::Kernel& kernel, const std::vector<Value>& pointers)
-      : scope_(scope), builder_(scope.builder()), kernel_(kernel), arrays_(scope.plan().arrays), pointers_(pointers) {}
-
-  void Run() {
-    double cycles = 0;
-    for (const plan::Stage& stage : kernel_.stages) {
-      if (stage.kind == StageKind::kContraction) scope_.DeclareTag(stage);
-      cycles += EstimateCycles(stage, stage.domain, scope_.target());
-    }
-    if (kernel_.axes.empty()) return Step({}, 0);
-    PlaceTiles();
-    Dims steps;
-    for (const plan::TiledAxis& axis : kernel_.axes) steps.push_back(CeilDiv(axis.units, axis.block));
-    const plan::TiledAxis& last = kernel_.axes.back();
-    scope_.ForEachItem(Product(steps), cycles, [&](const Index& item) {
-      Indices first = kernel::Unflatten(item, steps);
-      const Value number = EmitIndex(builder_, first.back());
-      const int64 full = last.units / last.block;
-      const auto step = [&](const Index& first_unit, int64 units) {
-        first.back() = first_unit;
-        Step(first, units);
-      };
-      if (full == steps.back()) return step(first.back() * last.block, last.block);
-      builder_.If(
-          number < full, [&] { step(kernel::AsIndex(number, 0, full - 1) * last.block, last.block); },
-          [&] { step(full * last.block, last.units % last.block); });
-    });
-  }
-
- private:
-  // The part of `dims` that lies in a step, `along` being the dimension that follows each of the kernel's axes.
-  Box BoxOf(const Dims& dims, const Dims& along, const Indices& first, int64 last_units) const {
-    Box box = Box::Whole(dims);
-    for (size_t a = 0; a < along.size(); ++a) {
-      const int64 unit = dims[along[a]] / kernel_.axes[a].units;
-      box.origin[along[a]] = first[a] * unit;
-      box.extents[along[a]] = unit * (a + 1 == along.size() ? last_units : 1);
-    }
-    box.is_last = !along.empty() && last_units != kernel_.axes.back().block;
-    return box;
-  }
-
-  void PlaceTiles() {
-    struct Tile {
-      int array;
-      Dims sizes;  // of the array and of its box, without those of 1
-      size_t block;
-    };
-    std::map<int, int64> last_read;
-    for (int64 s = 0; s < std::ssize(kernel_.stages); ++s) {
-      for (const plan::Access& read : kernel_.stages[s].reads) last_read[read.array] = s;
-    }
-    std::vector<plan::Block> blocks;
-    std::vector<Tile> tiles;
-    for (int64 s = 0; s < std::ssize(kernel_.stages); ++s) {
-      const plan::Stage& stage = kernel_.stages[s];
-      for (const plan::Access& write : stage.writes) {
-        if (!kernel_.tiles.contains(write.array)) continue;
-        const Shape& shape = arrays_.ShapeOf(write.array);
-        const Box box = BoxOf(shape.dimensions(), kernel_.tiles.at(write.array), Indices(kernel_.axes.size()),
-                              kernel_.axes.back().block);
-        const int64 bytes = Product(box.extents) * ByteWidth(shape.element_type());
-        Tile tile{write.array, {}, blocks.size()};
-        for (int64 d = 0; d < shape.rank(); ++d) {
-          if (shape.dimensions()[d] > 1) tile.sizes.insert(tile.sizes.end(), {shape.dimensions()[d], box.extents[d]});
-        }
-        const auto dying = std::ranges::find_if(tiles, [&](const Tile& other) {
-          return last_read[other.array] == s && blocks[other.block].last == s && blocks[other.block].bytes == bytes &&
-                 other.sizes == tile.sizes && stage.MayOverwrite(other.array, write.array, arrays_);
-        });
-        if (dying == tiles.end()) {
-          blocks.push_back({s, s, bytes});
-        } else {
-          tile.block = dying->block;
-        }
-        blocks[tile.block].last = last_read[write.array];
-        tiles.push_back(std::move(tile));
-      }
-    }
-    const Buffer memory = scope_.Scratch(Scalar::kI8, {plan::PackBlocks(blocks)});
-    for (const Tile& tile : tiles) tile_pointers_[tile.array] = memory.AddressOf(blocks[tile.block].offset);
-  }
-
-  void Step(const Indices& first, int64 last_units) {
-    for (const plan::Stage& stage : kernel_.stages) {
-      // Pinned anew for each stage, so that its reads follow the writes of those before it.
-      for (size_t i = 0; i < pointers_.size(); ++i) {
-        scope_.Bind(kernel_.arrays[i], builder_.Pin(pointers_[i]), arrays_.ShapeOf(kernel_.arrays[i]).dimensions());
-      }
-      for (const auto& [array, along] : kernel_.tiles) {
-        Box box = BoxOf(arrays_.ShapeOf(array).dimensions(), along, first, last_units);
-        scope_.Bind(array, builder_.Pin(tile_pointers_.at(array)), std::move(box.extents), std::move(box.origin));
-      }
-      builder_.Confined([&] { EmitStage(scope_, stage, BoxOf(stage.domain, stage.tiled_axes, first, last_units)); });
-    }
-  }
-
-  Scope& scope_;
-  kernel::Builder& builder_;
-  const plan::Kernel& kernel_;
-  const plan::ArrayTable& arrays_;
-  const std::vector<Value>& pointers_;
-  std::map<int, Value> tile_pointers_;
-};
-
 }  // namespace
 
 void EmitKernel(Scope& scope, const plan::Kernel& kernel, const std::vector<Value>& pointers) {
-  KernelEmitter(scope, kernel, pointers).Run();
+  double cycles = 0;
+  for (const plan::Stage& stage : kernel.stages) {
+    if (stage.kind == StageKind::kContraction) scope.DeclareTag(stage);
+    cycles += EstimateCycles(stage, stage.domain, scope.target());
+  }
+  schedule::EmitSteps(
+      scope, kernel, pointers,
+      {[&](int64 bytes) { return scope.Scratch(Scalar::kI8, {bytes}); },
+       [&](int64 count, const std::function<void(const Index&)>& step) { scope.ForEachItem(count, cycles, step); },
+       [&](const plan::Stage& stage, const Box& box) { EmitStage(scope, stage, box); }});
 }
 
 }  // namespace ingot::cpu

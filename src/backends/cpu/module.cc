@@ -10,30 +10,20 @@
 #include "base/error.h"
 #include "kernel/elementwise.h"
 #include "plan/signature.h"
+#include "schedule/functions.h"
 
 namespace ingot::cpu {
 namespace {
 
 using plan::Space;
 using plan::Step;
+using schedule::ReportOf;
 constexpr Scalar kPointer = Scalar::kPointer;
 
 // A longer run of calls is a loop over a table, so that the program's function stays small.
 constexpr int64 kMaxDirectCalls = 12;
 
 bool IsCall(const Step& step) { return step.kind == Step::Kind::kKernel && !step.inlined; }
-
-runtime::KernelReport ReportOf(const Step& step, std::string name) {
-  runtime::KernelReport report{std::move(name), "", step.node->location.ToString()};
-  for (const plan::Stage& stage : step.kernel->stages) {
-    report.operations += (report.operations.empty() ? "" : " | ") + Summary(stage) + ListToString(stage.domain);
-    report.flops +=
-        stage.points() *
-        (stage.kind == plan::StageKind::kContraction ? 2 : stage.operations + (stage.reduced.empty() ? 0 : 1));
-  }
-  for (int array : step.kernel->arrays) report.bytes += ByteSize(step.graph->arrays.ShapeOf(array));
-  return report;
-}
 
 class ModuleBuilder {
  public:
@@ -85,16 +75,7 @@ class ModuleBuilder {
     if (scope.is_parallel() || scope.scratch_bytes() > 0)
       worker_bytes_ = std::max(worker_bytes_, kCounterBytes + scope.scratch_bytes());
 
-    kernel::Function function = b.Finish();
-    std::vector<kernel::Function>& functions = module_.code.functions;
-    const uint64 hash = Hash(function);
-    for (auto [match, end] = by_hash_.equal_range(hash); match != end; ++match) {
-      if (functions[match->second] == function) return {match->second, scope.is_parallel()};
-    }
-    by_hash_.emplace(hash, std::ssize(functions));
-    module_.code.names.push_back(fmt::format("kernel{}", functions.size()));
-    functions.push_back(std::move(function));
-    return {std::ssize(functions) - 1, scope.is_parallel()};
+    return {kernels_.Add(b.Finish()), scope.is_parallel()};
   }
 
   Value Entry(Value array, int64 number) { return b_.Offset(array, b_.Int(number), kEntryBytes); }
@@ -276,7 +257,7 @@ class ModuleBuilder {
   Value functions_;
   std::unordered_map<const plan::Kernel*, Callee> callees_;
   std::unordered_map<plan::Signature, Callee, plan::Signature::Hash> by_signature_;
-  std::unordered_multimap<uint64, int64> by_hash_;  // kernels that differ may still come to the same code
+  schedule::FunctionSet kernels_{module_.code};
   std::unordered_map<int, Value> locals_;
 };
 

@@ -106,8 +106,11 @@ class NestEmitter {
         for (int64 at = 0; at < length; at += axis.width) {
           Point& point = next.emplace_back(outer);
           const int active = static_cast<int>(std::min<int64>(axis.width, length - at));
-          point.index[level] = start + at + Index::Lane({axis.width, active});
-          if (axis.width > 1) point.lanes = {axis.width, active};
+          // The tail of a widened map takes only the registers that it needs.
+          int width = axis.width;
+          while (!body_.reduce && width > spec_.width && width >= 2 * active) width /= 2;
+          point.index[level] = start + at + Index::Lane({width, active});
+          if (axis.width > 1) point.lanes = {width, active};
           if (axis.width > 1 && axis.reduced) point.partial = static_cast<int>(at / axis.width);
           if (axis.transposes)
             std::tie(point.row, point.rows) = std::pair(static_cast<int>(at), static_cast<int>(length));
@@ -145,11 +148,7 @@ void EmitNest(Scope& scope, const NestSpec& spec, const NestBody& body) { NestEm
 NestSpec NestOf(const Scope& scope, const plan::Stage& stage, const Box& box) {
   NestSpec spec{box, stage.reduced};
   const Indices symbols = kernel::AxisSymbols(box.extents);
-  const auto offset = [&](const plan::Access& access) {
-    const Buffer& buffer = scope.BufferOf(access.array);
-    return (buffer.origin.empty() ? access.offset : kernel::RowMajorOffset(access.element.index, buffer.dims))
-        .Substitute(symbols);
-  };
+  const auto offset = [&](const plan::Access& access) { return scope.OffsetOf(access).Substitute(symbols); };
   for (const plan::Access& read : stage.reads) spec.reads.push_back(offset(read));
   for (const plan::Access& write : stage.writes) spec.writes.push_back(offset(write));
   // A test's borders cannot be known along an axis whose origin moves.
@@ -162,60 +161,26 @@ NestSpec NestOf(const Scope& scope, const plan::Stage& stage, const Box& box) {
   for (const Index& position : stage.positions) spec.reads.push_back(position.Substitute(symbols));
   spec.cost = std::max<int64>(stage.cost, 1);
   spec.width = VectorWidth(stage, scope.target());
+  spec.widening = Widening(stage, scope.target());
   spec.cycles = EstimateCycles(stage, box.extents, scope.target());
   return spec;
 }
 
-PointEvaluator::PointEvaluator(const Scope& scope, const plan::Stage& stage)
-    : scope_(scope),
-      stage_(stage),
-      evaluator_(scope.builder(), [this](const kernel::Element& element) { return Load(element); }) {}
+const Indices& PointEvaluator::Enter(const Point& point) {
+  row_ = point.row;
+  rows_ = point.rows;
+  return point.index;
+}
 
-Value PointEvaluator::Load(const kernel::Element& element) const {
-  if (!scope_.plan().IsLoaded(element.node, stage_)) return element.node->op == ir::Op::kDot ? product_ : Value();
-  if (point_ != nullptr && point_->rows > 1) {
-    const Buffer buffer = scope_.BufferOf(element.node);
+Value PointEvaluator::Read(const kernel::Element& element) const {
+  if (rows_ > 1) {
+    const Buffer buffer = scope().BufferOf(element.node);
     const Index offset = buffer.OffsetOf(element.index);
     const Index varying = offset.VaryingPart();
     const bool jumps = varying.terms().size() == 1 && std::abs(varying.terms()[0].scale) > kernel::kMaxShuffledVectors;
-    if (jumps) return buffer.ReadTransposed(offset, point_->row, point_->rows);
+    if (jumps) return buffer.ReadTransposed(offset, row_, rows_);
   }
-  return scope_.Load(stage_, element);
-}
-
-Value PointEvaluator::At(const Point& point, const kernel::Element& element) {
-  point_ = &point;
-  const Value value = evaluator_.At(element);
-  point_ = nullptr;
-  return value;
-}
-
-void PointEvaluator::Map(const Point& point) {
-  for (const plan::Access& write : stage_.writes) {
-    if (write.element.node->op == ir::Op::kReduce) continue;
-    const kernel::Element element = stage_.MapElement(write.element.node, point.index);
-    Put(write.array, element.index, At(point, element));
-  }
-}
-
-void PointEvaluator::Put(int array, const Indices& index, Value value) {
-  auto found = std::ranges::find_if(pending_, [&](const auto& entry) { return entry.first == array; });
-  if (found == pending_.end()) found = pending_.insert(found, {array, {}});
-  found->second.emplace_back(scope_.BufferOf(array).OffsetOf(index), value);
-}
-
-void PointEvaluator::Flush() {
-  for (auto& [array, stores] : pending_) {
-    std::ranges::stable_sort(stores, {}, [](const auto& store) { return store.first.constant(); });
-    Indices offsets;
-    std::vector<Value> values;
-    for (auto& [offset, value] : stores) {
-      offsets.push_back(std::move(offset));
-      values.push_back(value);
-    }
-    scope_.BufferOf(array).Write(offsets, values);
-  }
-  pending_.clear();
+  return StageEvaluator::Read(element);
 }
 
 }  // namespace ingot::cpu

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "backends/cpu/scope.h"
+#include "schedule/points.h"
 
 namespace ingot::cpu {
 
@@ -17,6 +18,7 @@ struct NestSpec {
   Indices tests;
   int64 cost = 1;
   int width = 1;
+  int widening = 1;   // by how much `width` may be multiplied; see Widening
   double cycles = 0;  // zero keeps the nest on this thread
 };
 
@@ -46,32 +48,18 @@ void EmitNest(Scope& scope, const NestSpec& spec, const NestBody& body);
 NestSpec NestOf(const Scope& scope, const plan::Stage& stage, const Box& box);
 
 // Evaluates a stage's elements at the points of one visit.
-class PointEvaluator {
+class PointEvaluator : public schedule::StageEvaluator {
  public:
-  PointEvaluator(const Scope& scope, const plan::Stage& stage);
-  PointEvaluator(const PointEvaluator&) = delete;
-  PointEvaluator& operator=(const PointEvaluator&) = delete;
+  using StageEvaluator::StageEvaluator;
 
-  Value At(const Point& point, const kernel::Element& element);
-  kernel::IndexReader reader() { return evaluator_.reader(); }
-  // Stands for the stage's Dot from now on.
-  void set_product(Value value) { product_ = value; }
-
-  // Computes the stage's maps at a point, to be stored by the next Flush.
-  void Map(const Point& point);
-  void Put(int array, const Indices& index, Value value);
-  // Stores come after all loads, so that a result may take an operand's place.
-  void Flush();
+  // Gives the point's index. Reads that jump across its lanes may be transposed from now on.
+  const Indices& Enter(const Point& point);
 
  private:
-  Value Load(const kernel::Element& element) const;
+  Value Read(const kernel::Element& element) const override;
 
-  const Scope& scope_;
-  const plan::Stage& stage_;
-  kernel::Evaluator evaluator_;
-  const Point* point_ = nullptr;
-  Value product_;
-  std::vector<std::pair<int, std::vector<std::pair<Index, Value>>>> pending_;
+  int row_ = 0;
+  int rows_ = 0;
 };
 
 }  // namespace ingot::cpu

@@ -15,7 +15,6 @@ constexpr int64 kSmallAxis = 4;
 // Bounds on the cost of an unrolled body: where unrolling is what makes accesses contiguous, and where it only helps.
 constexpr int64 kNeededUnrollCost = 1200;
 constexpr int64 kOptionalUnrollCost = 100;
-constexpr int64 kMaxTransposingCost = 24;
 
 class Chooser {
  public:
@@ -33,6 +32,7 @@ class Chooser {
     }
     for (int64 axis = count() - 1; axis > 0; --axis) MergeIfContiguous(axis);
     const int64 vector = ChooseVectorAxis();
+    if (vector >= 0) Widen(vector);
     ChooseUnrolling(vector);
     return std::move(shape_);
   }
@@ -127,7 +127,8 @@ class Chooser {
   // The axis along which a read that jumps along `vector` is contiguous, if squares of the two can be transposed.
   std::optional<int64> TransposingAxis(const Index& read, int64 vector) const {
     const std::optional<int64> jump = read.StrideOf(vector);
-    if (!jump || std::abs(*jump) <= kernel::kMaxShuffledVectors || spec_.cost > kMaxTransposingCost || spec_.width > 16)
+    if (!jump || std::abs(*jump) <= kernel::kMaxShuffledVectors || spec_.cost > plan::kMaxTransposingCost ||
+        spec_.width > 16)
       return std::nullopt;
     for (int64 axis = 0; axis < count(); ++axis) {
       const bool keeps_order = !shape_.axes[axis].reduced || (axis == count() - 1 && !shape_.axes[vector].reduced);
@@ -191,8 +192,24 @@ class Chooser {
     return best;
   }
 
+  void Widen(int64 vector) {
+    LoopAxis& axis = shape_.axes[vector];
+    int factor = spec_.scans ? 1 : spec_.widening;
+    for (const Indices* list : {&reads_, &writes_}) {
+      for (const Index& offset : *list) {
+        const int64 stride = std::abs(offset.StrideOf(vector).value_or(kSmallAxis + 1));
+        if (stride > 1) factor = std::min(factor, stride > kSmallAxis ? 1 : 2);
+      }
+    }
+    const auto wastes_lanes = [&](int64 width) {
+      return 8 * (RoundUp(axis.extent, width) - axis.extent) > axis.extent;
+    };
+    while (factor > 1 && wastes_lanes(int64{axis.width} * factor)) factor /= 2;
+    axis.width *= factor;
+  }
+
   void ChooseUnrolling(int64 vector) {
-    int64 cost = spec_.cost;
+    int64 cost = spec_.cost * (vector < 0 ? 1 : CeilDiv(shape_.axes[vector].width, spec_.width));
     const auto unroll = [&](LoopAxis& axis, int64 factor, int64 budget) {
       factor = std::min(factor, CeilDiv(axis.extent, axis.width));
       if (axis.unroll > 1 || cost * factor > budget) return;

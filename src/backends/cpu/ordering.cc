@@ -13,8 +13,8 @@ namespace {
 using kernel::AsIndex;
 using kernel::Variable;
 
-// Clearing and summing the buckets makes radix sorting dearer than merging for rows shorter than this.
-constexpr int64 kMinRadixLength = 64;
+// Comparing every pair of keys beats radix sorting for rows of up to this many vectors.
+constexpr int64 kMaxRankedVectors = 24;
 constexpr int64 kMinWideDigitLength = 8192;
 
 // One row of a stage at a time.
@@ -52,10 +52,10 @@ class Rows {
   }
 
   // Visits [0, count) in vectors.
-  void InVectors(int64 count, const std::function<void(const Index&)>& body) const {
+  void InVectors(int64 count, const std::function<void(const Index&)>& body, int registers = 1) const {
     NestSpec spec{Box::Whole({count})};
     spec.writes = kernel::AxisSymbols({count});
-    spec.width = scope_.target().vector_bytes / 4;
+    spec.width = registers * scope_.target().vector_bytes / 4;
     EmitNest(scope_, spec, {[&](const Points& points) {
                for (const Point& point : points) body(point.index[0]);
              }});
@@ -133,6 +133,35 @@ Buffer MergeSort(Scope& scope, const Rows& rows, const std::function<Value(const
   return order.InPass(b.Int(passes));
 }
 
+// An element's place is the number of those that go before it. The keys order as unsigned numbers.
+Buffer RankSort(Scope& scope, const Rows& rows, const Buffer& keys) {
+  kernel::Builder& b = scope.builder();
+  const int64 n = rows.length();
+  const Buffer order = scope.Scratch(Scalar::kI32, {n});
+  const auto place = [&](const Index& at) {
+    const Value key = keys.Read(at);
+    const Value position = Convert(EmitIndex(b, at), Scalar::kI32);
+    const Variable rank = b.NewVariable(b.Splat(b.Int(Scalar::kI32, 0), at.lanes().width));
+    const auto count = [&](Value first, Value last, const std::function<Value(Value, Value)>& precedes) {
+      ForIndex(b, first, last, n, [&](const Index& other) {
+        const Value so_far = rank.Get();
+        rank.Set(Select(precedes(keys.Read(other), Convert(EmitIndex(b, other), Scalar::kI32)), so_far + 1, so_far));
+      });
+    };
+    const auto at_most = [&](Value other) { return Apply(kernel::Opcode::kULe, {other, key}); };
+    const Value start = EmitIndex(b, at - at.VaryingPart());
+    const Value end = start + at.lanes().active;
+    count(b.Int(0), start, [&](Value other, Value) { return at_most(other); });
+    count(start, end,
+          [&](Value other, Value where) { return ULt(other, key) | (at_most(other) & (where < position)); });
+    count(end, b.Int(n), [&](Value other, Value) { return ULt(other, key); });
+    order.Write(AsIndex(rank.Get(), 0, n - 1, at.lanes().active), position);
+  };
+  // Two registers, since each count waits for the one before it.
+  rows.InVectors(n, place, 2);
+  return order;
+}
+
 // Least significant digit first, on keys that are in pass 0 of `keys` and order as unsigned numbers.
 Buffer RadixSort(Scope& scope, const Rows& rows, const Alternating& keys, Scalar key_scalar) {
   kernel::Builder& b = scope.builder();
@@ -173,11 +202,6 @@ Buffer RadixSort(Scope& scope, const Rows& rows, const Alternating& keys, Scalar
   return order.InPass(b.Int(passes));
 }
 
-Scalar KeyScalar(PrimitiveType type) {
-  constexpr std::array kByWidth = {Scalar::kI8, Scalar::kI16, Scalar::kI32, Scalar::kI64};
-  return kByWidth[std::bit_width(static_cast<uint64>(ByteWidth(type))) - 1];
-}
-
 }  // namespace
 
 void EmitSort(Scope& scope, const plan::Stage& stage) {
@@ -191,13 +215,14 @@ void EmitSort(Scope& scope, const plan::Stage& stage) {
     return kernel::ApplyRegion(*node->regions[0], arguments)[0];
   };
   const auto by_key = [&](bool descends) {
-    const Scalar scalar = KeyScalar(node->operands[0]->type());
+    const Scalar scalar = kernel::KeyScalarOf(node->operands[0]->type());
     const Alternating keys(scope, scalar, rows.length());
     const Buffer first = keys.InPass(scope.builder().Int(0));
-    const auto sign = static_cast<int64>(uint64{1} << (BitsOf(scalar) - 1));
-    rows.InVectors(rows.length(), [&](const Index& at) { first.Write(at, rows.Key(at) ^ (descends ? ~sign : sign)); });
-    if (rows.length() >= kMinRadixLength) return RadixSort(scope, rows, keys, scalar);
-    return MergeSort(scope, rows, [&](const Index& a, const Index& b) { return ULt(first.Read(a), first.Read(b)); });
+    rows.InVectors(rows.length(), [&](const Index& at) {
+      first.Write(at, kernel::UnsignedKey(rows.Operand(0, at), node->operands[0]->type(), descends));
+    });
+    const bool is_short = rows.length() <= kMaxRankedVectors * scope.target().vector_bytes / 4;
+    return is_short ? RankSort(scope, rows, first) : RadixSort(scope, rows, keys, scalar);
   };
   constexpr double kCyclesPerElement = 30;
   rows.ForEach(kCyclesPerElement, [&] {
@@ -213,7 +238,7 @@ void EmitTopK(Scope& scope, const plan::Stage& stage) {
   const int64 k = node->Get<int64>();
   Rows rows(scope, stage);
   const int64 n = rows.length();
-  const Buffer keys = scope.Scratch(KeyScalar(node->operands[0]->type()), {k});
+  const Buffer keys = scope.Scratch(kernel::KeyScalarOf(node->operands[0]->type()), {k});
   const Buffer order = scope.Scratch(rows.position_scalar(), {k});
   const auto in_list = [&](Value place) { return AsIndex(place, 0, k - 1); };
 

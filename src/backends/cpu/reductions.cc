@@ -34,7 +34,7 @@ class Accumulators {
  public:
   Accumulators(ir::Value node, PointEvaluator& evaluator, const Points& outputs, int partials, int lanes_summed)
       : node_(node), count_(node->operands.size() / 2), partials_(partials), sums_lanes_(lanes_summed > 1) {
-    for (size_t i = 0; i < count_; ++i) initial_.push_back(evaluator.At({}, {node->operands[count_ + i], {}}));
+    for (size_t i = 0; i < count_; ++i) initial_.push_back(evaluator.At({node->operands[count_ + i], {}}));
     kernel::Builder& builder = initial_[0].builder();
     for (const Point& output : outputs) {
       for (int partial = 0; partial < partials; ++partial) {
@@ -51,7 +51,7 @@ class Accumulators {
     const std::span<const Variable> state = StateOf(point.output, point.partial);
     std::vector<Value> arguments;
     for (const Variable& variable : state) arguments.push_back(variable.Get());
-    for (size_t i = 0; i < count_; ++i) arguments.push_back(evaluator.At(point, {node_->operands[i], point.index}));
+    for (size_t i = 0; i < count_; ++i) arguments.push_back(evaluator.At({node_->operands[i], point.index}));
     const std::vector<Value> results = kernel::ApplyRegion(*node_->regions[0], arguments);
     for (size_t i = 0; i < count_; ++i)
       state[i].Set(sums_lanes_ ? InActiveLanes(point, results[i], arguments[i]) : results[i]);
@@ -113,7 +113,7 @@ void EmitReduce(Scope& scope, const plan::Stage& stage, const Box& box) {
   body.visit = [&](const Points& points) {
     PointEvaluator evaluator(scope, stage);
     for (const Point& point : points) {
-      evaluator.Map(point);
+      evaluator.Map(evaluator.Enter(point));
       for (const Accumulators& accumulators : running) accumulators.Add(evaluator, point);
     }
     evaluator.Flush();
@@ -150,7 +150,7 @@ void EmitScan(Scope& scope, const plan::Stage& stage, const Box& box) {
     PointEvaluator evaluator(scope, stage);
     for (const Point& point : points) {
       const Variable& carry = carries[point.output];
-      const Value next = evaluator.At(point, {node->operands[0], point.index});
+      const Value next = evaluator.At({node->operands[0], evaluator.Enter(point)});
       Value result;
       if (along_lanes) {
         // The carry takes the vector's total directly, which keeps the shuffle out of its chain.

@@ -11,6 +11,7 @@ void EmitUpdate(Scope& scope, const plan::Stage& stage);
 void EmitReduce(Scope& scope, const plan::Stage& stage, const Box& box);
 void EmitScan(Scope& scope, const plan::Stage& stage, const Box& box);
 void EmitContraction(Scope& scope, const plan::Stage& stage, const Box& box);
+void EmitButterflies(Scope& scope, const plan::Stage& stage, const Box& box);
 void EmitScatter(Scope& scope, const plan::Stage& stage);
 void EmitSort(Scope& scope, const plan::Stage& stage);
 void EmitTopK(Scope& scope, const plan::Stage& stage);

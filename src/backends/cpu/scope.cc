@@ -3,9 +3,6 @@
 #include <utility>
 
 #include "backends/cpu/abi.h"
-#include "base/error.h"
-#include "kernel/elementwise.h"
-#include "plan/signature.h"
 
 namespace ingot::cpu {
 namespace {
@@ -18,40 +15,7 @@ constexpr int64 kTasksPerThread = 32;
 }  // namespace
 
 Scope::Scope(kernel::Builder& builder, const plan::GraphPlan& plan, Value frame, Value worker, int threads)
-    : builder_(builder), plan_(plan), frame_(frame), worker_(worker), threads_(threads) {}
-
-void Scope::Bind(int array, Value pointer, Dims dims, Indices origin) {
-  buffers_[array] = {pointer, kernel::ScalarOf(plan_.arrays.ShapeOf(array).element_type()), std::move(dims),
-                     std::move(origin)};
-}
-
-const Buffer& Scope::BufferOf(int array) const {
-  const auto found = buffers_.find(array);
-  Require(found != buffers_.end(), "a kernel touches an array that its plan does not list");
-  return found->second;
-}
-
-Buffer Scope::BufferOf(ir::Value node) const {
-  Buffer buffer = BufferOf(plan_.arrays.Of(node));
-  if (buffer.origin.empty()) buffer.dims = node->dims();
-  return buffer;
-}
-
-Value Scope::Load(const plan::Stage& stage, const kernel::Element& element) const {
-  const ir::Node& node = *element.node;
-  if (!plan_.IsLoaded(&node, stage)) return {};
-  const Buffer buffer = BufferOf(&node);
-  const Index offset = buffer.OffsetOf(element.index);
-  if (node.op == ir::Op::kConstant && node.size() <= plan::kMaxImmediateElements && offset.is_constant() &&
-      offset.min() >= 0 && offset.max() < node.size()) {
-    return kernel::ConstantElement(builder_, *node.Get<ir::ConstantValue>().literal, offset.constant());
-  }
-  return buffer.Read(offset);
-}
-
-kernel::Evaluator Scope::NewEvaluator(const plan::Stage& stage) const {
-  return {builder_, [this, &stage](const kernel::Element& element) { return Load(stage, element); }};
-}
+    : schedule::Scope(builder, plan), builder_(builder), frame_(frame), worker_(worker), threads_(threads) {}
 
 Value Scope::WorkerMemory(Value worker) const {
   const auto entry = [&](Scalar scalar, int number) {
@@ -104,6 +68,19 @@ int VectorWidth(const plan::Stage& stage, const kernel::Target& target) {
   int widest = 3;
   while (widest > 0 && 4 * costs[widest] <= total) --widest;
   return target.vector_bytes >> (total == 0 ? 2 : widest);
+}
+
+int Widening(const plan::Stage& stage, const kernel::Target& target) {
+  constexpr int64 kMinCost = 20;
+  constexpr int64 kMaxWidenedCost = 1200;
+  constexpr int kMaxLanes = 64;  // what a mask holds
+  constexpr double kCyclesForEachRegister = 10000;
+  const double cycles = EstimateCycles(stage, stage.domain, target);
+  int factor = stage.cost < kMinCost ? 1 : target.vector_registers / 8;
+  while (factor > 1 && (factor * stage.cost > kMaxWidenedCost || factor * VectorWidth(stage, target) > kMaxLanes ||
+                        factor * factor * kCyclesForEachRegister > 4 * cycles))
+    factor /= 2;
+  return factor;
 }
 
 double EstimateCycles(const plan::Stage& stage, const Dims& extents, const kernel::Target& target) {

@@ -4,8 +4,7 @@
 #include <map>
 
 #include "backends/cpu/panels.h"
-#include "kernel/evaluator.h"
-#include "plan/stage.h"
+#include "schedule/scope.h"
 
 namespace ingot::cpu {
 
@@ -14,32 +13,13 @@ using kernel::Index;
 using kernel::Indices;
 using kernel::Scalar;
 using kernel::Value;
+using schedule::AxisGroup;
+using schedule::Box;
 
-// The part of a stage's domain to cover.
-struct Box {
-  Indices origin;
-  Dims extents;
-  bool is_last = false;  // of a pipeline's steps, and shorter than the others
-
-  static Box Whole(const Dims& domain) { return {Indices(domain.size()), domain}; }
-};
-
-class Scope {
+class Scope : public schedule::Scope {
  public:
   // Without a frame the code is inlined into the program: it has one thread and no scratch.
   Scope(kernel::Builder& builder, const plan::GraphPlan& plan, Value frame, Value worker, int threads);
-
-  kernel::Builder& builder() const { return builder_; }
-  const kernel::Target& target() const { return builder_.target(); }
-  const plan::GraphPlan& plan() const { return plan_; }
-
-  void Bind(int array, Value pointer, Dims dims, Indices origin = {});
-  const Buffer& BufferOf(int array) const;
-  // The buffer behind a node that is in memory, with the node's dimensions.
-  Buffer BufferOf(ir::Value node) const;
-  // Gives what the stage loads, and nothing for what it computes.
-  Value Load(const plan::Stage& stage, const kernel::Element& element) const;
-  kernel::Evaluator NewEvaluator(const plan::Stage& stage) const;
 
   // Memory of this worker's own, for the rest of the kernel. Asking again with the same key gives the same memory.
   Buffer Scratch(Scalar scalar, const Dims& dims, const void* key = nullptr);
@@ -62,20 +42,21 @@ class Scope {
   Value WorkerMemory(Value worker) const;
 
   kernel::Builder& builder_;
-  const plan::GraphPlan& plan_;
   Value frame_;
   Value worker_;
   int threads_;
   bool is_parallel_ = false;
   int64 scratch_bytes_ = 0;
   std::map<const void*, std::pair<int64, int64>> scratch_;  // offset and bytes
-  std::map<int, Buffer> buffers_;
   std::map<const plan::Stage*, kernel::Variable> tags_;
   Packings packings_;
 };
 
 // The lanes that suit most of a stage's work.
 int VectorWidth(const plan::Stage& stage, const kernel::Target& target);
+// How many registers a vector should span. A long chain of dependent instructions fills the processor's scheduler
+// before the next step's are in sight, and a wider vector interleaves several such chains. It costs compile time.
+int Widening(const plan::Stage& stage, const kernel::Target& target);
 // A rough guess at the time of a stage over a box.
 double EstimateCycles(const plan::Stage& stage, const Dims& extents, const kernel::Target& target);
 

@@ -144,8 +144,9 @@ class Tiler {
     std::ranges::stable_sort(axes, {}, [&](int64 axis) { return std::abs(offsets_[0].StrideOf(axis).value_or(1)); });
     for (int64 axis : axes) {
       std::vector<AxisGroup>& sums = tiling_.sums;
+      // A padded B is always packed, in whatever order A has.
       const bool joins =
-          !sums.empty() && !pads_b_ && Continues(0, axis, sums[0].axes[0]) && Continues(1, axis, sums[0].axes[0]);
+          !sums.empty() && Continues(0, axis, sums[0].axes[0]) && (pads_b_ || Continues(1, axis, sums[0].axes[0]));
       if (!joins) sums.insert(sums.begin(), AxisGroup());
       Prepend(sums[0], axis);
     }
@@ -217,11 +218,6 @@ class Tiler {
 };
 
 }  // namespace
-
-void AxisGroup::Place(const Index& at, Indices& point) const {
-  const Indices parts = kernel::Unflatten(at, extents);
-  for (size_t i = 0; i < axes.size(); ++i) point[axes[i]] = point[axes[i]] + parts[i];
-}
 
 Dims Tiling::SumBlocks() const {
   Dims blocks;

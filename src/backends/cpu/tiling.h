@@ -8,16 +8,6 @@
 
 namespace ingot::cpu {
 
-// Axes of the domain that are walked as one.
-struct AxisGroup {
-  Dims axes;
-  Dims extents;
-
-  int64 size() const { return Product(extents); }
-  // Sets these axes of `point`, which holds the box's origin, to the flat position `at`.
-  void Place(const Index& at, Indices& point) const;
-};
-
 struct Tiling {
   AxisGroup batch;
   AxisGroup rows;  // on which B does not depend

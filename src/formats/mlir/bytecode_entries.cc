@@ -37,7 +37,8 @@ enum VhloAttribute : std::uint8_t {
   kFftType,
   kFloat,
   kInteger,
-  kRngAlgorithm = 12,
+  kPrecision = 11,
+  kRngAlgorithm,
   kRngDistribution,
   kString,
   kTensor,
@@ -188,6 +189,7 @@ Attribute BytecodeEntries::Vhlo(ByteReader& in, int depth) {
     case kDirection: return Enumeration(in, {"EQ", "NE", "GE", "GT", "LE", "LT"});
     case kComparisonType: return Enumeration(in, {"NOTYPE", "FLOAT", "TOTALORDER", "SIGNED", "UNSIGNED"});
     case kFftType: return Enumeration(in, {"FFT", "IFFT", "RFFT", "IRFFT"});
+    case kPrecision: return Enumeration(in, {"DEFAULT", "HIGH", "HIGHEST"});
     case kRngAlgorithm: return Enumeration(in, {"DEFAULT", "THREE_FRY", "PHILOX"});
     case kRngDistribution: return Enumeration(in, {"", "UNIFORM", "NORMAL"});
     case kTranspose: return Enumeration(in, {"", "NO_TRANSPOSE", "TRANSPOSE", "ADJOINT"});

@@ -108,12 +108,28 @@ Values ConvertConvolution(Site& s) {
   return {Convolution(s.b, s.operands[0], s.operands[1], std::move(spec))};
 }
 
+// A precision must be given and below the highest. An algorithm overrides it, and is always computed in full.
+bool AllowsTf32(const Attribute& attributes) {
+  const Attribute* precisions = attributes.Find("precision_config");
+  const auto is_reduced = [](const Attribute& precision) {
+    return precision.text == "DEFAULT" || precision.text == "HIGH";
+  };
+  const Attribute* components = attributes.Find("lhs_component_count");  // how bytecode has an algorithm
+  return precisions != nullptr && !precisions->items.empty() && std::ranges::all_of(precisions->items, is_reduced) &&
+         attributes.Find("algorithm") == nullptr &&
+         (components == nullptr || components->kind != Attribute::Kind::kInteger);
+}
+
 Values ConvertDotGeneral(Site& s) {
   const Attribute& numbers = s.attributes.At("dot_dimension_numbers");
   return {Dot(s.b, s.operands[0], s.operands[1],
-              {numbers.IntegersOr("lhs_batching_dimensions"), numbers.IntegersOr("rhs_batching_dimensions"),
-               numbers.IntegersOr("lhs_contracting_dimensions"), numbers.IntegersOr("rhs_contracting_dimensions"),
-               ResultShape(s).element_type()})};
+              {numbers.IntegersOr("lhs_batching_dimensions"),
+               numbers.IntegersOr("rhs_batching_dimensions"),
+               numbers.IntegersOr("lhs_contracting_dimensions"),
+               numbers.IntegersOr("rhs_contracting_dimensions"),
+               ResultShape(s).element_type(),
+               {},
+               AllowsTf32(s.attributes)})};
 }
 
 Values ConvertDot(Site& s) {

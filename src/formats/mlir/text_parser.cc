@@ -26,6 +26,7 @@ constexpr Keyword kKeywords[] = {
     {"", "type", "fft_type"},
     {"", "length", "fft_length"},
     {"stablehlo.rng_bit_generator", "algorithm", "rng_algorithm"},
+    {"", "precision", "precision_config"},
     {"", "distribution", "rng_distribution"},
     {"", "stride", "window_strides"},
     {"", "pad", "padding"},

@@ -1,5 +1,6 @@
-// Fourier transforms as a few matrix products. Signals are held as [part, position, rest]: real and imaginary planes,
-// with everything that is not being transformed in the last dimension, which makes every product a wide one.
+// Fourier transforms as a few products with small matrices, which back ends run as butterflies. Signals are held as
+// [block, part, position, rest]: blocks that each go through all stages while in cache, real and imaginary planes, and
+// a last dimension to vectorize.
 #include <bit>
 #include <cmath>
 #include <numbers>
@@ -12,8 +13,11 @@ namespace {
 
 using Complex = std::complex<long double>;
 
-// A stage of radix r costs 8r flops an element but only one pass over memory.
-constexpr int64 kLargestRadix = 32;
+// A butterfly of this size has about as many values as there are registers.
+constexpr int64 kLargestRadix = 16;
+// Signals up to this long are transformed side by side, one in each lane. A longer one is wide enough by itself.
+constexpr int64 kLongestSideBySide = 512;
+constexpr int64 kLanes = 16;
 // Above this, the three longer transforms of Bluestein's algorithm are cheaper than a matrix.
 constexpr int64 kLargestPrime = 127;
 
@@ -57,13 +61,17 @@ Expr Factors(Expr signal, const Dims& dims, const std::function<std::complex<dou
                [&](int64 i) { return i < count ? entry(i).real() : entry(i - count).imag(); });
 }
 
+Expr Conjugate(Expr signal) {
+  return signal * Broadcast(Table(signal, {2}, [](int64 part) { return part == 0 ? 1 : -1; }), signal->dims(), {1});
+}
+
+Expr Reversed(Expr x, int64 dimension) { return x.With(x.builder->Emit(Op::kReverse, {x}, Dims{dimension})); }
+
 Expr Multiply(Expr signal, Expr factors) {
-  const Dims& dims = signal->dims();
-  const Dims mapping = Sequence(factors->rank() - 1, 1);
-  const Expr sign = Broadcast(Table(signal, {2}, [](int64 part) { return part == 0 ? -1 : 1; }), dims, {0});
-  const Expr swapped = signal.With(signal.builder->Emit(Op::kReverse, {signal}, Dims{0}));
-  return signal * Broadcast(Part(factors, 0, 0), dims, mapping) +
-         swapped * sign * Broadcast(Part(factors, 0, 1), dims, mapping);
+  const auto plane = [&](int64 part) {
+    return Broadcast(Part(factors, 0, part), signal->dims(), Sequence(factors->rank() - 1, 2));
+  };
+  return signal * plane(0) - Conjugate(Reversed(signal, 1)) * plane(1);
 }
 
 // As few stages as the largest radix allows, with radices as even as the factors allow.
@@ -86,84 +94,143 @@ bool HasOnlySmallFactors(int64 n) {
 }
 
 // Stockham's ordering: each stage moves one digit of the position into the rest, so no reordering is left at the end.
-// The input may have only its real plane. The result is multiplied by `scale`.
-Expr MixedRadix(Expr signal, int direction, double scale) {
-  const Dims result_dims = {2, signal->dims()[1], signal->dims()[2]};
+Expr MixedRadix(Expr signal, int direction) {
+  const int64 blocks = signal->dims()[0];
+  const Dims result_dims = {blocks, 2, signal->dims()[2], signal->dims()[3]};
   do {
-    const int64 parts = signal->dims()[0];
-    const int64 n = signal->dims()[1];
-    const int64 rest = signal->dims()[2];
+    const int64 n = signal->dims()[2];
+    const int64 rest = signal->dims()[3];
     const int64 radix = NextRadix(n);
     const int64 remaining = n / radix;
     const Roots roots(n, direction);
-    const Expr matrix = Table(signal, {2 * radix, parts * radix}, [&](int64 i) {
-      const int64 row = i / (parts * radix);
-      const int64 column = i % (parts * radix);
-      const std::complex<double> root = roots[row % radix * (column % radix) * remaining] * scale;
+    const Expr matrix = Table(signal, {2 * radix, 2 * radix}, [&](int64 i) {
+      const int64 row = i / (2 * radix);
+      const int64 column = i % (2 * radix);
+      const std::complex<double> root = roots[row % radix * (column % radix) * remaining];
       return row / radix == column / radix ? root.real() : row < radix ? -root.imag() : root.imag();
     });
-    scale = 1;
-    const Expr columns = Reshape(signal, {parts * radix, remaining * rest});
-    signal.value = signal.builder->Emit(Op::kDot, {matrix, columns}, ir::DotSpec{{}, {}, {1}, {0}, signal->type()});
-    signal = Reshape(signal, {2, radix, remaining, rest});
+    const ir::DotSpec spec{.lhs_contracting = {1},
+                           .rhs_contracting = {1},
+                           .result_type = signal->type(),
+                           .permutation = {1, 0, 2},
+                           .fourier = radix <= kLargestRadix ? direction : 0};
+    signal.value =
+        signal.builder->Emit(Op::kDot, {matrix, Reshape(signal, {blocks, 2 * radix, remaining * rest})}, spec);
+    signal = Reshape(signal, {blocks, 2, radix, remaining, rest});
     if (remaining > 1) {
       signal = Multiply(
           signal, Factors(signal, {radix, remaining}, [&](int64 i) { return roots[i / remaining * (i % remaining)]; }));
     }
-    signal = Reshape(Transpose(signal, {0, 2, 1, 3}), {2, remaining, radix * rest});
-  } while (signal->dims()[1] > 1);
+    signal = Reshape(Transpose(signal, {0, 1, 3, 2, 4}), {blocks, 2, remaining, radix * rest});
+  } while (signal->dims()[2] > 1);
   return Reshape(signal, result_dims);
 }
 
 // Since 2jk = j^2 + k^2 - (k - j)^2, a transform is a convolution with a chirp, which can be padded to any length.
-Expr Bluestein(Expr signal, int direction, double scale) {
-  const int64 n = signal->dims()[1];
+Expr Bluestein(Expr signal, int direction) {
+  const int64 n = signal->dims()[2];
   const auto padded = static_cast<int64>(std::bit_ceil(static_cast<uint64>(2 * n - 1)));
   const Roots roots(2 * n, direction);
   const auto chirp_at = [&](int64 k) { return roots[static_cast<int64>(__int128_t{k} * k % (__int128_t{2} * n))]; };
   const Expr chirp = Factors(signal, {n}, chirp_at);
-  const Expr filter = Factors(signal, {padded, 1}, [&](int64 i) {
+  const Expr filter = Factors(signal, {padded}, [&](int64 i) {
     const int64 distance = std::min(i, padded - i);
     return distance < n ? std::conj(chirp_at(distance)) : 0;
   });
-  signal = PadInDim(Multiply(PadInDim(signal, 0, 0, 2 - signal->dims()[0]), chirp), 1, 0, padded - n);
-  signal = Multiply(MixedRadix(signal, -1, 1), Reshape(MixedRadix(filter, -1, 1), {2, padded}));
-  return Multiply(Slice(MixedRadix(signal, 1, scale / static_cast<double>(padded)), 1, 0, n), chirp);
+  const Expr response =
+      Reshape(MixedRadix(Reshape(filter, {1, 2, padded, 1}), -1), {2, padded}) * (1 / static_cast<double>(padded));
+  signal = PadInDim(Multiply(signal, chirp), 2, 0, padded - n);
+  signal = Multiply(MixedRadix(signal, -1), response);
+  return Multiply(Slice(MixedRadix(signal, 1), 2, 0, n), chirp);
 }
 
-// `planes` has the part as dimension 0.
-Expr TransformAlong(Expr planes, int64 dimension, bool inverse) {
-  // Transposing in a pass of its own measured a third faster than doing it inside the first product.
-  const Expr moved = Apply(Op::kBarrier, MoveDimension(planes, dimension, 1));
-  Dims dims = moved->dims();
-  const int64 n = dims[1];
-  const Expr signal = Reshape(moved, {dims[0], n, moved->size() / dims[0] / n});
-  const auto transform = HasOnlySmallFactors(n) ? MixedRadix : Bluestein;
-  dims[0] = 2;
-  return MoveDimension(Reshape(transform(signal, inverse ? 1 : -1, inverse ? 1 / static_cast<double>(n) : 1), dims), 1,
-                       dimension);
+Expr Transform(Expr signal, int direction) {
+  const int64 n = signal->dims()[2];
+  if (signal->dims()[1] == 1) signal = PadInDim(signal, 1, 0, 1);
+  // Scaling first keeps the sums from overflowing where the result does not.
+  if (direction > 0) signal = signal * (1 / static_cast<double>(n));
+  return (HasOnlySmallFactors(n) ? MixedRadix : Bluestein)(signal, direction);
+}
+
+// A real signal of even length n is transformed as n / 2 complex numbers. This converts either way between their
+// spectrum and the first half of its own, given frequencies 0 to n / 2.
+Expr Untangle(Expr spectrum, int direction) {
+  const int64 count = spectrum->dims()[2];
+  const Roots roots(2 * (count - 1), direction);
+  const auto weights = [&](double sign) {
+    return Factors(spectrum, {count}, [&](int64 k) { return 0.5 + std::complex(0.0, 0.5 * sign) * roots[k]; });
+  };
+  return Multiply(spectrum, weights(direction)) + Multiply(Conjugate(Reversed(spectrum, 2)), weights(-direction));
+}
+
+bool IsWorthHalving(int64 n) { return n % 2 == 0 && n > kLargestRadix; }
+
+Expr RealForward(Expr signal) {
+  const Dims dims = signal->dims();
+  const int64 half = dims[2] / 2;
+  if (!IsWorthHalving(dims[2])) return Slice(Transform(signal, -1), 2, 0, half + 1);
+  const Expr spectrum = Transform(Transpose(Reshape(signal, {dims[0], half, 2, dims[3]}), {0, 2, 1, 3}), -1);
+  return Untangle(spectrum.With(spectrum.builder->Concatenate({spectrum, Slice(spectrum, 2, 0, 1)}, 2)), -1);
+}
+
+Expr RealInverse(Expr spectrum, int64 n) {
+  const Dims dims = spectrum->dims();
+  const auto is_own_conjugate = [&](int64 k) { return k == 0 || 2 * k == n; };
+  if (IsWorthHalving(n)) {
+    const Expr counts =
+        Factors(spectrum, {dims[2]}, [&](int64 k) { return std::complex<double>(1, !is_own_conjugate(k)); });
+    const Expr pairs = Transform(Slice(Untangle(spectrum * Broadcast(counts, dims, {1, 2}), 1), 2, 0, n / 2), 1);
+    return Reshape(Transpose(pairs, {0, 2, 1, 3}), {dims[0], 1, n, dims[3]});
+  }
+  // A missing frequency is the conjugate of a given one, and adds the same to the real part.
+  const Expr weights = Table(spectrum, {dims[2]}, [&](int64 k) { return is_own_conjugate(k) ? 1 : 2; });
+  return Slice(Transform(PadInDim(spectrum * Broadcast(weights, dims, {2}), 2, 0, n - dims[2]), 1), 1, 0, 1);
+}
+
+// Takes the one or two planes of an array to a signal along a dimension, and the transformed signal back.
+Exprs Along(const Exprs& planes, int64 dimension, const std::function<Expr(Expr)>& transform) {
+  const int64 last = planes[0]->rank() - 1;
+  Dims dims = MoveDimension(planes[0], dimension, last)->dims();
+  const int64 n = dims.back();
+  const int64 count = planes[0]->size() / n;
+  const bool side_by_side = count >= kLanes && (n <= kLongestSideBySide || dimension != last);
+  const int64 lanes = side_by_side ? kLanes : 1;
+  const int64 blocks = CeilDiv(count, lanes);
+
+  Exprs blocked;
+  for (Expr plane : planes) {
+    const Expr rows =
+        PadInDim(Reshape(MoveDimension(plane, dimension, last), {count, n}), 0, 0, blocks * lanes - count);
+    blocked.push_back(Transpose(Reshape(rows, {blocks, lanes, n}), {0, 2, 1}));
+  }
+  const Expr signal = transform(Stack(blocked, 1));
+  dims.back() = signal->dims()[2];
+  Exprs results;
+  for (int64 part = 0; part < signal->dims()[1]; ++part) {
+    const Expr rows = Reshape(Transpose(Part(signal, 1, part), {0, 2, 1}), {blocks * lanes, dims.back()});
+    results.push_back(MoveDimension(Reshape(Slice(rows, 0, 0, count), dims), last, dimension));
+  }
+  return results;
 }
 
 }  // namespace
 
 Value Fft(const ir::Node& node, Expr x) {
   CheckFitsInMemory(ByteSize(x->shape), "the operand of an fft");  // before building tables for it
-  const auto& spec = node.Get<ir::FftSpec>();
-  const bool inverse = spec.kind == ir::FftKind::kInverse || spec.kind == ir::FftKind::kRealInverse;
-  const int64 last = x->rank();
-  const int64 n = spec.lengths.back();
-  Expr planes =
-      IsComplex(x->type()) ? Stack({Apply(Op::kReal, x), Apply(Op::kImag, x)}, 0) : Reshape(x, Joined({1}, x->dims()));
+  const auto& [kind, lengths] = node.Get<ir::FftSpec>();
+  const int direction = kind == ir::FftKind::kInverse || kind == ir::FftKind::kRealInverse ? 1 : -1;
+  const auto complex_transform = [&](Expr signal) { return Transform(signal, direction); };
+  const int64 last = x->rank() - 1;
+  Exprs planes = IsComplex(x->type()) ? Exprs{Apply(Op::kReal, x), Apply(Op::kImag, x)} : Exprs{x};
   // The last dimension goes first or last, so that the others see only half a spectrum.
-  if (spec.kind != ir::FftKind::kRealInverse)
-    planes = Slice(TransformAlong(planes, last, inverse), last, 0, node.dims().back());
-  for (int64 i = 1; i < std::ssize(spec.lengths); ++i) planes = TransformAlong(planes, last - i, inverse);
-  if (spec.kind != ir::FftKind::kRealInverse) return Apply(Op::kComplex, Part(planes, 0, 0), Part(planes, 0, 1));
-
-  // A missing frequency is the conjugate of a given one, and adds the same to the real part.
-  const Expr weights = Table(planes, {n / 2 + 1}, [&](int64 k) { return k == 0 || 2 * k == n ? 1 : 2; });
-  planes = PadInDim(planes * Broadcast(weights, planes->dims(), {last}), last, 0, n - (n / 2 + 1));
-  return Part(TransformAlong(planes, last, true), 0, 0);
+  if (kind == ir::FftKind::kRealForward) {
+    planes = Along(planes, last, RealForward);
+  } else if (kind != ir::FftKind::kRealInverse) {
+    planes = Along(planes, last, complex_transform);
+  }
+  for (int64 i = 1; i < std::ssize(lengths); ++i) planes = Along(planes, last - i, complex_transform);
+  if (kind != ir::FftKind::kRealInverse) return Apply(Op::kComplex, planes[0], planes[1]);
+  return Along(planes, last, [n = lengths.back()](Expr spectrum) { return RealInverse(spectrum, n); })[0];
 }
 
 }  // namespace ingot::passes::decompose

@@ -108,7 +108,8 @@ Value ByPhases(ir::Builder& builder, Value input, Value kernel, ir::ConvolutionS
 Value TransposedDot(ir::Builder& builder, const Rebuilding& transpose) {
   const Value dot = transpose.operands[0];
   const Value original = transpose.node.operands[0];
-  if (dot->op != Op::kDot || transpose.users[original->id].size() > 1) return nullptr;
+  if (dot->op != Op::kDot || dot->Get<ir::DotSpec>().fourier != 0 || transpose.users[original->id].size() > 1)
+    return nullptr;
   ir::DotSpec spec = dot->Get<ir::DotSpec>();
   spec.permutation =
       Pick(spec.permutation.empty() ? Sequence(dot->rank()) : spec.permutation, transpose.node.Get<Dims>());

@@ -14,6 +14,7 @@ using ir::Value;
 constexpr int64 kTinyDimension = 4;
 // A result with fewer register tiles than this cannot keep the threads busy, so the sum is split instead.
 constexpr int64 kFewTiles = 32;
+constexpr int64 kFewTilesForGpu = 256;
 constexpr int64 kVectorsPerTile = 24;
 constexpr int64 kMinSplitWork = int64{1} << 21;
 constexpr int64 kMinSplitLength = 256;
@@ -99,15 +100,16 @@ Value AsReduction(ir::Builder& builder, const Contraction& c) {
 }
 
 // Makes part of the sum a batch dimension when that is the only way to parallel work.
-Value AsTiles(ir::Builder& builder, Contraction c, int64 lanes) {
+Value AsTiles(ir::Builder& builder, Contraction c, int64 lanes, const kernel::Target& target) {
   const PrimitiveType type = c.lhs.value->type();
+  const int64 few = target.is_gpu() ? kFewTilesForGpu : kFewTiles;
   const Dims sizes = c.SizesOf(c.result);
   const int64 length = Product(c.SizesOf(c.Summed()));
   const int64 tiles = CeilDiv(Product(sizes) / sizes.back() * CeilDiv(sizes.back(), lanes), kVectorsPerTile);
-  const bool starved = tiles < kFewTiles && Product(sizes) * length >= kMinSplitWork && length > 8 * sizes.back();
+  const bool starved =
+      tiles < few && Product(sizes) * length >= kMinSplitWork && (target.is_gpu() || length > 8 * sizes.back());
   const int64 label = c.Summed()[0];
-  const int64 wanted =
-      std::max(starved ? std::min(kFewTiles / tiles, length / kMinSplitLength) : 1, length / kLongestSum);
+  const int64 wanted = std::max(starved ? std::min(few / tiles, length / kMinSplitLength) : 1, length / kLongestSum);
   const int64 parts = LargestDivisor(c.lhs.SizeOf(label), wanted);
   if (parts == 1) return c.EmitDot(builder, type);
   constexpr int64 kPart = -1;
@@ -146,13 +148,14 @@ Value Lowered(ir::Builder& builder, Contraction c, const kernel::Target& target)
     std::ranges::stable_partition(order, [&](int64 other) { return other != label; });
     c.rhs = {builder.Emit(Op::kBarrier, {c.rhs.InOrder(builder, order)}), order};
   }
-  return Labelled{AsTiles(builder, c, lanes), c.result}.InOrder(builder, wanted);
+  return Labelled{AsTiles(builder, c, lanes, target), c.result}.InOrder(builder, wanted);
 }
 
 }  // namespace
 
 Value LowerDot(ir::Builder& builder, const Rebuilding& item, const kernel::Target& target) {
   const auto& spec = item.node.Get<ir::DotSpec>();
+  if (spec.fourier != 0) return nullptr;
   const Value lhs = item.operands[0];
   const Value rhs = item.operands[1];
   const PrimitiveType type = IsNarrowFloat(spec.result_type) ? F32 : spec.result_type;

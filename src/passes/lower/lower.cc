@@ -26,14 +26,17 @@ ir::GraphPtr LowerForSchedules(const ir::GraphPtr& graph, const kernel::Target& 
     const ir::Values& x = item.operands;
     switch (node.op) {
       case Op::kDot: return LowerDot(builder, item, target);
-      case Op::kReduce: return LowerReduce(builder, x, node.Get<Dims>(), item.regions[0]);
+      case Op::kReduce:
+        if (const ir::Value found = LowerArgReduce(builder, item)) return found;
+        return LowerReduce(builder, x, node.Get<Dims>(), item.regions[0]);
       case Op::kScan: return LowerScan(builder, x[0], x[1], node.Get<ir::ScanSpec>(), item.regions[0]);
       case Op::kReduceWindow: return LowerReduceWindow(builder, item);
       case Op::kSelectAndScatter: return LowerSelectAndScatter(builder, item);
       case Op::kScatter: return LowerScatter(builder, item);
+      case Op::kDynamicUpdateSlice: return LowerUpdate(builder, x);
       case Op::kSort: return LowerSort(builder, item);
       case Op::kConcatenate: return ConcatenateInLevels(builder, x, node.Get<int64>());
-      case Op::kTopK: return LowerTopK(builder, item);
+      case Op::kTopK: return LowerTopK(builder, item, target);
       default: return nullptr;
     }
   });

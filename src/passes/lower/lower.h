@@ -16,12 +16,14 @@ ir::GraphPtr LowerForSchedules(const ir::GraphPtr& graph, const kernel::Target& 
 // The rules that these are made of. Each takes the op's operands, and gives null to keep it as it is.
 ir::Value LowerDot(ir::Builder& builder, const Rebuilding& item, const kernel::Target& target);
 ir::Value LowerReduce(ir::Builder& builder, const ir::Values& operands, Dims dimensions, const ir::GraphPtr& combiner);
+ir::Value LowerArgReduce(ir::Builder& builder, const Rebuilding& item);
 ir::Value LowerScan(ir::Builder& builder, ir::Value x, ir::Value init, ir::ScanSpec spec, const ir::GraphPtr& combiner);
 ir::Value LowerReduceWindow(ir::Builder& builder, const Rebuilding& item);
 ir::Value LowerSelectAndScatter(ir::Builder& builder, const Rebuilding& item);
 ir::Value LowerScatter(ir::Builder& builder, const Rebuilding& item);
+ir::Value LowerUpdate(ir::Builder& builder, const ir::Values& operands);
 ir::Value LowerSort(ir::Builder& builder, const Rebuilding& item);
-ir::Value LowerTopK(ir::Builder& builder, const Rebuilding& item);
+ir::Value LowerTopK(ir::Builder& builder, const Rebuilding& item, const kernel::Target& target);
 
 // The windows of `x`, padded with `padding`: one dimension for each of x's, then one for each window size above 1.
 ir::Value WindowsOf(ir::Builder& builder, ir::Value x, ir::Value padding, const ir::Window& window);

@@ -1,0 +1,1 @@
+ingot_component(schedule ingot_plan ingot_runtime)

@@ -1,0 +1,52 @@
+#include "schedule/scope.h"
+
+#include "base/error.h"
+#include "kernel/elementwise.h"
+#include "plan/signature.h"
+
+namespace ingot::schedule {
+
+void AxisGroup::Place(const Index& at, Indices& point) const {
+  const Indices parts = kernel::Unflatten(at, extents);
+  for (size_t i = 0; i < axes.size(); ++i) point[axes[i]] = point[axes[i]] + parts[i];
+}
+
+void Scope::Bind(int array, Value pointer, Dims dims, Indices origin) {
+  buffers_[array] = {pointer, kernel::ScalarOf(plan_.arrays.ShapeOf(array).element_type()), std::move(dims),
+                     std::move(origin)};
+}
+
+const Buffer& Scope::BufferOf(int array) const {
+  const auto found = buffers_.find(array);
+  Require(found != buffers_.end(), "a kernel touches an array that its plan does not list");
+  return found->second;
+}
+
+Buffer Scope::BufferOf(ir::Value node) const {
+  Buffer buffer = BufferOf(plan_.arrays.Of(node));
+  if (buffer.origin.empty()) buffer.dims = node->dims();
+  return buffer;
+}
+
+Value Scope::Load(const plan::Stage& stage, const kernel::Element& element) const {
+  const ir::Node& node = *element.node;
+  if (!plan_.IsLoaded(&node, stage)) return {};
+  const Buffer buffer = BufferOf(&node);
+  const Index offset = buffer.OffsetOf(element.index);
+  if (node.op == ir::Op::kConstant && node.size() <= plan::kMaxImmediateElements && offset.is_constant() &&
+      offset.min() >= 0 && offset.max() < node.size()) {
+    return kernel::ConstantElement(builder_, *node.Get<ir::ConstantValue>().literal, offset.constant());
+  }
+  return buffer.Read(offset);
+}
+
+kernel::Evaluator Scope::NewEvaluator(const plan::Stage& stage) const {
+  return {builder_, [this, &stage](const kernel::Element& element) { return Load(stage, element); }};
+}
+
+Index Scope::OffsetOf(const plan::Access& access) const {
+  const Buffer& buffer = BufferOf(access.array);
+  return buffer.origin.empty() ? access.offset : kernel::RowMajorOffset(access.element.index, buffer.dims);
+}
+
+}  // namespace ingot::schedule
