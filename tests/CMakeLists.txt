@@ -21,6 +21,7 @@ set_property(SOURCE ${sources} PROPERTY COMPILE_DEFINITIONS
              INGOT_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data" INGOT_COMMAND="${PROJECT_BINARY_DIR}/ingot")
 
 add_subdirectory(client_stress)
+add_subdirectory(gpu)
 add_subdirectory(package)
 add_subdirectory(python)
 add_subdirectory(random_programs)

@@ -3,7 +3,9 @@
 #include <mutex>
 
 #include "backends/cpu/backend.h"
+#include "backends/cuda/backend.h"
 #include "backends/interpreter/backend.h"
+#include "backends/opencl/backend.h"
 #include "runtime/registry.h"
 
 namespace ingot::backends {
@@ -13,6 +15,12 @@ void RegisterBuiltins() {
   std::call_once(once, [] {
     runtime::RegisterBackend("cpu", cpu::GetBackend());
     runtime::RegisterBackend("interpreter", interpreter::GetBackend());
+#ifdef INGOT_HAS_CUDA
+    runtime::RegisterBackend("cuda", cuda::GetBackend());
+#endif
+#ifdef INGOT_HAS_OPENCL
+    runtime::RegisterBackend("opencl", opencl::GetBackend());
+#endif
   });
 }
 

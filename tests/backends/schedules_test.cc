@@ -1,4 +1,5 @@
-// Shapes that reach each schedule's blocks, tails and threads, at every vector width that this machine has.
+// Shapes that reach each schedule's blocks, tails and threads, at every vector width that this machine has, and
+// on OpenCL.
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
@@ -11,7 +12,7 @@
 #include "support/compare.h"
 #include "support/programs.h"
 
-namespace ingot::cpu {
+namespace ingot {
 namespace {
 
 using testing::Program;
@@ -29,8 +30,7 @@ std::vector<Literal> ArgumentsFor(const ir::Graph& graph) {
   return arguments;
 }
 
-void ExpectRight(const std::string& body, const std::string& regions = "") {
-  const ir::GraphPtr graph = Program(body, regions);
+void ExpectRightOnCpu(const ir::GraphPtr& graph, const std::string& body) {
   for (const char* cpu : {"", "haswell", "x86-64"}) {
     if (!codegen::DescribeMachine(cpu).runs_here) continue;
     EXPECT_EQ(testing::CompareOnRandomInputs(graph, {.threads = 3, .cpu = cpu}), "") << cpu << "\n" << body;
@@ -47,6 +47,22 @@ void ExpectRight(const std::string& body, const std::string& regions = "") {
   }
 }
 
+class Schedule : public ::testing::TestWithParam<const char*> {
+ protected:
+  void SetUp() override {
+    if (const Status found = testing::FindDevice(GetParam()); !found.ok()) GTEST_SKIP() << found.message();
+  }
+
+  static void ExpectRight(const std::string& body, const std::string& regions = "") {
+    const ir::GraphPtr graph = Program(body, regions);
+    if (GetParam() == std::string_view("cpu")) return ExpectRightOnCpu(graph, body);
+    EXPECT_EQ(testing::CompareOnRandomInputs(graph, {.backend = GetParam()}), "") << body;
+  }
+};
+
+INSTANTIATE_TEST_SUITE_P(On, Schedule, ::testing::Values("cpu", "opencl", "cuda"),
+                         [](const auto& info) { return info.param; });
+
 std::string Product(int m, int n, int k, bool a_transposed = false, bool b_transposed = false,
                     const char* type = "f32") {
   return fmt::format(
@@ -56,26 +72,26 @@ std::string Product(int m, int n, int k, bool a_transposed = false, bool b_trans
       a_transposed ? 0 : 1, b_transposed ? 1 : 0);
 }
 
-TEST(Contraction, EveryOrientationWithTails) {
+TEST_P(Schedule, Contraction_EveryOrientationWithTails) {
   for (const bool a_transposed : {false, true}) {
     for (const bool b_transposed : {false, true}) ExpectRight(Product(43, 85, 37, a_transposed, b_transposed));
   }
 }
 
-TEST(Contraction, LongSumsAreBlockedAndPrefetched) { ExpectRight(Product(29, 131, 3203)); }
-TEST(Contraction, FewRowsStreamTheOtherOperand) { ExpectRight(Product(3, 701, 499)); }
-TEST(Contraction, SmallResultsSplitTheSum) { ExpectRight(Product(9, 17, 16000, true)); }
+TEST_P(Schedule, Contraction_LongSumsAreBlockedAndPrefetched) { ExpectRight(Product(29, 131, 3203)); }
+TEST_P(Schedule, Contraction_FewRowsStreamTheOtherOperand) { ExpectRight(Product(3, 701, 499)); }
+TEST_P(Schedule, Contraction_SmallResultsSplitTheSum) { ExpectRight(Product(9, 17, 16000, true)); }
 
-TEST(Contraction, MatrixAndVector) {
+TEST_P(Schedule, Contraction_MatrixAndVector) {
   ExpectRight(Product(301, 1, 203));
   ExpectRight(Product(1, 19, 203));
 }
 
-TEST(Contraction, OtherTypes) {
+TEST_P(Schedule, Contraction_OtherTypes) {
   for (const char* type : {"f64", "bf16", "s32", "s8"}) ExpectRight(Product(25, 70, 33, false, true, type));
 }
 
-TEST(Contraction, AnEpilogueMayOverwriteItsOperand) {
+TEST_P(Schedule, Contraction_AnEpilogueMayOverwriteItsOperand) {
   ExpectRight(Product(47, 90, 1700) + R"(
     c = f32[47,90] parameter(2)
     zero = f32[] constant(0)
@@ -83,7 +99,7 @@ TEST(Contraction, AnEpilogueMayOverwriteItsOperand) {
     ROOT y = f32[47,90] subtract(d, residual))");
 }
 
-TEST(Convolution, LayoutsStridesAndGroups) {
+TEST_P(Schedule, Convolution_LayoutsStridesAndGroups) {
   for (const auto& [x, w, y, settings] : std::vector<std::array<const char*, 4>>{
            {"2,13,11,5", "3,3,5,37", "2,13,11,37", "window={size=3x3 pad=1_1x1_1}, dim_labels=b01f_01io->b01f"},
            {"1,3,21,67", "20,3,5,5", "1,20,11,34",
@@ -96,7 +112,7 @@ TEST(Convolution, LayoutsStridesAndGroups) {
   }
 }
 
-TEST(Reduction, RowsColumnsAndEverything) {
+TEST_P(Schedule, Reduction_RowsColumnsAndEverything) {
   for (const auto& [from, to, dimensions] : std::vector<std::array<const char*, 3>>{{"301,203", "301", "1"},
                                                                                     {"1031,75", "75", "0"},
                                                                                     {"70001", "", "0"},
@@ -111,7 +127,7 @@ TEST(Reduction, RowsColumnsAndEverything) {
   }
 }
 
-TEST(Reduction, TheErrorOfALongSumDoesNotGrowWithItsLength) {
+TEST_P(Schedule, Reduction_TheErrorOfALongSumDoesNotGrowWithItsLength) {
   backends::RegisterBuiltins();
   constexpr int64 kCount = 20'000'003;
   const ir::GraphPtr graph = Program(
@@ -122,7 +138,7 @@ TEST(Reduction, TheErrorOfALongSumDoesNotGrowWithItsLength) {
   EXPECT_NEAR(runtime::CompiledGraph(graph, {}).Run({Literal::R0(0.1F)}).Get<float>({}), want, 1e-5 * want);
 }
 
-TEST(Reduction, LongRowsAreDividedAmongLanesEvenWhenRowsVectorizeBetter) {
+TEST_P(Schedule, Reduction_LongRowsAreDividedAmongLanesEvenWhenRowsVectorizeBetter) {
   const ir::GraphPtr graph = Program(R"(
     x = f32[] parameter(0)
     zero = f32[] constant(0)
@@ -131,7 +147,7 @@ TEST(Reduction, LongRowsAreDividedAmongLanesEvenWhenRowsVectorizeBetter) {
   EXPECT_EQ(testing::Compare(graph, {Literal::R0(-3.5282867F)}), "");
 }
 
-TEST(Convolution, TheZerosOfADilatedInputMeetEveryTap) {
+TEST_P(Schedule, Convolution_TheZerosOfADilatedInputMeetEveryTap) {
   const ir::GraphPtr graph = Program(R"(
     x = f32[1,1,3] parameter(0)
     w = f32[2,1,2] parameter(1)
@@ -142,23 +158,23 @@ TEST(Convolution, TheZerosOfADilatedInputMeetEveryTap) {
             "");
 }
 
-TEST(Pipeline, ShortAndLongRowsWithAShortLastStep) {
+TEST_P(Schedule, Pipeline_ShortAndLongRowsWithAShortLastStep) {
   ExpectRight("x = f32[2003,10] parameter(0)\n" + testing::Normalized(2003, 10));
   ExpectRight("x = f32[67,1001] parameter(0)\n" + testing::Normalized(67, 1001));
 }
 
-TEST(Movement, TransposesAndInterleaving) {
+TEST_P(Schedule, Movement_TransposesAndInterleaving) {
   ExpectRight("x = f32[37,5,53] parameter(0)\n y = f32[53,5,37] transpose(x), dimensions={2,1,0}");
   ExpectRight("x = u8[3,1001] parameter(0)\n y = u8[1001,3] transpose(x), dimensions={1,0}");
   ExpectRight("x = f64[1001,3] parameter(0)\n y = f64[3,1001] transpose(x), dimensions={1,0}");
 }
 
-TEST(Movement, BordersArePeeled) {
+TEST_P(Schedule, Movement_BordersArePeeled) {
   ExpectRight(
       "x = f32[150,171] parameter(0)\n v = f32[] parameter(1)\n y = f32[304,173] pad(x, v), padding=2_3_1x-1_3_0");
 }
 
-TEST(Scan, LongRowsAndColumns) {
+TEST_P(Schedule, Scan_LongRowsAndColumns) {
   for (const auto& [dims, dimension] : {std::pair("2,20001", 1), std::pair("301,77", 0)}) {
     ExpectRight(fmt::format("x = s32[{0}] parameter(0)\n zero = s32[] constant(0)\n y = s32[{0}] scan(x, zero), "
                             "dimensions={{{1}}}, to_apply=sum",
@@ -167,7 +183,7 @@ TEST(Scan, LongRowsAndColumns) {
   }
 }
 
-TEST(Scan, KeepsItsOrderOverAReshapedTranspose) {
+TEST_P(Schedule, Scan_KeepsItsOrderOverAReshapedTranspose) {
   ExpectRight(R"(
     x = f32[3,53] parameter(0)
     t = f32[53,3] transpose(x), dimensions={1,0}
@@ -179,8 +195,8 @@ TEST(Scan, KeepsItsOrderOverAReshapedTranspose) {
     ROOT both = (f32[159], f32[159]) tuple(y, z))");
 }
 
-TEST(Ordering, SortsAreStableAtEveryLength) {
-  for (const int length : {37, 300, 9001}) {
+TEST_P(Schedule, Ordering_SortsAreStableAtEveryLength) {
+  for (const int length : {9, 37, 300, 9001}) {
     ExpectRight(fmt::format("x = f32[2,{0}] parameter(0)\n i = s32[2,{0}] iota(), iota_dimension=1\n"
                             "y = (f32[2,{0}], s32[2,{0}]) sort(x, i), dimensions={{1}}, to_apply=by_floor",
                             length),
@@ -196,12 +212,12 @@ TEST(Ordering, SortsAreStableAtEveryLength) {
   }
 }
 
-TEST(Ordering, TopKBySelectionAndBySorting) {
+TEST_P(Schedule, Ordering_TopKBySelectionAndBySorting) {
   for (const int k : {7, 200})
     ExpectRight(fmt::format("x = f32[9,3001] parameter(0)\n y = (f32[9,{0}], s32[9,{0}]) topk(x), k={0}", k));
 }
 
-TEST(Scatter, ThreadsShareTheRows) {
+TEST_P(Schedule, Scatter_ThreadsShareTheRows) {
   ExpectRight(R"(
     x = f32[11,70] parameter(0)
     i = s32[900,1] parameter(1)
@@ -209,7 +225,74 @@ TEST(Scatter, ThreadsShareTheRows) {
     y = f32[11,70] scatter(x, i, u), update_window_dims={1}, inserted_window_dims={0}, scatter_dims_to_operand_dims={0}, index_vector_dim=1, to_apply=add)");
 }
 
-TEST(Program, ALongRunOfKernels) {
+TEST_P(Schedule, Contraction_LargeTilesAndSumsOfAnyLength) {
+  ExpectRight(Product(1500, 1410, 9));
+  ExpectRight(Product(17, 19, 4099));
+}
+
+TEST_P(Schedule, Fusion_PaddedRowsExistAFewAtATime) {
+  ExpectRight(R"(
+    x = f32[331,77,9] parameter(0)
+    low = f32[] constant(-inf)
+    zero = f32[] constant(0)
+    a = f32[166,77,9] reduce-window(x, low), window={size=5x3x1 stride=2x1x1 pad=2_2x1_1x0_0}, to_apply=max
+    ROOT b = f32[166,77,9] reduce-window(a, zero), window={size=3x3x1 pad=1_1x1_1x0_0}, to_apply=add)");
+  ExpectRight(R"(
+    x = f32[1,203,170,20] parameter(0)
+    w = f32[3,3,1,20] parameter(1)
+    y = f32[1,203,170,20] convolution(x, w), window={size=3x3 pad=1_1x1_1}, dim_labels=b01f_01io->b01f, feature_group_count=20)");
+}
+
+TEST_P(Schedule, Fusion_LongChainsAreWidened) {
+  for (const char* dims : {"100003", "301,1000", "50001,3"}) {
+    ExpectRight(fmt::format("x = f32[{0}] parameter(0)\n y = f32[{0}] tanh(x)", dims));
+  }
+}
+
+TEST_P(Schedule, Fusion_ATransposeBesideDearWork) {
+  ExpectRight(R"(
+    x = f32[131,97] parameter(0)
+    y = f32[97,131] parameter(1)
+    quotient = f32[131,97] divide(x, x)
+    t = f32[97,131] transpose(quotient), dimensions={1,0}
+    ROOT z = f32[97,131] divide(t, y))");
+}
+
+TEST_P(Schedule, Fourier_ButterfliesAcrossSignalsAndAlongOne) {
+  ExpectRight("x = c64[37,360] parameter(0)\n y = c64[37,360] fft(x), fft_type=IFFT, fft_length={360}");
+  ExpectRight("x = f32[17,2048] parameter(0)\n y = c64[17,1025] fft(x), fft_type=RFFT, fft_length={2048}");
+  ExpectRight("x = c128[26,40] parameter(0)\n y = f64[26,78] fft(x), fft_type=IRFFT, fft_length={26,78}");
+}
+
+TEST_P(Schedule, Ordering_AnyComparator) {
+  ExpectRight(
+      "x = s32[3,1500] parameter(0)\n i = s32[3,1500] iota(), iota_dimension=1\n"
+      "y = (s32[3,1500], s32[3,1500]) sort(x, i), dimensions={1}, to_apply=by_difference",
+      R"(by_difference {
+                   a = s32[] parameter(0)
+                   b = s32[] parameter(1)
+                   i = s32[] parameter(2)
+                   j = s32[] parameter(3)
+                   zero = s32[] constant(0)
+                   difference = s32[] subtract(a, b)
+                   ROOT r = pred[] compare(difference, zero), direction=LT
+                 })");
+}
+
+TEST_P(Schedule, Program_AStencilAlternatesBetweenTwoArrays) {
+  for (const int steps : {6, 7}) {
+    ExpectRight(testing::RunLoop("f32[90,70]"), testing::CountedLoop("f32[90,70]", steps, testing::kStencilStep));
+  }
+}
+
+TEST_P(Schedule, Program_MoreArraysThanAKernelTakes) {
+  std::string body = "s0 = f32[40] parameter(0)\n";
+  for (int i = 1; i < 200; ++i)
+    body += fmt::format("x{0} = f32[40] parameter({0})\n s{0} = f32[40] add(s{1}, x{0})\n", i, i - 1);
+  ExpectRight(body);
+}
+
+TEST_P(Schedule, Program_ALongRunOfKernels) {
   std::string body = "w = s32[9,9] parameter(0)\n x0 = s32[9,9] parameter(1)\n";
   for (int i = 0; i < 30; ++i) {
     body += fmt::format("x{} = s32[9,9] dot(x{}, w), lhs_contracting_dims={{{}}}, rhs_contracting_dims={{0}}\n", i + 1,
@@ -218,7 +301,7 @@ TEST(Program, ALongRunOfKernels) {
   ExpectRight(body);
 }
 
-TEST(Program, IndicesDoNotGrowWithoutBound) {
+TEST_P(Schedule, Program_IndicesDoNotGrowWithoutBound) {
   std::string body = "x0 = s32[6,35] parameter(0)\n";
   for (int i = 0; i < 60; ++i) {
     body += fmt::format("t{0} = s32[35,6] transpose(x{0}), dimensions={{1,0}}\n x{1} = s32[6,35] reshape(t{0})\n", i,
@@ -227,7 +310,7 @@ TEST(Program, IndicesDoNotGrowWithoutBound) {
   ExpectRight(body + "d = s32[6,6] dot(x60, x0), lhs_contracting_dims={1}, rhs_contracting_dims={1}");
 }
 
-TEST(Program, AWideConcatenation) {
+TEST_P(Schedule, Program_AWideConcatenation) {
   std::string body = "x0 = s32[3] parameter(0)\n";
   std::string parts = "x0";
   for (int i = 1; i < 100; ++i) {
@@ -237,7 +320,7 @@ TEST(Program, AWideConcatenation) {
   ExpectRight(body + "y = s32[300] concatenate(" + parts + "), dimensions={0}");
 }
 
-TEST(Program, IndicesPassTwoToThe31) {
+TEST(CpuProgram, IndicesPassTwoToThe31) {
   backends::RegisterBuiltins();
   const ir::GraphPtr graph =
       Program(R"(
@@ -248,7 +331,7 @@ TEST(Program, IndicesPassTwoToThe31) {
   EXPECT_EQ(runtime::CompiledGraph(graph, {}).Run({}).Get<int64>({}), int64{2200000003} * 1100000001);
 }
 
-TEST(Program, OneThreadStartsNoOther) {
+TEST(CpuProgram, OneThreadStartsNoOther) {
   backends::RegisterBuiltins();
   const auto threads = [] { return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {}); };
   const ir::GraphPtr graph = Program(Product(200, 200, 200));
@@ -260,4 +343,4 @@ TEST(Program, OneThreadStartsNoOther) {
 }
 
 }  // namespace
-}  // namespace ingot::cpu
+}  // namespace ingot

@@ -1,0 +1,1 @@
+ingot_component(cuda ingot_gpu ingot_codegen)

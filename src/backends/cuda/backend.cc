@@ -1,0 +1,149 @@
+#include "backends/cuda/backend.h"
+
+#include <array>
+#include <bit>
+
+#include "backends/cuda/code.h"
+#include "backends/gpu/backend.h"
+#include "base/error.h"
+#include "codegen/compile.h"
+
+namespace ingot::cuda {
+namespace {
+
+constexpr int kOldestCapability = 60;
+constexpr int kTypicalCapability = 80;
+constexpr unsigned kNonBlockingStream = 1;
+enum Attribute : std::uint8_t { kCapabilityMajor = 75, kCapabilityMinor };
+
+// Every device has these limits. A kernel's parameters take at most 4096 bytes.
+kernel::Target CudaTarget() {
+  kernel::Target target = gpu::TargetWith(1024, 48 << 10, 4096 / 8 - 3);
+  target.has_half_conversion = true;
+  return target;
+}
+
+struct Description {
+  int device = 0;
+  std::string name;
+  int64 memory_bytes = 0;
+  int capability = 0;
+};
+
+Description Describe(int ordinal) {
+  const Driver& cu = Driver::Get();
+  const auto check = [&](Result result) { cu.Check(result, "describing a device"); };
+  int device = 0;
+  std::array<char, 256> name = {};
+  size_t bytes = 0;
+  int major = 0;
+  int minor = 0;
+  check(cu.DeviceGet(&device, ordinal));
+  check(cu.DeviceGetName(name.data(), name.size() - 1, device));
+  check(cu.DeviceTotalMem(&bytes, device));
+  check(cu.DeviceGetAttribute(&major, kCapabilityMajor, device));
+  check(cu.DeviceGetAttribute(&minor, kCapabilityMinor, device));
+  return {device, name.data(), static_cast<int64>(bytes), 10 * major + minor};
+}
+
+// An allocation is its address on the device.
+class CudaDevice : public gpu::Device {
+ public:
+  explicit CudaDevice(const Description& gpu) : Device(gpu.name, gpu.memory_bytes), capability_(gpu.capability) {
+    if (capability_ < kOldestCapability)
+      Unsupported("{} is sm_{}, and Ingot needs sm_{} or later", name(), capability_, kOldestCapability);
+    cu_.Check(cu_.DevicePrimaryCtxRetain(&session_.context, gpu.device), "opening the device");
+    const InContext context(session_.context);
+    for (Handle* stream : {&session_.stream, &session_.recording_stream})
+      cu_.Check(cu_.StreamCreate(stream, kNonBlockingStream), "opening the device");
+    // Before sm_80 there are no bf16 products, and the library's others would not be worth a second path.
+    if (capability_ >= kTypicalCapability) session_.blas = Blas::Open();
+  }
+
+  kernel::Target target() const override { return CudaTarget(); }
+  bool has_matrix_library() const override { return session_.blas != nullptr; }
+
+  std::unique_ptr<gpu::Code> Load(const gpu::Module& module) const override {
+    if (!module.products.empty()) {
+      const std::lock_guard lock(workspace_mutex_);
+      if (session_.blas_workspace.size() == 0)
+        session_.blas_workspace = runtime::Buffer(Blas::kWorkspaceBytes, "cuBLASLt's workspace", *this);
+    }
+    return LoadCode(module, MachineFor(capability_, module.target), session_);
+  }
+
+  void Wait() const override {
+    const InContext context(session_.context);
+    cu_.Check(cu_.StreamSynchronize(session_.stream), "running a program");
+  }
+
+  void Write(std::byte* allocation, int64 offset, const void* source, int64 bytes) const override {
+    const InContext context(session_.context);
+    if (bytes > 0)
+      cu_.Check(cu_.MemcpyHtoDAsync(AddressOf(allocation) + offset, source, bytes, session_.stream),
+                "writing an array");
+    Wait();
+  }
+
+  void Read(const std::byte* allocation, int64 offset, void* destination, int64 bytes) const override {
+    const InContext context(session_.context);
+    if (bytes > 0)
+      cu_.Check(cu_.MemcpyDtoHAsync(destination, AddressOf(allocation) + offset, bytes, session_.stream),
+                "reading an array");
+    Wait();
+  }
+
+ private:
+  std::byte* TryAllocate(int64 bytes) const override {
+    const InContext context(session_.context);
+    Address address = 0;
+    const Result result = cu_.MemAlloc(&address, bytes);
+    if (result == kOutOfMemory) return nullptr;
+    cu_.Check(result, "allocating an array");
+    return std::bit_cast<std::byte*>(address);
+  }
+
+  void Release(std::byte* allocation) const noexcept override {
+    const InContext context(session_.context);
+    cu_.MemFree(AddressOf(allocation));
+  }
+
+  const Driver& cu_ = Driver::Get();
+  const int capability_;
+  mutable Session session_;
+  mutable std::mutex workspace_mutex_;
+};
+
+class CudaBackend : public gpu::Backend {
+  std::vector<std::string> Devices() const override {
+    int count = 0;
+    Driver::Get().Check(Driver::Get().DeviceGetCount(&count), "counting devices");
+    std::vector<std::string> lines;
+    for (int ordinal = 0; ordinal < count; ++ordinal) {
+      const Description gpu = Describe(ordinal);
+      lines.push_back(fmt::format("{}: {}, {} MiB, sm_{}", ordinal, gpu.name, gpu.memory_bytes >> 20, gpu.capability));
+    }
+    return lines;
+  }
+
+  const gpu::Device& device() const override {
+    static const CudaDevice& first = *new CudaDevice(Describe(0));  // never destroyed: the driver may be gone by then
+    return first;
+  }
+
+  kernel::Target TypicalTarget() const override { return CudaTarget(); }
+
+  std::string Source(const gpu::Module& module, runtime::Stage stage) const override {
+    const codegen::Machine machine = MachineFor(kTypicalCapability, module.target);
+    return stage == runtime::Stage::kLlvm ? LlvmText(module.code, machine) : AssemblyText(module.code, machine);
+  }
+};
+
+}  // namespace
+
+const runtime::Backend& GetBackend() {
+  static const CudaBackend backend;
+  return backend;
+}
+
+}  // namespace ingot::cuda

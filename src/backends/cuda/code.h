@@ -1,0 +1,30 @@
+// A module as PTX on a device, with its batches replayed as CUDA graphs.
+#pragma once
+
+#include <mutex>
+
+#include "backends/cuda/blas.h"
+#include "backends/gpu/device.h"
+#include "codegen/machine.h"
+
+namespace ingot::cuda {
+
+// What all programs on a device share.
+struct Session {
+  Handle context = nullptr;
+  Handle stream = nullptr;
+  // Graphs are recorded on a stream of their own, which runs nothing, so that other threads' work stays out of them.
+  Handle recording_stream = nullptr;
+  std::mutex recording_mutex;
+  std::unique_ptr<Blas> blas;
+  runtime::Buffer blas_workspace;
+};
+
+// `capability` is 80 for sm_80. Later devices run the same PTX.
+codegen::Machine MachineFor(int capability, const kernel::Target& target);
+
+std::unique_ptr<gpu::Code> LoadCode(const gpu::Module& module, const codegen::Machine& machine, Session& session);
+
+inline Address AddressOf(const std::byte* allocation) { return reinterpret_cast<Address>(allocation); }
+
+}  // namespace ingot::cuda

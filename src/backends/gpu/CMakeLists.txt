@@ -1,0 +1,1 @@
+ingot_component(gpu ingot_runtime ingot_schedule)

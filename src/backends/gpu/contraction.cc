@@ -1,0 +1,251 @@
+// Matrix products, and the convolutions that were lowered to them. A group takes a tile of the result, and stages both
+// operands through shared memory a few steps of the sum at a time. Reading an operand's elements there is all that a
+// window, a transpose, a pad or a conversion costs.
+#include <bit>
+
+#include "backends/gpu/schedules.h"
+#include "kernel/elementwise.h"
+#include "schedule/points.h"
+
+namespace ingot::gpu {
+namespace {
+
+// With fewer rows or columns than this, or so small a matrix, too little is shared to repay the staging.
+constexpr int64 kMinSide = 4;
+constexpr int64 kMinTiledElements = 256;
+constexpr int64 kWantedGroups = 128;
+constexpr int64 kVectorBytes = 16;
+// A longer sum is cut into blocks of kBlockLength, so that its error does not grow with it.
+constexpr int64 kLongestChain = 4096;
+constexpr int64 kBlockLength = 512;
+
+class Sum {
+ public:
+  Sum(kernel::Builder& builder, Scalar scalar, bool is_long)
+      : zero_(builder.Number(scalar, 0)), block_(builder.NewVariable(zero_)) {
+    if (is_long) earlier_ = builder.NewVariable(zero_);
+  }
+
+  void Add(Value a, Value b) const { block_.Set(MulAdd(a, b, block_.Get())); }
+  Value Total() const { return earlier_.slot ? earlier_.Get() + block_.Get() : block_.Get(); }
+  void EndBlock() const {
+    earlier_.Set(Total());
+    block_.Set(zero_);
+  }
+
+ private:
+  Value zero_;
+  Variable block_;
+  Variable earlier_;
+};
+
+class ContractionEmitter {
+ public:
+  ContractionEmitter(Group& group, const plan::Stage& stage)
+      : group_(group),
+        b_(group.builder()),
+        stage_(stage),
+        dot_(*stage.anchor()),
+        scalar_(kernel::ScalarOf(dot_.type())) {
+    const Indices point = kernel::AxisSymbols(stage.domain);
+    std::array<kernel::Element, 2> operands;
+    for (int side = 0; side < 2; ++side) {
+      operands[side] = kernel::DotOperand(dot_, side, point);
+      const kernel::Element source = kernel::SourceOf(operands[side], [&](ir::Value node) {
+        return !group.plan().IsLoaded(node, stage) && !node->operands.empty();
+      });
+      sides_[side].offset = kernel::RowMajorOffset(source.index, source.node->dims());
+    }
+    std::array<Dims, 3> axes;  // of the rows, the columns and the batch
+    for (int64 axis = 0; axis < dot_.rank(); ++axis) {
+      const auto uses = [&](int side) {
+        return std::ranges::any_of(operands[side].index, [&](const Index& index) { return index.Uses(axis); });
+      };
+      axes[!uses(1) ? 0 : uses(0) ? 2 : 1].push_back(axis);
+    }
+    const Box box = Box::Whole(stage.domain);
+    for (int side = 0; side < 2; ++side) sides_[side].axes = AxisGroup::Of(box, axes[side]);
+    batch_ = AxisGroup::Of(box, axes[2]);
+    Dims summed = stage.reduced;
+    std::ranges::stable_sort(summed, std::greater(),
+                             [&](int64 axis) { return std::abs(sides_[0].offset.StrideOf(axis).value_or(1)); });
+    summed_ = AxisGroup::Of(box, summed);
+    is_long_ = summed_.size() > kLongestChain;
+  }
+
+  void Run() {
+    const int64 rows = sides_[0].axes.size();
+    const int64 columns = sides_[1].axes.size();
+    if (std::min({rows, columns, summed_.size()}) < kMinSide || rows * columns < kMinTiledElements) return OneByOne();
+    ChooseTile();
+    const Dims tiles = {batch_.size(), sides_[0].tiles(), sides_[1].tiles()};
+    group_.ForEachBatch(Product(tiles), [&](const Index& number) { Tile(kernel::Unflatten(number, tiles)); });
+  }
+
+ private:
+  // The rows, from operand 0, or the columns.
+  struct Side {
+    AxisGroup axes;
+    Index offset;  // of the operand's element in memory
+    int64 threads = 1;
+    int64 per_thread = 1;
+    int64 run = 1;  // a thread's share is in runs of this many, which it reads as vectors
+    Index thread;   // along this side
+    Index first;    // of the tile
+    Buffer staged;  // [step of the sum, position in the tile]
+
+    int64 tile() const { return threads * per_thread; }
+    int64 tiles() const { return CeilDiv(axes.size(), tile()); }
+    Index PositionOf(const Index& own) const { return (own / run * threads + thread) * run + own % run; }
+  };
+
+  void Finish(const Indices& point, Value product) {
+    schedule::StageEvaluator evaluator(group_, stage_);
+    evaluator.set_product(product);
+    evaluator.Map(point);
+    evaluator.Flush();
+  }
+
+  // A thread for each element of the result.
+  void OneByOne() {
+    const AxisGroup result = AxisGroup::Of(Box::Whole(stage_.domain), Sequence(dot_.rank()));
+    group_.ForEachItem(result.size(), [&](const Index& item) {
+      Indices corner(stage_.domain.size());
+      result.Place(item, corner);
+      const Sum sum(b_, scalar_, is_long_);
+      ForIndex(b_, summed_.size(), [&](const Index& step) {
+        Indices point = corner;
+        summed_.Place(step, point);
+        kernel::Evaluator evaluator = group_.NewEvaluator(stage_);
+        sum.Add(evaluator.At(kernel::DotOperand(dot_, 0, point)), evaluator.At(kernel::DotOperand(dot_, 1, point)));
+        if (is_long_) b_.If(Eq(group_.Emit(step % kBlockLength), 0), [&] { sum.EndBlock(); });
+      });
+      Finish(corner, sum.Total());
+    });
+  }
+
+  // The largest tile that fits the registers, is not mostly empty, and leaves enough groups.
+  void ChooseTile() {
+    const int64 bytes = BytesOf(scalar_);
+    sides_[0].threads = int64{1} << (std::countr_zero(static_cast<uint64>(group_.size())) / 2);
+    sides_[1].threads = group_.size() / sides_[0].threads;
+    for (Side& side : sides_) {
+      side.per_thread = bytes <= 4 && !is_long_ ? 8 : 4;
+      while (side.per_thread > 1 && 3 * side.tiles() * side.tile() > 4 * side.axes.size()) side.per_thread /= 2;
+    }
+    while (batch_.size() * sides_[0].tiles() * sides_[1].tiles() < kWantedGroups) {
+      Side& larger = sides_[sides_[0].per_thread >= sides_[1].per_thread ? 0 : 1];
+      if (larger.per_thread <= 2) break;
+      larger.per_thread /= 2;
+    }
+    for (Side& side : sides_) side.run = std::min({side.per_thread, int64{4}, kVectorBytes / bytes});
+    depth_ = sides_[0].per_thread * sides_[1].per_thread > 16 || summed_.size() <= 8 ? 8 : 16;
+    sides_[0].thread = group_.thread() / sides_[1].threads;
+    sides_[1].thread = group_.thread() % sides_[1].threads;
+    // The spare elements put those of a column in different banks, and keep the rows aligned.
+    for (Side& side : sides_) side.staged = group_.Shared(scalar_, {depth_, side.tile() + 4});
+  }
+
+  Index Clamped(const Index& index, int64 size) const {
+    return index.max() < size ? index : AsIndex(Min(group_.Emit(index), size - 1), 0, size - 1);
+  }
+
+  // This thread's part of an operand's block, with the places in shared memory that it goes to. Positions past the edge
+  // repeat the last one, whose results are dropped, and steps past the end are zeros.
+  void Fetch(int number, const Indices& corner, const Index& block, std::vector<std::pair<Index, Value>>& fetched) {
+    const Side& side = sides_[number];
+    const bool along_sum = std::abs(side.offset.StrideOf(summed_.axes.back()).value_or(0)) == 1;
+    const int64 count = depth_ * side.tile();
+    kernel::Evaluator evaluator = group_.NewEvaluator(stage_);
+    for (int64 first = 0; first < count; first += group_.size()) {
+      const Index item = (group_.thread() + first) % count;
+      const Index step = along_sum ? item % depth_ : item / side.tile();
+      const Index position = along_sum ? item / depth_ : item % side.tile();
+      const Index in_sum = block * depth_ + step;
+      Indices point = corner;
+      side.axes.Place(Clamped(side.first + position, side.axes.size()), point);
+      summed_.Place(Clamped(in_sum, summed_.size()), point);
+      Value value = evaluator.At(kernel::DotOperand(dot_, number, point));
+      if (in_sum.max() >= summed_.size()) value = Select(group_.Emit(in_sum) < summed_.size(), value, 0);
+      fetched.emplace_back(side.staged.OffsetOf({step, position}), value);
+    }
+  }
+
+  void Multiply(const std::vector<Sum>& sums) {
+    ForIndex(b_, depth_, [&](const Index& step) {
+      std::array<std::vector<Value>, 2> values;
+      for (int number = 0; number < 2; ++number) {
+        const Side& side = sides_[number];
+        for (int64 own = 0; own < side.per_thread; own += side.run) {
+          const Value address = side.staged.AddressOf(side.staged.OffsetOf({step, side.PositionOf(own)}));
+          const Value run = b_.Load({scalar_, static_cast<int>(side.run)}, address);
+          for (int lane = 0; lane < side.run; ++lane) values[number].push_back(b_.Lane(run, lane));
+        }
+      }
+      for (size_t i = 0; i < sums.size(); ++i)
+        sums[i].Add(values[0][i / values[1].size()], values[1][i % values[1].size()]);
+    });
+  }
+
+  void Tile(const Indices& tile) {
+    Indices corner(stage_.domain.size());
+    batch_.Place(tile[0], corner);
+    for (int side = 0; side < 2; ++side) sides_[side].first = tile[1 + side] * sides_[side].tile();
+    const Dims own = {sides_[0].per_thread, sides_[1].per_thread};
+    std::vector<Sum> sums;
+    sums.reserve(Product(own));
+    for (int64 i = 0; i < Product(own); ++i) sums.emplace_back(b_, scalar_, is_long_);
+
+    // A block's loads are under way while the one before it is multiplied.
+    const int64 blocks = CeilDiv(summed_.size(), depth_);
+    ForIndex(b_, blocks + 1, [&](const Index& round) {
+      std::array<std::vector<std::pair<Index, Value>>, 2> fetched;
+      for (int side = 0; side < 2; ++side) Fetch(side, corner, Clamped(round, blocks), fetched[side]);
+      b_.If(group_.Emit(round) > 0, [&] { Multiply(sums); });
+      if (is_long_) {
+        b_.If(Eq(group_.Emit(round % (kBlockLength / depth_)), 0),
+              [&] { std::ranges::for_each(sums, &Sum::EndBlock); });
+      }
+      b_.Barrier();
+      for (int side = 0; side < 2; ++side) {
+        for (const auto& [offset, value] : fetched[side]) sides_[side].staged.Write(offset, value);
+      }
+      b_.Barrier();
+    });
+
+    // Through memory, so that the maps have one copy of their code.
+    const Buffer totals{b_.Local(Product(own) * BytesOf(scalar_)), scalar_, own, {}, true};
+    for (int64 i = 0; i < Product(own); ++i) totals.Write(i, sums[i].Total());
+    ForIndex(b_, Product(own), [&](const Index& i) {
+      const Indices mine = kernel::Unflatten(i, own);
+      const auto if_inside = [&](int side, const IndexBody& body) {
+        group_.IfBelow(sides_[side].first + sides_[side].PositionOf(mine[side]), sides_[side].axes.size(), body);
+      };
+      if_inside(0, [&](const Index& row) {
+        if_inside(1, [&](const Index& column) {
+          Indices point = corner;
+          sides_[0].axes.Place(row, point);
+          sides_[1].axes.Place(column, point);
+          Finish(point, totals.Read(i));
+        });
+      });
+    });
+  }
+
+  Group& group_;
+  kernel::Builder& b_;
+  const plan::Stage& stage_;
+  const ir::Node& dot_;
+  const Scalar scalar_;
+  std::array<Side, 2> sides_;
+  AxisGroup batch_;
+  AxisGroup summed_;
+  bool is_long_ = false;
+  int64 depth_ = 1;  // the steps of the sum in a block
+};
+
+}  // namespace
+
+void EmitContraction(Group& group, const plan::Stage& stage) { ContractionEmitter(group, stage).Run(); }
+
+}  // namespace ingot::gpu

@@ -1,0 +1,42 @@
+// Chooses the schedule of each stage. A pipeline's step is one group's work, with its tiles in shared memory.
+#include "backends/gpu/schedules.h"
+#include "base/error.h"
+#include "schedule/steps.h"
+
+namespace ingot::gpu {
+namespace {
+
+using plan::StageKind;
+
+void EmitStage(Group& group, const plan::Stage& stage, const Box& box) {
+  switch (stage.kind) {
+    case StageKind::kUnrolled: return EmitUnrolled(group, stage);
+    case StageKind::kMap: return EmitMap(group, stage, box);
+    case StageKind::kUpdate: return EmitUpdate(group, stage);
+    case StageKind::kReduce: return EmitReduce(group, stage, box);
+    case StageKind::kScan: return EmitScan(group, stage, box);
+    case StageKind::kContraction: return EmitContraction(group, stage);
+    case StageKind::kButterfly: return EmitButterflies(group, stage, box);
+    default: InternalError("a stage has no schedule for a GPU");
+  }
+}
+
+}  // namespace
+
+void EmitKernel(Launcher& launcher, const plan::Kernel& kernel) {
+  const plan::Stage& first = kernel.stages[0];
+  if (first.kind == StageKind::kSort) return EmitSort(launcher, first);
+  if (first.kind == StageKind::kScatter) return EmitScatter(launcher, first);
+  launcher.Run([&](Group& group) {
+    const auto stage = [&](const plan::Stage& current, const Box& box) {
+      if (&current != &first) group.builder().Barrier();
+      group.ReleaseShared();
+      EmitStage(group, current, box);
+    };
+    schedule::EmitSteps(group, kernel, group.pointers(),
+                        {[&](int64 bytes) { return group.Permanent(bytes); },
+                         [&](int64 count, const IndexBody& step) { group.ForEachBatch(count, step); }, stage});
+  });
+}
+
+}  // namespace ingot::gpu

@@ -1,0 +1,141 @@
+#include "backends/gpu/module.h"
+
+#include <unordered_map>
+
+#include "backends/gpu/schedules.h"
+#include "base/error.h"
+#include "plan/signature.h"
+#include "schedule/functions.h"
+
+namespace ingot::gpu {
+namespace {
+
+using plan::Space;
+using plan::Step;
+using Commands = std::vector<Command>;
+
+class ModuleBuilder {
+ public:
+  ModuleBuilder(const plan::ProgramPlan& plan, bool profile, Module& module)
+      : plan_(plan), profile_(profile), module_(module), functions_(module.code) {}
+
+  void Run() {
+    module_.argument_count = plan_.argument_count;
+    module_.result_count = plan_.result_count;
+    module_.scratch_bytes = plan_.arena_bytes;
+    module_.constants.resize(plan_.constant_bytes);
+    for (const auto& [offset, literal] : plan_.constants)
+      std::ranges::copy(literal->bytes(), std::as_writable_bytes(std::span(module_.constants)).data() + offset);
+    module_.commands = CommandsOf(plan_.steps);
+  }
+
+ private:
+  Place PlaceOf(int number) const {
+    const plan::Buffer& buffer = plan_.buffers[number];
+    switch (buffer.space) {
+      case Space::kArena: return {kScratch, buffer.offset};
+      case Space::kConstant: return {kConstants, buffer.offset};
+      case Space::kArgument: return {kFirstArgument + buffer.number, 0};
+      case Space::kResult: return {kFirstArgument + plan_.argument_count + buffer.number, 0};
+      default: InternalError("a GPU's array was planned for a register");
+    }
+  }
+
+  std::vector<Place> PlacesOf(const Step& step) const {
+    std::vector<Place> places;
+    places.reserve(step.buffers.size());
+    for (int number : step.buffers) places.push_back(PlaceOf(number));
+    return places;
+  }
+
+  // Joins the batch that the commands end with, unless each kernel is timed by itself.
+  void Append(Commands& commands, std::vector<Work> work, std::optional<runtime::KernelReport> report = {}) {
+    if (profile_ || commands.empty() || commands.back().kind != Command::Kind::kBatch) {
+      commands.push_back({Command::Kind::kBatch, std::ssize(module_.batches)});
+      module_.batches.push_back({{}, profile_ && report ? std::ssize(module_.reports) : -1});
+    }
+    std::ranges::move(work, std::back_inserter(module_.batches[commands.back().number].work));
+    if (report) module_.reports.push_back(std::move(*report));
+  }
+
+  void AddKernel(const Step& step, Commands& commands) {
+    const auto [entry, is_new] = launches_.try_emplace(plan::Signature(*step.graph, *step.kernel));
+    if (is_new) {
+      Launcher launcher(*step.graph, *step.kernel, module_.target,
+                        [&](kernel::Function function) { return functions_.Add(std::move(function)); });
+      EmitKernel(launcher, *step.kernel);
+      entry->second = launcher.launches();
+      module_.scratch_bytes = std::max(module_.scratch_bytes, plan_.arena_bytes + launcher.workspace_bytes());
+    }
+    if (entry->second.empty()) return;
+    const std::vector<Place> places = Joined(PlacesOf(step), {{kScratch, plan_.arena_bytes}});
+    std::vector<Work> work;
+    for (const Launcher::Launch& launch : entry->second)
+      work.push_back({Work::Kind::kLaunch, places, launch.function, launch.groups, launch.numbers});
+    Append(commands, std::move(work), schedule::ReportOf(step, module_.code.names[entry->second.back().function]));
+  }
+
+  void AddHostCall(const Step& step, Commands& commands) {
+    const std::optional<int64> number = MatrixProductOf(step.node->Get<ir::HostCallSpec>().site);
+    if (!number || module_.products.empty())
+      return commands.push_back({Command::Kind::kHostCall, 0, PlacesOf(step), {}, step.node});
+    const MatrixProduct& product = module_.products[*number];
+    const Dims domain = {product.batch, product.rows, product.columns, product.depth};
+    runtime::KernelReport report{"library", "dot" + ListToString(domain), step.node->location.ToString(),
+                                 2 * Product(domain)};
+    for (int buffer : step.buffers) report.bytes += plan_.buffers[buffer].bytes;
+    Append(commands, {{Work::Kind::kProduct, PlacesOf(step), *number}}, std::move(report));
+  }
+
+  // A counted loop needs no answer from the device between its steps.
+  Command LoopOf(const Step& step) {
+    const ir::Graph& condition = *step.node->regions[0];
+    const ir::Graph& body = *step.node->regions[1];
+    if (const std::optional<int64> steps = ir::ConstantSteps(condition, body, step.node->operands))
+      return {Command::Kind::kRepeat, *steps, {}, {CommandsOf(step.blocks[1])}};
+    Command command{Command::Kind::kWhile,
+                    0,
+                    PlacesOf(step),
+                    {CommandsOf(step.blocks[0]), CommandsOf(step.blocks[1])},
+                    step.node,
+                    ir::AsCountedLoop(condition, body)};
+    if (!command.loop) return command;
+    command.places.push_back(PlaceOf(step.states[command.loop->counter]));
+    if (const ir::Value bound = command.loop->bound; bound->op == ir::Op::kParameter)
+      command.places.push_back(PlaceOf(step.states[bound->Get<ir::ParameterInfo>().number]));
+    return command;
+  }
+
+  Commands CommandsOf(const std::vector<Step>& steps) {
+    Commands commands;
+    for (const Step& step : steps) {
+      switch (step.kind) {
+        case Step::Kind::kKernel: AddKernel(step, commands); break;
+        case Step::Kind::kCopy:
+          Append(commands, {{Work::Kind::kCopy, PlacesOf(step), 0, plan_.buffers[step.buffers[0]].bytes}});
+          break;
+        case Step::Kind::kWhile: commands.push_back(LoopOf(step)); break;
+        case Step::Kind::kConditional:
+          commands.push_back({Command::Kind::kConditional, 0, PlacesOf(step), {}, step.node});
+          for (const std::vector<Step>& block : step.blocks) commands.back().blocks.push_back(CommandsOf(block));
+          break;
+        case Step::Kind::kHostCall: AddHostCall(step, commands); break;
+      }
+    }
+    return commands;
+  }
+
+  const plan::ProgramPlan& plan_;
+  const bool profile_;
+  Module& module_;
+  schedule::FunctionSet functions_;
+  std::unordered_map<plan::Signature, std::vector<Launcher::Launch>, plan::Signature::Hash> launches_;
+};
+
+}  // namespace
+
+void BuildModule(const plan::ProgramPlan& plan, bool profile, Module& module) {
+  ModuleBuilder(plan, profile, module).Run();
+}
+
+}  // namespace ingot::gpu

@@ -1,0 +1,163 @@
+#include "backends/gpu/program.h"
+
+#include <mutex>
+
+#include "base/error.h"
+#include "runtime/phases.h"
+
+namespace ingot::gpu {
+namespace {
+
+using runtime::Clock;
+using runtime::SecondsSince;
+
+// The host runs at most this many steps ahead of the device, so that cancelling takes effect soon.
+constexpr int64 kStepsAhead = 1024;
+
+class GpuProgram : public runtime::Program {
+ public:
+  GpuProgram(const Device& device, Module module, std::vector<runtime::PhaseTime> phases)
+      : device_(device),
+        module_(std::move(module)),
+        phases_(std::move(phases)),
+        reports_(module_.reports),
+        constants_(std::ssize(module_.constants), "the program's constants", device) {
+    const Clock::time_point start = Clock::now();
+    constants_.Write(module_.constants.data());
+    module_.constants = std::string();
+    code_ = device.Load(module_);
+    phases_.push_back({"device", SecondsSince(start)});
+  }
+
+  void Run(const void* const* arguments, void* const* results, void* scratch, ir::Host* host) const override {
+    Execution execution{{static_cast<std::byte*>(scratch), constants_.data()}, host};
+    for (int64 i = 0; i < module_.argument_count; ++i)
+      execution.allocations.push_back(static_cast<std::byte*>(const_cast<void*>(arguments[i])));
+    for (int64 i = 0; i < module_.result_count; ++i)
+      execution.allocations.push_back(static_cast<std::byte*>(results[i]));
+    try {
+      Follow(module_.commands, execution);
+    } catch (...) {
+      // The caller is about to free what the device may still be using, and the first error is the one to report.
+      static_cast<void>(Guard([&] { device_.Wait(); }));
+      throw;
+    }
+    device_.Wait();
+  }
+
+  int64 scratch_bytes() const override { return module_.scratch_bytes; }
+  std::vector<runtime::PhaseTime> compile_phases() const override { return phases_; }
+  std::vector<runtime::KernelReport> kernels() const override {
+    const std::lock_guard lock(reports_mutex_);
+    return reports_;
+  }
+
+ private:
+  struct Execution {
+    std::vector<std::byte*> allocations;
+    ir::Host* host;
+    int64 steps = 0;
+  };
+
+  Literal Fetch(const Shape& shape, const Place& place, const Execution& execution) const {
+    Literal value(shape);
+    device_.Read(execution.allocations[place.allocation], place.offset, value.bytes().data(),
+                 std::ssize(value.bytes()));
+    return value;
+  }
+
+  void Start(int64 batch, const Execution& execution) const {
+    const int64 report = module_.batches[batch].report;
+    if (report < 0) return code_->Enqueue(batch, execution.allocations);
+    device_.Wait();
+    const Clock::time_point start = Clock::now();
+    code_->Enqueue(batch, execution.allocations);
+    device_.Wait();
+    const std::lock_guard lock(reports_mutex_);
+    ++reports_[report].calls;
+    reports_[report].seconds += SecondsSince(start);
+  }
+
+  void Step(const std::vector<Command>& body, Execution& execution) const {
+    Follow(body, execution);
+    if (++execution.steps % kStepsAhead == 0) device_.Wait();
+    const std::atomic<int32>* cancelled = execution.host != nullptr ? execution.host->cancel_flag() : nullptr;
+    if (cancelled != nullptr && *cancelled != 0) throw Error(StatusCode::kCancelled, "the execution was cancelled");
+  }
+
+  std::optional<int64> CountSteps(const Command& command, const Execution& execution) const {
+    if (!command.loop) return std::nullopt;
+    const ir::Node& bound = *command.loop->bound;
+    return command.loop->Steps(Fetch(bound.shape, command.places[1], execution),
+                               bound.op == ir::Op::kConstant ? *bound.Get<ir::ConstantValue>().literal
+                                                             : Fetch(bound.shape, command.places[2], execution));
+  }
+
+  void While(const Command& command, Execution& execution) const {
+    const std::optional<int64> steps = CountSteps(command, execution);
+    const auto holds = [&] {
+      Follow(command.blocks[0], execution);
+      return ElementAsInteger(Fetch(ArrayShape(PRED), command.places[0], execution), 0) != 0;
+    };
+    for (int64 step = 0; steps ? step < *steps : holds(); ++step) Step(command.blocks[1], execution);
+  }
+
+  void Conditional(const Command& command, Execution& execution) const {
+    const Shape& shape = command.node->operands[0]->shape;
+    const int64 selector = ElementAsInteger(Fetch(shape, command.places[0], execution), 0);
+    const int64 last = std::ssize(command.blocks) - 1;
+    const int64 branch = shape.element_type() == PRED ? (selector != 0 ? 0 : 1)
+                         : selector < 0               ? last
+                                                      : std::min(selector, last);
+    Follow(command.blocks[branch], execution);
+  }
+
+  void CallHost(const Command& command, const Execution& execution) const {
+    const ir::Node& node = *command.node;
+    const ir::HostCallSite& site = node.Get<ir::HostCallSpec>().site;
+    if (execution.host == nullptr) Fail("the program calls '{}', but there is no host to serve it", site.name);
+    std::vector<Literal> values;
+    for (ir::Value operand : node.operands)
+      values.push_back(Fetch(operand->shape, command.places[values.size()], execution));
+    for (const Shape& shape : Leaves(node.shape)) values.emplace_back(shape);
+    std::vector<void*> arrays;
+    arrays.reserve(values.size());
+    for (Literal& value : values) arrays.push_back(value.bytes().data());
+    execution.host->Call(site, arrays.data(), arrays.data() + node.operands.size());
+    for (size_t i = node.operands.size(); i < values.size(); ++i) {
+      const Place& place = command.places[i];
+      device_.Write(execution.allocations[place.allocation], place.offset, arrays[i], std::ssize(values[i].bytes()));
+    }
+  }
+
+  void Follow(const std::vector<Command>& commands, Execution& execution) const {
+    for (const Command& command : commands) {
+      switch (command.kind) {
+        case Command::Kind::kBatch: Start(command.number, execution); break;
+        case Command::Kind::kRepeat:
+          for (int64 step = 0; step < command.number; ++step) Step(command.blocks[0], execution);
+          break;
+        case Command::Kind::kWhile: While(command, execution); break;
+        case Command::Kind::kConditional: Conditional(command, execution); break;
+        case Command::Kind::kHostCall: CallHost(command, execution); break;
+      }
+    }
+  }
+
+  const Device& device_;
+  Module module_;
+  std::vector<runtime::PhaseTime> phases_;
+  mutable std::mutex reports_mutex_;
+  mutable std::vector<runtime::KernelReport> reports_;
+  runtime::Buffer constants_;
+  std::unique_ptr<Code> code_;
+};
+
+}  // namespace
+
+std::unique_ptr<runtime::Program> LoadProgram(const Device& device, Module module,
+                                              std::vector<runtime::PhaseTime> phases) {
+  return std::make_unique<GpuProgram>(device, std::move(module), std::move(phases));
+}
+
+}  // namespace ingot::gpu

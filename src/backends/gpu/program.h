@@ -1,0 +1,12 @@
+// Runs a module: the host follows the control flow, and gives the device its batches.
+#pragma once
+
+#include "backends/gpu/device.h"
+
+namespace ingot::gpu {
+
+// `phases` are those of the compilation so far.
+std::unique_ptr<runtime::Program> LoadProgram(const Device& device, Module module,
+                                              std::vector<runtime::PhaseTime> phases);
+
+}  // namespace ingot::gpu

@@ -1,0 +1,155 @@
+// Stands in for cuBLASLt, under NVIDIA's own declarations. It multiplies f32 matrices as they describe: column-major.
+#include <cublasLt.h>
+
+#include <cstring>
+#include <utility>
+
+#include "driver_double.h"
+
+using namespace driver_double;
+
+namespace {
+
+struct Product {
+  cublasComputeType_t compute;
+  int32_t transposes_a = CUBLAS_OP_N;
+  int32_t transposes_b = CUBLAS_OP_N;
+};
+
+struct Layout {
+  cudaDataType type;
+  uint64_t rows;
+  uint64_t columns;
+  int64_t leading;
+  int32_t batch = 1;
+  int64_t batch_stride = 0;
+
+  float& At(const void* start, int64_t matrix, uint64_t row, uint64_t column, bool transposed = false) const {
+    if (transposed) std::swap(row, column);
+    Expect(type == CUDA_R_32F && row < rows && column < columns && matrix < batch, "an element is outside its matrix");
+    const uint64_t position = matrix * batch_stride + column * leading + row;
+    return *reinterpret_cast<float*>(Bytes(reinterpret_cast<CUdeviceptr>(start) + 4 * position, 4));
+  }
+};
+
+template <class T>
+cublasStatus_t Set(T& field, const void* value, size_t bytes) {
+  if (bytes != sizeof(T)) return CUBLAS_STATUS_INVALID_VALUE;
+  std::memcpy(&field, value, bytes);
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+template <class Handle, class T>
+cublasStatus_t Create(Handle* handle, T object) {
+  *handle = reinterpret_cast<Handle>(new T(object));
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+template <class T>
+cublasStatus_t Destroy(void* handle) {
+  delete static_cast<T*>(handle);
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+const Layout& LayoutOf(cublasLtMatrixLayout_t handle) { return *reinterpret_cast<const Layout*>(handle); }
+
+}  // namespace
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+cublasStatus_t cublasLtCreate(cublasLtHandle_t* handle) {
+  *handle = nullptr;
+  return std::getenv("DOUBLE_NO_BLAS") != nullptr ? CUBLAS_STATUS_NOT_INITIALIZED : CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasLtMatmulDescCreate(cublasLtMatmulDesc_t* product, cublasComputeType_t compute,
+                                        cudaDataType_t scale) {
+  Expect(scale == (compute == CUBLAS_COMPUTE_64F ? CUDA_R_64F : CUDA_R_32F),
+         "the scale type does not suit the compute type");
+  return Create(product, Product{compute});
+}
+
+cublasStatus_t cublasLtMatmulDescSetAttribute(cublasLtMatmulDesc_t handle, cublasLtMatmulDescAttributes_t what,
+                                              const void* value, size_t bytes) {
+  auto& product = *reinterpret_cast<Product*>(handle);
+  Expect(what == CUBLASLT_MATMUL_DESC_TRANSA || what == CUBLASLT_MATMUL_DESC_TRANSB, "an unexpected attribute");
+  return Set(what == CUBLASLT_MATMUL_DESC_TRANSA ? product.transposes_a : product.transposes_b, value, bytes);
+}
+
+cublasStatus_t cublasLtMatrixLayoutCreate(cublasLtMatrixLayout_t* layout, cudaDataType type, uint64_t rows,
+                                          uint64_t columns, int64_t leading) {
+  Expect(std::cmp_greater_equal(leading, rows), "columns overlap");
+  return Create(layout, Layout{type, rows, columns, leading});
+}
+
+cublasStatus_t cublasLtMatrixLayoutSetAttribute(cublasLtMatrixLayout_t handle, cublasLtMatrixLayoutAttribute_t what,
+                                                const void* value, size_t bytes) {
+  auto& layout = *reinterpret_cast<Layout*>(handle);
+  if (what == CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT) return Set(layout.batch, value, bytes);
+  Expect(what == CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, "an unexpected attribute");
+  return Set(layout.batch_stride, value, bytes);
+}
+
+cublasStatus_t cublasLtMatmulPreferenceCreate(cublasLtMatmulPreference_t* preference) {
+  return Create(preference, uint64_t{0});
+}
+
+cublasStatus_t cublasLtMatmulPreferenceSetAttribute(cublasLtMatmulPreference_t handle,
+                                                    cublasLtMatmulPreferenceAttributes_t what, const void* value,
+                                                    size_t bytes) {
+  if (what == CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES) return Set(*reinterpret_cast<uint64_t*>(handle), value, bytes);
+  uint32_t setting = 0;
+  const cublasStatus_t status = Set(setting, value, bytes);
+  Expect(what == CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK
+             ? setting == CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE
+             : what >= CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES && what <= CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES,
+         "an unexpected preference");
+  return status;
+}
+
+cublasStatus_t cublasLtMatmulDescDestroy(cublasLtMatmulDesc_t product) { return Destroy<Product>(product); }
+cublasStatus_t cublasLtMatrixLayoutDestroy(cublasLtMatrixLayout_t layout) { return Destroy<Layout>(layout); }
+cublasStatus_t cublasLtMatmulPreferenceDestroy(cublasLtMatmulPreference_t preference) {
+  return Destroy<uint64_t>(preference);
+}
+
+cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t /*handle*/, cublasLtMatmulDesc_t /*product*/,
+                                              cublasLtMatrixLayout_t a, cublasLtMatrixLayout_t b,
+                                              cublasLtMatrixLayout_t c, cublasLtMatrixLayout_t d,
+                                              cublasLtMatmulPreference_t preference, int wanted,
+                                              cublasLtMatmulHeuristicResult_t* results, int* found) {
+  Expect(wanted == 1 && LayoutOf(a).type == LayoutOf(b).type && c == d, "an unexpected product");
+  *results = {.algo = {{7}}, .workspaceSize = *reinterpret_cast<uint64_t*>(preference)};
+  *found = 1;
+  return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasLtMatmul(cublasLtHandle_t /*handle*/, cublasLtMatmulDesc_t description, const void* alpha,
+                              const void* a, cublasLtMatrixLayout_t a_layout, const void* b,
+                              cublasLtMatrixLayout_t b_layout, const void* beta, const void* /*c*/,
+                              cublasLtMatrixLayout_t /*c_layout*/, void* d, cublasLtMatrixLayout_t d_layout,
+                              const cublasLtMatmulAlgo_t* algorithm, void* workspace, size_t workspace_bytes,
+                              cudaStream_t stream) {
+  Expect(algorithm->data[0] == 7 && reinterpret_cast<CUdeviceptr>(workspace) % 256 == 0,
+         "a bad algorithm or workspace");
+  Expect(*static_cast<const float*>(alpha) == 1 && *static_cast<const float*>(beta) == 0, "unexpected factors");
+  const Product product = *reinterpret_cast<const Product*>(description);
+  Submit(stream, [=, x = LayoutOf(a_layout), y = LayoutOf(b_layout), z = LayoutOf(d_layout)] {
+    Bytes(reinterpret_cast<CUdeviceptr>(workspace), workspace_bytes);
+    Count(x.type == CUDA_R_16BF                             ? "bf16 products"
+          : product.compute == CUBLAS_COMPUTE_32F_FAST_TF32 ? "tf32 products"
+                                                            : "products");
+    const uint64_t depth = product.transposes_a == CUBLAS_OP_T ? x.rows : x.columns;
+    for (uint64_t i = 0; x.type == CUDA_R_32F && i < z.batch * z.rows * z.columns; ++i) {
+      const auto matrix = static_cast<int64_t>(i / z.rows / z.columns);
+      const uint64_t column = i / z.rows % z.columns;
+      float sum = 0;
+      for (uint64_t k = 0; k < depth; ++k) {
+        sum += x.At(a, matrix, i % z.rows, k, product.transposes_a == CUBLAS_OP_T) *
+               y.At(b, matrix, k, column, product.transposes_b == CUBLAS_OP_T);
+      }
+      z.At(d, matrix, i % z.rows, column) = sum;
+    }
+  });
+  return CUBLAS_STATUS_SUCCESS;
+}
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
