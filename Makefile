@@ -1,5 +1,5 @@
 # A thin front for the presets in CMakePresets.json. Each target first installs the Debian packages that it lacks.
-.PHONY: all run test test-all test-wheel lint fuzz fuzz-parsers python bench clean
+.PHONY: all run test test-all test-wheel lint fuzz fuzz-parsers python bench gpu-bundle clean
 
 INSTALL_PACKAGES := scripts/install-packages.sh
 JOBS ?= $(shell nproc)
@@ -69,6 +69,10 @@ python: .venv/installed
 
 bench: all python
 	.venv/bin/python bench/compare.py --ingot build/ingot $(ONLY)
+
+gpu-bundle: all
+	@$(INSTALL_PACKAGES) bundle
+	scripts/gpu-bundle.sh build
 
 clean:
 	rm -rf build build-wheel build-asan build-tsan build-fuzz

@@ -135,7 +135,7 @@ def check(got: Arrays, wanted: Arrays, slack: float) -> None:
 
 def measure(make: Workload, options: argparse.Namespace, scratch: Path) -> Row:
     fn, args = flatten(make)
-    xla = JaxRunner("cpu", fn, args)
+    xla = JaxRunner(options.peer, fn, args)
     row = {"name": make.__name__, "group": make.group, "xla_compile_s": xla.compile_s, "xla_temp": xla.temp_bytes}
     if options.export:
         write_program(options.export / make.__name__, xla.text, args)
@@ -194,6 +194,7 @@ def main() -> bool:
     parser.add_argument("only", nargs="*", help="workload or group names")
     parser.add_argument("--ingot", help="the ingot program")
     parser.add_argument("--via-jax", action="store_true")
+    parser.add_argument("--peer", default="cpu", help="the JAX platform that XLA runs on, such as cuda")
     parser.add_argument("--torch", choices=["eager", "compiled"])
     parser.add_argument("--export", type=Path)
     parser.add_argument("--workloads", type=Path, default=Path(__file__).with_name("workloads.py"))
@@ -202,10 +203,10 @@ def main() -> bool:
     options = parser.parse_args()
 
     sys.dont_write_bytecode = True
-    os.environ.update(JAX_PLATFORMS="cpu,ingot" if options.via_jax else "cpu", INGOT_CACHE="off")
+    os.environ.update(JAX_PLATFORMS=options.peer + (",ingot" if options.via_jax else ""), INGOT_CACHE="off")
     import jax
 
-    for device in [jax.devices("cpu")[0], *(jax.devices("ingot")[:1] if options.via_jax else [])]:
+    for device in [jax.devices(options.peer)[0], *(jax.devices("ingot")[:1] if options.via_jax else [])]:
         jax.jit(jax.numpy.sin)(jax.device_put(1.0, device)).block_until_ready()  # start-up is not compile time
     print(f"jax {jax.__version__}, {os.cpu_count()} cores")
 

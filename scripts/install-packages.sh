@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs the Debian packages that are missing for the given purposes, saying so first.
-# usage: install-packages.sh [build|service|test|cross|sanitize|lint|python]...
+# usage: install-packages.sh [build|service|test|cross|bundle|sanitize|lint|python]...
 set -eu
 
 packages=
@@ -10,6 +10,7 @@ for purpose in "$@"; do
     test) packages="$packages libgtest-dev libgmock-dev openssl pkg-config pocl-opencl-icd" ;;
     service) packages="$packages libgrpc++-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc pkg-config" ;;
     cross) packages="$packages clang-19 lld-19 qemu-user libc6-dev-arm64-cross libgcc-12-dev-arm64-cross wasi-libc nodejs" ;;
+    bundle) packages="$packages xz-utils" ;;
     sanitize) packages="$packages clang-19 libclang-rt-19-dev" ;;
     lint) packages="$packages clang-format-14 clang-tidy-19 git" ;;
     python) packages="$packages python3 python3-venv" ;;

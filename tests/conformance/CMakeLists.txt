@@ -2,3 +2,9 @@ foreach(backend interpreter cpu)
   add_test(NAME stablehlo_${backend} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/stablehlo.sh $<TARGET_FILE:ingot_command> ${backend})
   set_tests_properties(stablehlo_${backend} PROPERTIES SKIP_RETURN_CODE 77)
 endforeach()
+
+# A sample, since PoCL takes a tenth of a second to compile each kernel.
+if(TARGET ingot_opencl)
+  add_test(NAME stablehlo_opencl COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/stablehlo.sh $<TARGET_FILE:ingot_command> opencl 16)
+  set_tests_properties(stablehlo_opencl PROPERTIES SKIP_RETURN_CODE 77)
+endif()

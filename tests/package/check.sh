@@ -31,6 +31,12 @@ check_examples() {
       INGOT_BACKEND=$backend "$work/build/$(basename "$example" .cc)"
     done
   done
+  cmake -S "$work/examples/backend" -B "$work/abacus" -G Ninja -DCMAKE_PREFIX_PATH="$work/prefix" >/dev/null
+  cmake --build "$work/abacus"
+  export INGOT_BACKEND=$work/abacus/libabacus.so
+  "$work/build/axpy"
+  "$work/prefix/bin/ingot" devices | grep 'an abacus'
+  ("$work/prefix/bin/ingot" run "$source/examples/classifier.mlir" --random-inputs 2>&1 || true) | grep 'abacus cannot run this'
   # White and grey stay, pure red clips, and the orange (200, 100, 50) grows more saturated.
   printf 'P6 # made here\n4 1 255\n\377\377\377\200\200\200\377\0\0\310\144\062' | "$work/build/wide_color" |
     tail -c 12 | od -An -tu1 | xargs | diff - <(echo 255 255 255 128 128 128 255 0 0 215 93 31)
