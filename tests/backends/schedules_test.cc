@@ -280,7 +280,7 @@ TEST_P(Schedule, Ordering_AnyComparator) {
 }
 
 TEST_P(Schedule, Program_AStencilAlternatesBetweenTwoArrays) {
-  for (const int steps : {6, 7}) {
+  for (const int steps : {20, 21}) {
     ExpectRight(testing::RunLoop("f32[90,70]"), testing::CountedLoop("f32[90,70]", steps, testing::kStencilStep));
   }
 }

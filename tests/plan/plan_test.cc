@@ -35,7 +35,7 @@ int64 BytesCopiedInLoop(const ProgramPlan& plan) {
 }
 
 TEST(Buffers, AStencilCopiesNothingInItsLoop) {
-  const ProgramPlan plan = Planned(RunLoop("f32[90,70]"), CountedLoop("f32[90,70]", 9, testing::kStencilStep));
+  const ProgramPlan plan = Planned(RunLoop("f32[90,70]"), CountedLoop("f32[90,70]", 21, testing::kStencilStep));
   EXPECT_EQ(BytesCopiedInLoop(plan), 0);
   EXPECT_LE(plan.arena_bytes, RoundUp(90 * 70 * 4, 64));
 }
