@@ -19,14 +19,9 @@ using testing::Program;
 
 std::vector<Literal> ArgumentsFor(const ir::Graph& graph) {
   std::vector<Literal> arguments;
-  uint32 state = 1;
-  for (ir::Value parameter : graph.parameters()) {
-    Literal& array = arguments.emplace_back(parameter->shape);
-    for (int64 i = 0; i < parameter->size(); ++i) {
-      state = state * 1664525 + 1013904223;
-      SetElementBits(array, i, ElementBits(ScalarLiteral(parameter->type(), state / 1e8), 0));
-    }
-  }
+  testing::Random random(1);
+  for (ir::Value parameter : graph.parameters())
+    arguments.push_back(RandomLiteral(random, parameter->shape, testing::Flavor::kModerate));
   return arguments;
 }
 
