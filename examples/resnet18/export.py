@@ -49,7 +49,7 @@ def classify(weights: dict[str, Any], image: Any) -> Any:
 def main(folder: Path) -> None:
     file = hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors")
     weights = {name: array for name, array in load_file(file).items() if array.dtype == np.float32}
-    image = np.zeros((224, 224, 3), np.uint8)
+    image: Any = np.zeros((224, 224, 3), np.uint8)
     ingot.export(classify, weights, image, path=folder / "resnet18", weights=file, pool_header=True)
 
     # That model does not come with the names of ImageNet's classes, and this one does.

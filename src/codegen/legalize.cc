@@ -1,8 +1,11 @@
 #include "codegen/legalize.h"
 
+#include <llvm/Analysis/LoopInfo.h>
+#include <llvm/IR/Dominators.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/Module.h>
+#include <llvm/TargetParser/Triple.h>
 
 namespace ingot::codegen {
 namespace {
@@ -33,10 +36,34 @@ llvm::Value* Round(llvm::IRBuilder<>& b, intrinsic::ID id, llvm::Value* x) {
   return b.CreateSelect(b.CreateFCmpOLT(magnitude, whole), with_sign(rounded), x);
 }
 
+// NEON takes no operand from memory, so each use of a constant would cost three instructions. A fence before the
+// innermost loop keeps it in one of the many registers instead.
+void HoistVectorConstants(llvm::Function& function) {
+  const llvm::DominatorTree dominators(function);
+  const llvm::LoopInfo loops(dominators);
+  llvm::DenseMap<std::pair<llvm::Loop*, llvm::Value*>, llvm::Value*> hoisted;
+  for (llvm::BasicBlock& block : function) {
+    llvm::Loop* loop = loops.getLoopFor(&block);
+    if (loop == nullptr || !loop->isInnermost() || loop->getLoopPredecessor() == nullptr) continue;
+    llvm::IRBuilder<> b(loop->getLoopPredecessor()->getTerminator());
+    for (llvm::Instruction& instruction : block) {
+      for (llvm::Use& use : instruction.operands()) {
+        const auto* constant = llvm::dyn_cast<llvm::ConstantDataVector>(use.get());
+        if (constant == nullptr || !constant->getType()->isFPOrFPVectorTy()) continue;
+        llvm::Value*& value = hoisted[{loop, use.get()}];
+        if (value == nullptr) value = b.CreateArithmeticFence(use.get(), constant->getType());
+        use.set(value);
+      }
+    }
+  }
+}
+
 }  // namespace
 
 void Legalize(const Machine& machine, llvm::Module& module) {
+  const bool is_arm = llvm::Triple(machine.triple).isAArch64();
   for (llvm::Function& function : llvm::make_early_inc_range(module)) {
+    if (is_arm && !function.isDeclaration()) HoistVectorConstants(function);
     if (!machine.tuned_for.empty() && !function.isDeclaration()) function.addFnAttr("tune-cpu", machine.tuned_for);
     if (machine.has_rounding || !IsRounding(function.getIntrinsicID())) continue;
     for (llvm::User* user : llvm::make_early_inc_range(function.users())) {
