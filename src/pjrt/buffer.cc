@@ -74,7 +74,7 @@ CompletionPtr Read(const Buffer& buffer, std::function<void(const runtime::Buffe
   const bool is_quick =
       queue.IsIdle() && (!buffer.written || buffer.written->done()) && ByteSize(buffer.shape) <= kMaxBytesCopiedHere;
   if (is_quick || IsInsideJob()) {
-    queue.RunHere(std::move(lock), std::move(job));
+    queue.RunHere(lock, std::move(job));
   } else {
     queue.Push(lock, std::move(job));
   }

@@ -150,7 +150,7 @@ void Launch(const std::shared_ptr<const Compilation>& compilation, const LoadedE
     Queue::Job job{[run, i] { run->RunPart(i); }, completions.emplace_back(part.completion)};
     Queue& queue = part.device->queue;
     if (is_alone && (waits || (compilation->is_quick && queue.IsIdle() && part.after.empty()))) {
-      queue.RunHere(std::move(lock), std::move(job));
+      queue.RunHere(lock, std::move(job));
       break;
     }
     queue.Push(lock, std::move(job));

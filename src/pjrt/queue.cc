@@ -73,7 +73,7 @@ void Queue::Push(const Lock& /*lock*/, Job job) {
   has_work_.notify_one();
 }
 
-void Queue::RunHere(Lock lock, Job job) {
+void Queue::RunHere(Lock& lock, Job job) {
   if (!is_inside_job) return Run(lock, std::move(job));
   lock.unlock();
   job.completion->Finish(Guard(job.work));

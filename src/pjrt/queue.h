@@ -38,8 +38,8 @@ class Queue {
   void WaitUntilIdle(Lock& lock);
 
   void Push(const Lock& lock, Job job);
-  // Runs the job before it returns, unlocked. The queue must be idle, unless the caller is inside a job.
-  void RunHere(Lock lock, Job job);
+  // Unlocks, and runs the job before it returns. The queue must be idle, unless the caller is inside a job.
+  void RunHere(Lock& lock, Job job);
 
  private:
   void Serve();

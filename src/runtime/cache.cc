@@ -101,7 +101,9 @@ void DiskCache::Store(std::string_view key, std::string_view value) const {
   static std::atomic<int64> bytes_left = 0;
   static std::atomic<int64> entries_left = 0;
   const int64 slack = limits_.bytes / kSlackDivisor;
-  if ((bytes_left -= std::ssize(entry)) >= 0 && --entries_left >= 0 && std::ssize(entry) <= slack) return;
+  bytes_left -= std::ssize(entry);
+  --entries_left;
+  if (bytes_left >= 0 && entries_left >= 0 && std::ssize(entry) <= slack) return;
   Trim();
   bytes_left = slack;
   entries_left = limits_.entries / kSlackDivisor;

@@ -174,6 +174,18 @@ class ShardedJit(unittest.TestCase):
         self.assertNotRegex(compiled.as_text(), r"[\[,]44[,\]]")
         assert_allclose(compiled(place(weights), place(x, "i")), jax.grad(loss)(weights, x), rtol=1e-3, atol=1e-5)
 
+    def test_rows_indexed_by_their_own_number_stay_divided(self):
+        def picked(rows):
+            return jax.jit(jax.value_and_grad(lambda x, labels: (x[rows(), labels] ** 2).sum()))
+
+        x, labels = numbers(8, 5), np.array([4, 0, -1, 2, 2, 1, 3, 0])
+        for rows, gathers in ((lambda: jnp.arange(8), False), (lambda: jnp.arange(8) ^ 3, True)):
+            arguments = place(x, "i"), place(labels, "i")
+            total, gradient = picked(rows)(*arguments)
+            self.assertEqual("all-gather" in transfers(picked(rows), *arguments), gathers)
+            self.assertEqual(total, picked(rows)(x, labels)[0])
+            assert_array_equal(gradient, picked(rows)(x, labels)[1])
+
     def test_gathering_warns_once_and_names_the_operation(self):
         with native_warnings() as warnings:
             for size in (8, 12):

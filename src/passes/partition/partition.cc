@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "ir/builder.h"
 #include "ir/sharding.h"
+#include "passes/partition/batching.h"
 #include "passes/partition/propagate.h"
 #include "passes/structure.h"
 
@@ -209,7 +210,7 @@ class Emitter {
 
 Partitioned Partition(const ir::GraphPtr& graph, int64 replicas, int64 partitions,
                       const std::vector<ir::Sharding>& parameters, const std::vector<ir::Sharding>& results) {
-  const ir::GraphPtr plain = FlattenTuples(InlineCalls(graph));
+  const ir::GraphPtr plain = partition::FindBatchingDimensions(FlattenTuples(InlineCalls(graph)));
   ir::Split replica;
   for (int64 device = 0; replicas > 1 && device < replicas * partitions; ++device)
     replica.push_back(device / partitions);
