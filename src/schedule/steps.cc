@@ -15,24 +15,26 @@ class StepEmitter {
         pointers_(pointers),
         hooks_(hooks) {}
 
-  void Run() {
+  void Run(Steps which) {
     if (kernel_.axes.empty()) return Step({}, 0);
     PlaceTiles();
     Dims steps;
     for (const plan::TiledAxis& axis : kernel_.axes) steps.push_back(CeilDiv(axis.units, axis.block));
     const plan::TiledAxis& last = kernel_.axes.back();
+    const int64 full = last.units / last.block;
+    if (which != Steps::kAll) steps.back() = which == Steps::kFull ? full : 1;
     hooks_.for_each_step(Product(steps), [&](const Index& item) {
       Indices first = kernel::Unflatten(item, steps);
       const Value number = EmitIndex(builder_, first.back());
-      const int64 full = last.units / last.block;
       const auto step = [&](const Index& first_unit, int64 units) {
         first.back() = first_unit;
         Step(first, units);
       };
+      const auto short_step = [&] { step(full * last.block, last.units % last.block); };
+      if (which == Steps::kShort) return short_step();
       if (full == steps.back()) return step(first.back() * last.block, last.block);
       builder_.If(
-          number < full, [&] { step(kernel::AsIndex(number, 0, full - 1) * last.block, last.block); },
-          [&] { step(full * last.block, last.units % last.block); });
+          number < full, [&] { step(kernel::AsIndex(number, 0, full - 1) * last.block, last.block); }, short_step);
     });
   }
 
@@ -122,8 +124,9 @@ void BindArrays(Scope& scope, const plan::Kernel& kernel, const std::vector<Valu
   }
 }
 
-void EmitSteps(Scope& scope, const plan::Kernel& kernel, const std::vector<Value>& pointers, const StepHooks& hooks) {
-  StepEmitter(scope, kernel, pointers, hooks).Run();
+void EmitSteps(Scope& scope, const plan::Kernel& kernel, const std::vector<Value>& pointers, const StepHooks& hooks,
+               Steps which) {
+  StepEmitter(scope, kernel, pointers, hooks).Run(which);
 }
 
 }  // namespace ingot::schedule

@@ -5,6 +5,9 @@
 
 namespace ingot::schedule {
 
+// The last step along a pipeline's last axis may be shorter than the others, and then has code of its own.
+enum class Steps : std::uint8_t { kAll, kFull, kShort };
+
 struct StepHooks {
   // Memory for the tiles of whoever runs a step.
   std::function<Buffer(int64 bytes)> tile_memory;
@@ -15,6 +18,7 @@ struct StepHooks {
 // Binds every array of the kernel, given a pointer for each.
 void BindArrays(Scope& scope, const plan::Kernel& kernel, const std::vector<Value>& pointers);
 
-void EmitSteps(Scope& scope, const plan::Kernel& kernel, const std::vector<Value>& pointers, const StepHooks& hooks);
+void EmitSteps(Scope& scope, const plan::Kernel& kernel, const std::vector<Value>& pointers, const StepHooks& hooks,
+               Steps which = Steps::kAll);
 
 }  // namespace ingot::schedule

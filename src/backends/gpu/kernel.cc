@@ -27,7 +27,7 @@ void EmitKernel(Launcher& launcher, const plan::Kernel& kernel) {
   const plan::Stage& first = kernel.stages[0];
   if (first.kind == StageKind::kSort) return EmitSort(launcher, first);
   if (first.kind == StageKind::kScatter) return EmitScatter(launcher, first);
-  launcher.Run([&](Group& group) {
+  const auto emit = [&](schedule::Steps which, Group& group) {
     const auto stage = [&](const plan::Stage& current, const Box& box) {
       if (&current != &first) group.builder().Barrier();
       group.ReleaseShared();
@@ -35,8 +35,13 @@ void EmitKernel(Launcher& launcher, const plan::Kernel& kernel) {
     };
     schedule::EmitSteps(group, kernel, group.pointers(),
                         {[&](int64 bytes) { return group.Permanent(bytes); },
-                         [&](int64 count, const IndexBody& step) { group.ForEachBatch(count, step); }, stage});
-  });
+                         [&](int64 count, const IndexBody& step) { group.ForEachBatch(count, step); }, stage},
+                        which);
+  };
+  // A short last step is launched apart, since PoCL miscompiles barriers inside a branch.
+  launcher.Run(std::bind_front(emit, schedule::Steps::kFull));
+  if (!kernel.axes.empty() && kernel.axes.back().units % kernel.axes.back().block != 0)
+    launcher.Run(std::bind_front(emit, schedule::Steps::kShort));
 }
 
 }  // namespace ingot::gpu
