@@ -1,11 +1,10 @@
 #include "client/remote.h"
 
-#include <dlfcn.h>
-
 #include <cstdio>
 #include <cstdlib>
 
 #include "base/installation.h"
+#include "base/library.h"
 #include "client/connection.h"
 #include "formats/array_text.h"
 #include "formats/files.h"
@@ -246,14 +245,12 @@ ConnectionSettings SettingsOf(const ClientOptions& options) {
 
 std::shared_ptr<ClientState> MakeRemoteClient(const ClientOptions& options) {
   const std::string path = FindInstalled(kConnectionLibrary);
-  void* library = path.empty() ? nullptr : dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);  // never closed
-  void* connect = library != nullptr ? dlsym(library, kConnectSymbol) : nullptr;
-  if (connect == nullptr) {
-    Unsupported("reaching the server at {} needs {}, which `make` builds where gRPC is installed: {}", options.remote,
-                kConnectionLibrary, path.empty() ? "it is not beside Ingot" : dlerror());
+  if (path.empty()) {
+    Unsupported("reaching the server at {} needs {} beside Ingot, which `make` builds where gRPC is installed",
+                options.remote, kConnectionLibrary);
   }
-  return std::make_shared<RemoteClient>(
-      std::shared_ptr<Connection>(reinterpret_cast<ConnectFunction*>(connect)(SettingsOf(options))), options.fast_math);
+  auto* connect = SharedLibrary::Open({path}, "the remote client's library").Get<ConnectFunction>(kConnectSymbol);
+  return std::make_shared<RemoteClient>(std::shared_ptr<Connection>(connect(SettingsOf(options))), options.fast_math);
 }
 
 RemoteCompilation CompileAfresh(Client& client, const Computation& computation) {

@@ -21,6 +21,8 @@ std::vector<Stage> CutIntoStages(GraphPlan& plan, const kernel::Target& target);
 // Joins stages that can share a loop nest, and drops the writes that nothing reads any more.
 std::vector<Stage> MergeLoops(const GraphPlan& plan, std::vector<Stage> stages, const kernel::Target& target);
 std::vector<Kernel> FormPipelines(const GraphPlan& plan, std::vector<Stage> stages, const kernel::Target& target);
+// The kernels are given in a valid order.
+std::vector<Kernel> OrderKernels(const GraphPlan& plan, std::vector<Kernel> kernels);
 
 // Visits the arrays that must exist before a stage runs, some of them more than once.
 void ForEachInput(const GraphPlan& plan, const Stage& stage, const std::function<void(int)>& visit);

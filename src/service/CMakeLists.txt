@@ -31,7 +31,7 @@ add_library(ingot_remote MODULE connection.cc)
 target_link_libraries(ingot_remote PRIVATE ingot_protocol)
 
 add_executable(ingot_serve compilers.cc main.cc programs.cc server.cc session.cc session_host.cc values.cc)
-target_link_libraries(ingot_serve PRIVATE ingot_protocol ingot_backends CLI11::CLI11 ${CMAKE_DL_LIBS})
+target_link_libraries(ingot_serve PRIVATE ingot_protocol ingot_backends CLI11::CLI11)
 set_target_properties(ingot_serve PROPERTIES OUTPUT_NAME ingot-serve)
 
 # Optimizing gRPC's headers further would add much to the build and nothing to the speed.

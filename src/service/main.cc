@@ -1,9 +1,8 @@
 // The program behind `ingot serve`: its arguments and its exit status.
-#include <dlfcn.h>
-
 #include <CLI/CLI.hpp>
 
 #include "backends/builtin.h"
+#include "base/library.h"
 #include "base/limits.h"
 #include "base/machine.h"
 #include "formats/files.h"
@@ -31,10 +30,8 @@ AllowedCall LoadCustomCall(const std::string& text) {
   const Shape result = ParseShape(parts[3]);
   if (!operands.is_tuple() || result.is_tuple())
     Fail("--custom-call {}: expected operands in parentheses, and one array as the result", parts[1]);
-  void* library = dlopen(parts[0].c_str(), RTLD_NOW | RTLD_LOCAL);
-  void* target = library != nullptr ? dlsym(library, parts[1].c_str()) : nullptr;
-  if (target == nullptr) Fail("--custom-call {}: {}", parts[1], dlerror());
-  return {parts[1], operands.tuple_shapes(), result, reinterpret_cast<runtime::CustomCallTarget>(target)};
+  const SharedLibrary library = SharedLibrary::Open({parts[0]}, "the custom call's library");
+  return {parts[1], operands.tuple_shapes(), result, library.Get<void(void*, const void**)>(parts[1].c_str())};
 }
 
 void AddLimits(CLI::App& app, Settings& settings) {

@@ -1,3 +1,4 @@
+#include <fmt/core.h>
 #include <gtest/gtest.h>
 
 #include <random>
@@ -38,6 +39,20 @@ TEST(Buffers, AStencilCopiesNothingInItsLoop) {
   const ProgramPlan plan = Planned(RunLoop("f32[90,70]"), CountedLoop("f32[90,70]", 21, testing::kStencilStep));
   EXPECT_EQ(BytesCopiedInLoop(plan), 0);
   EXPECT_LE(plan.arena_bytes, RoundUp(90 * 70 * 4, 64));
+}
+
+TEST(Buffers, KernelsAreOrderedForTheLowestPeak) {
+  // As written, all six sorted arrays would be alive at once.
+  std::string body = "zero = s32[] constant(0)\n total0 = s32[] parameter(0)\n";
+  for (int i = 1; i <= 6; ++i)
+    body += fmt::format(
+        "x{0} = s32[70000] parameter({0})\n s{0} = s32[70000] sort(x{0}), dimensions={{0}}, to_apply=less\n", i);
+  for (int i = 1; i <= 6; ++i)
+    body += fmt::format("total{0} = s32[] reduce(s{0}, total{1}), dimensions={{0}}, to_apply=sum\n", i, i - 1);
+  const std::string parameters = "{\n a = s32[] parameter(0)\n b = s32[] parameter(1)\n ROOT r = ";
+  const ProgramPlan plan = Planned(
+      body, "less " + parameters + "pred[] compare(a, b), direction=LT\n}\nsum " + parameters + "s32[] add(a, b)\n}");
+  EXPECT_LT(plan.arena_bytes, 2 * 70000 * 4);
 }
 
 TEST(Fusion, APaddedImageIsNeverWhole) {

@@ -10,9 +10,7 @@ namespace {
 using kernel::AsIndex;
 using kernel::Variable;
 
-// A sum this short is written out, so that neighbouring rows of a stencil share their loads.
 constexpr int64 kMaxUnrolledProducts = 256;
-constexpr int64 kMaxUnrolledSum = 9;
 constexpr int64 kMaxUnrolledEpilogueCost = 40;
 constexpr int64 kLineBytes = 64;
 constexpr int64 kStepsBetweenPrefetches = 24;

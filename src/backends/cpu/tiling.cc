@@ -94,7 +94,9 @@ class Tiler {
     double best = std::numeric_limits<double>::infinity();
     for (int64 nv = 1; nv <= std::min(vectors, kMaxTileVectors); ++nv) {
       const int64 spare = target.vector_registers - (target.has_fma ? 1 : 2);
-      for (int64 mr = 1; mr <= std::min(m, kMaxTileRows) && mr * nv + (mr > 1 ? nv : 0) <= spare; ++mr) {
+      // Written out, a stencil keeps the inputs that neighbouring rows share beside its sums.
+      const int64 per_row = a_is_vector && SumLength() <= kMaxUnrolledSum ? 2 * nv : nv;
+      for (int64 mr = 1; mr <= std::min(m, kMaxTileRows) && mr * per_row + (mr > 1 ? nv : 0) <= spare; ++mr) {
         const bool is_even = rows_are_even || tiling_.rows.extents.back() % mr == 0;
         if (!is_even && mr > kMaxScatteredRows) continue;
         const auto step = [&](int64 v) {

@@ -8,6 +8,9 @@
 
 namespace ingot::cpu {
 
+// A sum this short is written out, so that neighbouring rows of a stencil share their loads.
+inline constexpr int64 kMaxUnrolledSum = 9;
+
 struct Tiling {
   AxisGroup batch;
   AxisGroup rows;  // on which B does not depend
