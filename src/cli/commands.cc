@@ -7,12 +7,12 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "cli/host.h"
+#include "cli/progress.h"
 #include "cli/remote.h"
 #include "cli/verify.h"
 #include "formats/array_text.h"
 #include "formats/arrays/arrays.h"
 #include "formats/files.h"
-#include "formats/hlo_printer.h"
 #include "formats/program.h"
 #include "runtime/execute.h"
 #include "runtime/registry.h"
@@ -23,8 +23,6 @@ namespace {
 std::string ReadText(const std::string& path) {
   return formats::ReadFile(path, kMaxProgramBytes, "the limit of 2 GiB for a program");
 }
-
-std::string DisplayName(const std::string& path) { return path == "-" ? "<stdin>" : path; }
 
 // The entries to show at each end of a dimension, so that an array takes about a screen at most.
 int64 EdgeFor(const Shape& shape) {
@@ -71,12 +69,19 @@ void CheckFile(const std::string& path, const Options& options, Client* remote) 
   }
 }
 
+// The run itself shows no progress, since the program may print.
+Literal RunHere(const ir::GraphPtr& graph, const std::vector<Literal>& arguments, const Options& options) {
+  const runtime::CompiledGraph compiled = [&] {
+    const Progress progress("compiling");
+    return runtime::CompiledGraph(graph, options);
+  }();
+  CheckingHost host;
+  return compiled.Run(arguments, &host);
+}
+
 }  // namespace
 
-const std::vector<std::string>& StageNames() {
-  static const std::vector<std::string> names = {"graph", "optimized", "memory", "kernels", "llvm", "asm"};
-  return names;
-}
+std::string DisplayName(const std::string& path) { return path == "-" ? "<stdin>" : path; }
 
 std::string ReadProgramText(const Request& request) { return ReadText(request.program); }
 
@@ -91,24 +96,20 @@ ir::GraphPtr ParseProgram(const Request& request, std::string_view text) {
   return has_layouts ? runtime::WithArgumentLayouts(graph, dense) : graph;
 }
 
-std::string Duration(double seconds) {
-  if (seconds >= 0.9995) return fmt::format("{:.2f} s", seconds);
-  if (seconds >= 0.9995e-3) return fmt::format("{:.3g} ms", seconds * 1e3);
-  return seconds >= 0.9995e-6 ? fmt::format("{:.3g} us", seconds * 1e6) : fmt::format("{:.0f} ns", seconds * 1e9);
-}
-
 void Run(const Request& request) {
   const ir::GraphPtr graph = ParseProgram(request, ReadProgramText(request));
   const std::vector<Literal> arguments = ReadInputs(*graph, request.inputs);
-  CheckingHost host;
   const std::unique_ptr<Client> remote = Connect(request);
-  const Literal result = remote ? RemoteRun(*remote, graph, arguments).Result()
-                                : runtime::CompiledGraph(graph, request.options).Run(arguments, &host);
+  const Literal result =
+      remote ? RemoteRun(*remote, graph, arguments).Result() : RunHere(graph, arguments, request.options);
   if (request.verify) {
-    const int64 count = Verify(graph, arguments, request.options);
+    const int64 count = [&] {
+      const Progress progress("verifying");
+      return Verify(graph, arguments, request.options);
+    }();
     fmt::print(stderr, "verified: {} operations agree with the interpreter\n", count);
   }
-  if (!request.output_folder.empty()) WriteResults(Leaves(result), request.output_folder);
+  if (!request.output.empty()) WriteResults(Leaves(result), request.output);
   PrintResults(Leaves(result));
 }
 
@@ -120,18 +121,8 @@ void Compile(const Request& request) {
     fmt::print(stderr, "ingot: {} of the weights' arrays match no parameter and are left out; the first is '{}'\n",
                weights.unused.size(), formats::Excerpt(weights.unused[0]));
   }
-  aot::CompileToFiles(graph, std::move(weights.arrays), request.output_stem, request.options, request.with_pool);
-}
-
-void Show(const Request& request) {
-  const std::string text = ReadProgramText(request);
-  if (request.stage == StageNames().front()) {
-    fmt::print("{}", formats::PrintHlo(*formats::ReadProgram(text, DisplayName(request.program), request.entry)));
-    return;
-  }
-  const auto stage =
-      static_cast<runtime::Stage>(std::ranges::find(StageNames(), request.stage) - StageNames().begin() - 1);
-  fmt::print("{}", runtime::Show(ParseProgram(request, text), request.options, stage));
+  const Progress progress("compiling");
+  aot::CompileToFiles(graph, std::move(weights.arrays), request.output, request.options, request.with_pool);
 }
 
 void Devices() {
@@ -149,15 +140,17 @@ bool Check(const Request& request) {
   const std::unique_ptr<Client> remote = Connect(request);
   if (!remote) runtime::FindBackend(request.options.backend).memory();
   size_t failed = 0;
+  Progress progress("checking");
   for (const std::string& path : request.files) {
+    progress.Set(fmt::format("{} of {}, {} failed, {}", &path - request.files.data() + 1, request.files.size(), failed,
+                             std::filesystem::path(path).filename().string()));
     const Status status = Guard([&] { CheckFile(path, request.options, remote.get()); });
     if (status.ok()) continue;
     ++failed;
     const bool has_place = status.message().starts_with(DisplayName(path) + ":");
-    fmt::print("FAIL {}{}\n", has_place ? "" : DisplayName(path) + ": ", status.message());
-    std::fflush(stdout);
+    progress.Print(fmt::format("FAIL {}{}\n", has_place ? "" : DisplayName(path) + ": ", status.message()));
   }
-  fmt::print("{} passed, {} failed\n", request.files.size() - failed, failed);
+  progress.Print(fmt::format("{} passed, {} failed\n", request.files.size() - failed, failed));
   return failed == 0;
 }
 

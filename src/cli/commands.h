@@ -18,13 +18,15 @@ struct Request {
   bool names_backend = false;    // rather than takes the default
   runtime::InputRequest inputs;  // for compile, the weights
 
-  std::string output_folder;       // run
+  std::string output;              // run: a folder; compile: DIR/NAME; report: a file
   bool verify = false;             // run
-  double seconds = 1;              // bench
+  double seconds = 1;              // bench, report
   bool json = false;               // bench
+  std::string trace_file;          // bench
+  bool runs = true;                // report
   std::string stage = "graph";     // show
+  bool dot = false;                // show
   std::vector<std::string> files;  // check
-  std::string output_stem;         // compile
   bool with_pool = false;          // compile
 };
 
@@ -32,18 +34,18 @@ struct Request {
 const std::vector<std::string>& StageNames();
 
 void Run(const Request& request);
-void Bench(const Request& request);
+void Bench(Request request);
+void Report(Request request);
 void Compile(const Request& request);
 void Show(const Request& request);
 void Devices();
 // Whether all the files passed.
 bool Check(const Request& request);
 
+// How messages name a path.
+std::string DisplayName(const std::string& path);
 std::string ReadProgramText(const Request& request);
 // The program's entry, taking dense row-major arguments.
 ir::GraphPtr ParseProgram(const Request& request, std::string_view text);
-
-// "1.25 ms"
-std::string Duration(double seconds);
 
 }  // namespace ingot::cli

@@ -6,12 +6,44 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "cli/commands.h"
+#include "cli/completion.h"
 #include "cli/remote.h"
+#include "ingot/version.h"
+#include "runtime/registry.h"
 
 namespace ingot::cli {
 namespace {
 
 enum ExitStatus : std::uint8_t { kDone = 0, kFailed = 1, kWrongUsage = 2 };
+
+const std::map<std::string, const char*>& CompletionScripts() {
+  static const std::map<std::string, const char*> scripts = {{
+                                                                 "bash",
+#include "ingot.bash.inc"
+                                                             },
+                                                             {
+                                                                 "fish",
+#include "ingot.fish.inc"
+                                                             },
+                                                             {
+                                                                 "zsh",
+#include "ingot.zsh.inc"
+                                                             }};
+  return scripts;
+}
+
+std::vector<std::string> ChoicesFor(const std::string& name) {
+  if (name == "--backend") return runtime::BackendNames();
+  if (name == "--stage") return StageNames();
+  if (name == "--cpu") return {"native", "baseline", "avx2", "avx512"};
+  if (name == "--target") {
+    return {"x86_64-linux-gnu",  "x86_64-linux-android",  "x86_64-apple-macos",
+            "aarch64-linux-gnu", "aarch64-linux-android", "arm64-apple-macos",
+            "arm64-apple-ios",   "wasm32-wasi",           "wasm32-unknown-unknown"};
+  }
+  if (name == "SHELL") return {"bash", "fish", "zsh"};
+  return {};
+}
 
 void AddBackendOptions(CLI::App& command, Options& options) {
   command.add_option("--backend", options.backend, "What runs the program; 'ingot devices' lists them (default: cpu)")
@@ -32,7 +64,7 @@ void AddTargetOption(CLI::App& command, Options& options) {
 
 CLI::App& AddProgramCommand(CLI::App& app, Request& request, const std::string& name, const std::string& description) {
   CLI::App& command = *app.add_subcommand(name, description);
-  command.add_option("PROGRAM", request.program, "StableHLO or HLO text; '-' is standard input")
+  command.add_option("PROGRAM", request.program, "StableHLO, as text or bytecode, or HLO text; '-' is standard input")
       ->required()
       ->option_text(" ");
   command.add_option("--entry", request.entry, "The function to start from (default: main)")->option_text("NAME");
@@ -49,7 +81,7 @@ void AddInputOptions(CLI::App& command, runtime::InputRequest& inputs) {
 
 void AddCompileCommand(CLI::App& app, Request& request) {
   CLI::App& compile = AddProgramCommand(app, request, "compile", "Write a program as an object file and a C header");
-  compile.add_option("-o,--output", request.output_stem, "Writes DIR/NAME.o and DIR/NAME.h")
+  compile.add_option("-o,--output", request.output, "Writes DIR/NAME.o and DIR/NAME.h")
       ->required()
       ->option_text("DIR/NAME");
   AddTargetOption(compile, request.options);
@@ -69,10 +101,10 @@ void AddCompileCommand(CLI::App& app, Request& request) {
       "  cc main.c out/model.o -lm");
 }
 
-void AddCommands(CLI::App& app, Request& request) {
+void AddRunCommand(CLI::App& app, Request& request) {
   CLI::App& run = AddProgramCommand(app, request, "run", "Compile a program, run it and print its results");
   AddInputOptions(run, request.inputs);
-  run.add_option("--output-dir", request.output_folder, "Also write the results there, as 0.npy, 1.npy, ...")
+  run.add_option("--output-dir", request.output, "Also write the results there, as 0.npy, 1.npy, ...")
       ->option_text("DIR");
   run.add_flag("--verify", request.verify,
                "Compare each operation with the interpreter, and name the first that differs");
@@ -81,44 +113,89 @@ void AddCommands(CLI::App& app, Request& request) {
       "  ingot run model.mlir weights.safetensors x.npy --output-dir out\n"
       "  ingot run axpy.mlir 2.5 'f32[3] {1,2,3}' '{10,20,30}'\n"
       "  ingot run model.mlir --random-inputs --verify");
+}
 
-  CLI::App& bench = AddProgramCommand(app, request, "bench", "Measure a program's compile time, run time and memory");
-  AddInputOptions(bench, request.inputs);
-  bench.add_option("--seconds", request.seconds, "How long to keep running it (default: 1)")
+void AddSecondsOption(CLI::App& command, double& seconds) {
+  command.add_option("--seconds", seconds, "How long to keep running it (default: 1)")
       ->check(CLI::Range(0.0, 86400.0))
       ->option_text("S");
+}
+
+void AddBenchCommand(CLI::App& app, Request& request) {
+  CLI::App& bench = AddProgramCommand(app, request, "bench", "Measure a program's compile time, run time and memory");
+  AddInputOptions(bench, request.inputs);
+  AddSecondsOption(bench, request.seconds);
   bench.add_flag("--json", request.json, "Print one JSON object");
   bench.add_flag("--profile", request.options.profile, "Add a line for each kernel");
+  bench.add_option("--trace", request.trace_file, "Profile, and write the timeline of one run for Perfetto")
+      ->option_text("FILE");
   bench.footer(
       "Examples:\n"
       "  ingot bench model.mlir --random-inputs --profile\n"
       "  ingot bench model.mlir inputs.npz --threads 1 --seconds 5 --json");
+}
 
-  AddCompileCommand(app, request);
+void AddReportCommand(CLI::App& app, Request& request) {
+  CLI::App& report =
+      AddProgramCommand(app, request, "report", "Write a web page on a program's kernels, fusion and memory");
+  report.add_option("-o,--output", request.output, "The page (default: report.html)")->option_text("FILE");
+  report.preparse_callback([&](size_t) { request.output = "report.html"; });
+  AddInputOptions(report, request.inputs);
+  AddSecondsOption(report, request.seconds);
+  report.add_flag("!--no-run", request.runs, "Only compile it, and leave out the times");
+  report.footer(
+      "With no INPUT, all the inputs are made up.\n\n"
+      "Examples:\n"
+      "  ingot report model.mlir -o report.html\n"
+      "  ingot report model.mlir inputs.npz --threads 1 -o report.html");
+}
 
+void AddShowCommand(CLI::App& app, Request& request) {
   CLI::App& show = AddProgramCommand(app, request, "show", "Print a program at one stage of its compilation");
   show.add_option("--stage", request.stage, "graph (the default), optimized, memory, kernels, llvm or asm")
       ->check(CLI::IsMember(StageNames()))
       ->option_text("STAGE");
+  show.add_flag("--dot", request.dot, "Print it as a picture, in Graphviz's language");
+  show.callback([&] {
+    if (request.dot && (request.stage == "llvm" || request.stage == "asm"))
+      throw CLI::ValidationError("--dot", "it draws the stages graph, optimized, memory and kernels");
+  });
   AddTargetOption(show, request.options);
   show.footer(
       "Examples:\n"
       "  ingot show model.mlir --stage optimized\n"
-      "  ingot show model.mlir --stage asm --cpu haswell");
+      "  ingot show model.mlir --stage asm --cpu haswell\n"
+      "  ingot show model.mlir --stage kernels --dot | dot -Tsvg > kernels.svg");
+}
+
+void AddCommands(CLI::App& app, Request& request, std::string& shell) {
+  AddRunCommand(app, request);
+  AddBenchCommand(app, request);
+  AddReportCommand(app, request);
+  AddCompileCommand(app, request);
+  AddShowCommand(app, request);
 
   CLI::App& check = *app.add_subcommand("check", "Run self-checking StableHLO programs");
   check.add_option("FILE", request.files, "Programs with check.expect_* operations")->required()->option_text("...");
   AddBackendOptions(check, request.options);
   check.footer("Example:\n  ingot check stablehlo/testdata/*.mlir");
 
-  for (CLI::App* command : {&run, &bench, &check}) {
-    command->add_option("--remote", request.remote, "Compile and run on that 'ingot serve' (default: INGOT_REMOTE)")
+  for (const char* command : {"run", "bench", "check"}) {
+    app.get_subcommand(command)
+        ->add_option("--remote", request.remote, "Compile and run on that 'ingot serve' (default: INGOT_REMOTE)")
         ->envname("INGOT_REMOTE")
         ->option_text("HOST:PORT");
   }
 
   app.add_subcommand("serve", "Compile and run programs for other processes or machines");
   app.add_subcommand("devices", "List the back ends and their devices")->footer("");
+  CLI::App& completion =
+      *app.add_subcommand("completion", "Print the script that completes ingot's arguments in a shell");
+  completion.add_option("SHELL", shell, "bash, fish or zsh")
+      ->required()
+      ->check(CLI::IsMember(ChoicesFor("SHELL")))
+      ->option_text(" ");
+  completion.footer("Example:\n  source <(ingot completion bash)");
 }
 
 // In reverse, as CLI11 takes them. It would split "[1,2]" into two arguments, so such a literal gets braces.
@@ -134,18 +211,29 @@ std::vector<std::string> Arguments(int count, char** words) {
 }
 
 ExitStatus Main(int count, char** words) {
-  if (count > 1 && words[1] == std::string_view("serve")) BecomeServer(count, words);
+  const bool completes = count > 1 && words[1] == kCompleteCommand;
+  const int command_word = completes ? 2 : 1;
+  if (count > command_word + (completes ? 1 : 0) && words[command_word] == std::string_view("serve")) {
+    if (completes) std::swap(words[1], words[2]);
+    BecomeServer(count, words);
+  }
+  backends::RegisterBuiltins();
   Request request{.options = Options::FromEnvironment()};
+  std::string shell;
   CLI::App app("Ingot compiles linear algebra (StableHLO or HLO) to native code.", "ingot");
   app.set_version_flag("--version", "ingot " INGOT_VERSION);
   app.require_subcommand(0, 1);
-  AddCommands(app, request);
+  AddCommands(app, request, shell);
   app.footer(
       "Examples:\n"
-      "  ingot run examples/classifier.mlir --random-inputs\n"
-      "  ingot bench examples/classifier.mlir --random-inputs --profile\n"
+      "  ingot run model.mlir inputs.npz\n"
+      "  ingot bench model.mlir --random-inputs --profile\n"
       "  ingot run --help\n\n"
       "Exit status: 0 done, 1 bad input or a failed check, 2 wrong usage.");
+  if (completes) {
+    PrintCompletions(app, {words + 2, words + count}, ChoicesFor);
+    return kDone;
+  }
   try {
     app.parse(Arguments(count, words));
   } catch (const CLI::ParseError& error) {
@@ -155,17 +243,18 @@ ExitStatus Main(int count, char** words) {
     std::fputs(app.help().c_str(), stderr);
     return kWrongUsage;
   }
-  backends::RegisterBuiltins();
   if (!request.remote.empty()) {
     const CLI::App& command = *app.get_subcommands().front();
     request.names_backend = command.count("--backend") > 0;
     if (command.count("--threads") > 0) std::fputs("ingot: the server chooses the threads, not --threads\n", stderr);
   }
-  // These two are about the compiler, so they always compile.
-  if (app.got_subcommand("check") || app.got_subcommand("bench")) request.options.cache_folder.clear();
+  // The other commands are about the compiler, so they always compile.
+  if (!app.got_subcommand("run") && !app.got_subcommand("compile")) request.options.cache_folder.clear();
   if (app.got_subcommand("check")) return Check(request) ? kDone : kFailed;
   if (app.got_subcommand("run")) Run(request);
   if (app.got_subcommand("bench")) Bench(request);
+  if (app.got_subcommand("report")) Report(request);
+  if (app.got_subcommand("completion")) std::fputs(CompletionScripts().at(shell), stdout);
   if (app.got_subcommand("compile")) Compile(request);
   if (app.got_subcommand("show")) Show(request);
   if (app.got_subcommand("devices")) Devices();

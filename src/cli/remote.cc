@@ -23,7 +23,7 @@ T Checked(StatusOr<T> result) {
 std::unique_ptr<Client> Connect(const Request& request) {
   if (request.remote.empty()) return nullptr;
   if (request.verify || request.options.profile || !request.options.cpu.empty())
-    Unsupported("--verify, --profile and --cpu need the program to run here, and not at {}", request.remote);
+    Unsupported("--verify, --profile, --trace and --cpu need the program to run here, and not at {}", request.remote);
   return Checked(Client::Create({.backend = request.names_backend ? request.options.backend : "",
                                  .fast_math = request.options.fast_math,
                                  .remote = request.remote}));

@@ -23,13 +23,11 @@ ir::GraphPtr Returning(const ir::Graph& graph, ir::Values nodes) {
   ir::Builder b(graph.name());
   ir::Values copies;
   for (const ir::Value node : graph.nodes()) {
-    ir::Values operands = node->operands;
-    for (ir::Value& operand : operands) operand = copies[operand->id];
+    ir::Values operands = Mapped(node->operands, copies);
     b.set_location(node->location);
     copies.push_back(b.Emit(node->op, std::move(operands), node->attributes, node->regions));
   }
-  for (ir::Value& node : nodes) node = copies[node->id];
-  return b.Finish(b.Tuple(std::move(nodes)));
+  return b.Finish(b.Tuple(Mapped(std::move(nodes), copies)));
 }
 
 // For each node, whether it has only one right value.

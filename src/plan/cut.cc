@@ -55,11 +55,12 @@ int64 AddedInputs(const ir::Node& node) {
 
 class Cutter {
  public:
-  Cutter(GraphPlan& plan, std::vector<bool> forced, const kernel::Target& target)
+  Cutter(GraphPlan& plan, std::vector<Reason> forced, const kernel::Target& target)
       : plan_(plan), target_(target), nodes_(plan.graph->nodes()), forced_(std::move(forced)) {}
 
   std::vector<Stage> Run() {
     plan_.stored.assign(nodes_.size(), false);
+    plan_.refusals.clear();
     plan_.used_whole.assign(plan_.arrays.size(), false);
     sites_.resize(nodes_.size());
     FindWholeUses();
@@ -70,15 +71,15 @@ class Cutter {
   }
 
  private:
-  void UseWhole(Value value) {
+  void UseWhole(Value value, Reason reason) {
     for (int array : plan_.arrays.AllOf(value)) {
       plan_.used_whole[array] = true;
-      forced_[plan_.arrays.ProducerOf(array)->id] = true;
+      forced_[plan_.arrays.ProducerOf(array)->id] = reason;
     }
   }
 
   void FindWholeUses() {
-    UseWhole(plan_.graph->root());
+    UseWhole(plan_.graph->root(), "it is a result");
     std::vector<bool> updated(plan_.arrays.size());
     for (Value node : nodes_) {
       const bool updates = node->op == Op::kDynamicUpdateSlice || node->op == Op::kScatter;
@@ -86,15 +87,16 @@ class Cutter {
                              node->op == Op::kBarrier;
       const size_t count = takes_all ? node->operands.size() : updates ? plan_.arrays.AllOf(node).size() : 0;
       for (size_t i = 0; i < count; ++i) {
-        UseWhole(node->operands[i]);
+        UseWhole(node->operands[i],
+                 updates ? "it is updated in place" : "a loop, a branch, a host call or a barrier takes it whole");
         if (updates) updated[plan_.arrays.Of(node->operands[i])] = true;
       }
     }
-    // A small piece of an array that is updated in place is taken out first. Read later, it would cost a whole copy.
+    // Read after the update, a small piece would cost a copy of the whole array.
     for (Value node : nodes_) {
       const bool takes_piece = node->op == Op::kSlice || node->op == Op::kDynamicSlice || node->op == Op::kGather;
       if (takes_piece && updated[plan_.arrays.Of(node->operands[0])] && 4 * node->size() <= node->operands[0]->size()) {
-        forced_[node->id] = true;
+        forced_[node->id] = "it is taken out of an array before that is updated in place";
       }
     }
   }
@@ -115,7 +117,7 @@ class Cutter {
         const Value x = node->operands[i];
         if ((i > 0 && x == node->operands[i - 1]) || IsGenerated(*x)) continue;
         const int64 own = recompute_cost_[x->id];
-        const bool loaded = !kernel::IsFusible(*x) || forced_[x->id] || (own > kCheap && users[x->id] > 1);
+        const bool loaded = !kernel::IsFusible(*x) || forced_[x->id] != nullptr || (own > kCheap && users[x->id] > 1);
         if (2 * x->size() > node->size() || node->op != Op::kBroadcast) cost += loaded ? kLoadCost : own;
       }
       recompute_cost_[node->id] = std::min(cost, kMaxStageCost);
@@ -154,33 +156,47 @@ class Cutter {
     return dims[source] > kernel::kMaxShuffledVectors && RowMajorStrides(dims)[source] > kernel::kMaxShuffledVectors;
   }
 
-  bool ShouldStore(Value node, const std::vector<Site>& sites) const {
-    if (node->op == Op::kReshape || (node->op == Op::kConstant && node->rank() == 0)) return false;
-    if (forced_[node->id] || !kernel::IsFusible(*node)) return true;
-    if (node->op == Op::kIota || (node->op == Op::kBroadcast && IsGenerated(*node->operands[0]))) return false;
+  Reason ObjectionAt(Value node, const Site& site) const {
+    const Stage& stage = stages_[site.stage];
+    const bool is_view = kernel::IsView(node->op);
+    // Views get some slack, so that a full stage is cut at a small array rather than at its broadcast.
+    const bool is_full =
+        stage.nodes >= kMaxStageNodes * (is_view ? 2 : 1) || (!is_view && stage.cost >= kMaxStageCost) ||
+        (stage.kind == StageKind::kButterfly && !is_view && stage.nodes * stage.domain[1] >= kMaxStageNodes);
+    if (is_full) return "its reader's loop has reached the limit on size, which bounds compile time";
+    if (kernel::IsTooComplex(site.index)) return "its reader indexes it through too many reshapes and transposes";
+    if (const int64 added = AddedInputs(*node); added > 0 && stage.inputs + added > target_.max_arrays)
+      return "its reader would take more arrays than the device allows a kernel";
+    if (site.freedom == Freedom::kInPlace && !kernel::IsReadInPlace(node->op))
+      return "a contraction or a sort reads each of its elements many times";
+    if (site.freedom == Freedom::kPacking && !kernel::IsReadWhilePacking(node->op))
+      return "a contraction packs it, and packing only moves, pads and converts";
+    if (site.freedom == Freedom::kPacking && node->op == Op::kPad &&
+        stage.points() < kMinRowsToPad * stage.members[0]->operands[1]->size())
+      return "padding while packing copies each window, which only many rows repay";
+    if (IsTransposedForDearLoop(node, site)) return "it is read transposed, which is fast only in a loop of its own";
+    return nullptr;
+  }
+
+  Reason ReasonToStore(Value node, const std::vector<Site>& sites) const {
+    if (node->op == Op::kReshape || (node->op == Op::kConstant && node->rank() == 0)) return nullptr;
+    if (!kernel::IsFusible(*node)) return "it needs a loop of its own, and cannot be computed an element at a time";
+    if (forced_[node->id] != nullptr) return forced_[node->id];
+    if (node->op == Op::kIota || (node->op == Op::kBroadcast && IsGenerated(*node->operands[0]))) return nullptr;
     const bool is_view = kernel::IsView(node->op);
     double evaluations = 0;
     for (const Site& site : sites) {
-      const Stage& stage = stages_[site.stage];
-      // Views get some slack, so that a full stage is cut at a small array rather than at its broadcast.
-      if (stage.kind == StageKind::kButterfly && !is_view && stage.nodes * stage.domain[1] >= kMaxStageNodes)
-        return true;
-      if (stage.nodes >= kMaxStageNodes * (is_view ? 2 : 1) || (!is_view && stage.cost >= kMaxStageCost)) return true;
-      if (kernel::IsTooComplex(site.index)) return true;
-      if (const int64 added = AddedInputs(*node); added > 0 && stage.inputs + added > target_.max_arrays) return true;
-      if (site.freedom == Freedom::kInPlace && !kernel::IsReadInPlace(node->op)) return true;
-      if (site.freedom == Freedom::kPacking && !kernel::IsReadWhilePacking(node->op)) return true;
-      // Packing copies each window, which only many rows repay.
-      if (site.freedom == Freedom::kPacking && node->op == Op::kPad &&
-          stage.points() < kMinRowsToPad * stage.members[0]->operands[1]->size())
-        return true;
-      if (IsTransposedForDearLoop(node, site)) return true;
+      if (const Reason objection = ObjectionAt(node, site)) return objection;
       if (!is_view && site.freedom == Freedom::kAny) evaluations += Evaluations(node, site);
     }
-    if (is_view || sites.empty()) return false;
-    if (sites.size() > kMaxSites || (node->op == Op::kConcatenate && node->operands.size() > kMaxFusedParts))
-      return true;
-    return evaluations > 1.001 * static_cast<double>(node->size()) && recompute_cost_[node->id] > kCheap;
+    if (is_view || sites.empty()) return nullptr;
+    if (sites.size() > kMaxSites) return "too many places read it";
+    if (node->op == Op::kConcatenate && node->operands.size() > kMaxFusedParts)
+      return "each of its many parts would need a copy of its reader's loop";
+    const bool is_repeated = evaluations > 1.001 * static_cast<double>(node->size());
+    return is_repeated && recompute_cost_[node->id] > kCheap
+               ? "its elements are read more than once, and cost more to compute again than to load"
+               : nullptr;
   }
 
   static std::vector<Site> Distinct(Value node, std::vector<Site> sites) {
@@ -205,11 +221,13 @@ class Cutter {
 
   void Visit(Value node) {
     const std::vector<Site> sites = Distinct(node, std::move(sites_[node->id]));
-    if (!ShouldStore(node, sites)) {
+    const Reason reason = ReasonToStore(node, sites);
+    if (reason == nullptr) {
       for (const Site& site : sites) Compute(node, site);
       return;
     }
     plan_.stored[node->id] = true;
+    plan_.refusals.push_back({Refusal::Form::kRecomputing, node, nullptr, reason});
     for (const Site& site : sites) {
       stages_[site.stage].reads.push_back(AccessOf(plan_.arrays.Of(node), {node, site.index}));
       Charge(stages_[site.stage], node->type(), 1);
@@ -346,7 +364,7 @@ class Cutter {
   GraphPlan& plan_;
   const kernel::Target& target_;
   const ir::Values& nodes_;
-  std::vector<bool> forced_;  // by node: to be stored whatever it costs
+  std::vector<Reason> forced_;  // by node: to be stored whatever it costs
   Dims recompute_cost_;
   std::vector<std::vector<Site>> sites_;
   std::vector<Stage> stages_;
@@ -355,7 +373,7 @@ class Cutter {
 }  // namespace
 
 std::vector<Stage> CutIntoStages(GraphPlan& plan, const kernel::Target& target) {
-  std::vector<bool> forced(plan.graph->nodes().size());
+  std::vector<Reason> forced(plan.graph->nodes().size());
   std::vector<Stage> stages = Cutter(plan, forced, target).Run();
   // An update computed from other parts of the array that it goes into must be finished before it is written.
   bool again = false;
@@ -366,7 +384,8 @@ std::vector<Stage> CutIntoStages(GraphPlan& plan, const kernel::Target& target) 
       return read.array == base && read.offset != stage.writes[0].offset;
     };
     if (std::ranges::none_of(stage.reads, conflicts)) continue;
-    forced[plan.arrays.ProducerOf(plan.arrays.Of(stage.members[0]->operands[1]))->id] = true;
+    forced[plan.arrays.ProducerOf(plan.arrays.Of(stage.members[0]->operands[1]))->id] =
+        "it is computed from the array that it is written into";
     again = true;
   }
   return again ? Cutter(plan, std::move(forced), target).Run() : std::move(stages);

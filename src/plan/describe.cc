@@ -50,7 +50,8 @@ void DescribeSteps(const ProgramPlan& plan, const std::vector<Step>& steps, cons
     out += step.kind == Step::Kind::kCopy ? fmt::format("copy {} bytes", plan.buffers[step.buffers[0]].bytes)
                                           : std::string(ir::InfoOf(step.node->op).name);
     for (int number : step.buffers) out += " " + Describe(plan.buffers[number], number);
-    out += fmt::format("  {}\n", step.node->location.ToString());
+    out += fmt::format("  {}{}\n", step.node->location.ToString(),
+                       step.reason != nullptr ? fmt::format(" ({})", step.reason) : "");
     for (const std::vector<Step>& block : step.blocks) {
       out += indent + "{\n";
       DescribeSteps(plan, block, indent + "  ", out);

@@ -19,8 +19,8 @@ inline constexpr int64 kMaxStageCost = 1500;
 // Fills in `stored` and `used_whole`, and gives a stage for each stored node, in graph order.
 std::vector<Stage> CutIntoStages(GraphPlan& plan, const kernel::Target& target);
 // Joins stages that can share a loop nest, and drops the writes that nothing reads any more.
-std::vector<Stage> MergeLoops(const GraphPlan& plan, std::vector<Stage> stages, const kernel::Target& target);
-std::vector<Kernel> FormPipelines(const GraphPlan& plan, std::vector<Stage> stages, const kernel::Target& target);
+std::vector<Stage> MergeLoops(GraphPlan& plan, std::vector<Stage> stages, const kernel::Target& target);
+std::vector<Kernel> FormPipelines(GraphPlan& plan, std::vector<Stage> stages, const kernel::Target& target);
 // The kernels are given in a valid order.
 std::vector<Kernel> OrderKernels(const GraphPlan& plan, std::vector<Kernel> kernels);
 

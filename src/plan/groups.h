@@ -7,6 +7,9 @@
 
 namespace ingot::plan {
 
+// Why Groups::Merge fails.
+inline constexpr const char* kWorkLiesBetween = "other work must run between them, or too much might to check";
+
 class Groups {
  public:
   // `before[i]` lists the nodes that node i depends on; all are below i.

@@ -145,6 +145,8 @@ std::vector<int> Lifetimes::Place(ProgramPlan& plan) {
     }
     if (buffer.space == Space::kArena && !escapes && buffer.bytes <= kMaxLocalBytes) buffer.space = Space::kLocal;
     if (buffer.space != Space::kArena) block.bytes = 0;
+    buffer.first = block.first;
+    buffer.last = block.last;
     plan.buffers.push_back(buffer);
     blocks.push_back(block);
   }

@@ -25,12 +25,6 @@ bool Refines(ArraySlice<int64> fine, ArraySlice<int64> coarse) {
   return Product(fine) == Product(coarse);
 }
 
-// The dimensions that a stage's maps range over.
-ArraySlice<int64> MapDomain(const Stage& stage) {
-  return std::span(stage.domain)
-      .first(stage.domain.size() - (stage.kind == StageKind::kContraction ? stage.reduced.size() : 0));
-}
-
 const Access* WriteOf(const Stage& stage, int array) {
   const auto found = std::ranges::find(stage.writes, array, &Access::array);
   return found == stage.writes.end() ? nullptr : &*found;
@@ -38,7 +32,7 @@ const Access* WriteOf(const Stage& stage, int array) {
 
 // Whether everything that `reader` takes from `writer` is at hand at the same point of a shared loop.
 bool ReadsOnlyWhatIsAtHand(const Stage& reader, const Stage& writer) {
-  const kernel::Index here = kernel::RowMajorOffset(kernel::AxisSymbols(MapDomain(reader)), MapDomain(reader));
+  const kernel::Index here = kernel::RowMajorOffset(kernel::AxisSymbols(reader.map_domain()), reader.map_domain());
   return std::ranges::all_of(reader.reads, [&](const Access& read) {
     const Access* write = WriteOf(writer, read.array);
     if (write == nullptr) return true;
@@ -48,36 +42,49 @@ bool ReadsOnlyWhatIsAtHand(const Stage& reader, const Stage& writer) {
   });
 }
 
-// Which of the two keeps its domain, or null if they cannot share a loop.
-const Stage* HostOf(const Stage& a, const Stage& b, const kernel::Target& target) {
+// Which of two stages keeps its domain in a shared loop, or why they cannot share one.
+struct Hosting {
+  const Stage* host = nullptr;
+  Reason objection = nullptr;
+};
+
+Hosting HostIf(bool allowed, const Stage* host, Reason objection) { return {host, allowed ? nullptr : objection}; }
+
+Hosting HostOf(const Stage& a, const Stage& b, const kernel::Target& target) {
+  constexpr Reason kTooManyArrays = "one loop would touch too many arrays";
   const size_t accesses = a.reads.size() + a.writes.size() + b.reads.size() + b.writes.size();
-  if (std::cmp_greater(accesses, target.max_arrays)) return nullptr;
-  if (a.nodes + b.nodes > kMaxStageNodes || a.cost + b.cost > kMaxStageCost) return nullptr;
+  if (std::cmp_greater(accesses, target.max_arrays)) return {.objection = kTooManyArrays};
+  if (a.nodes + b.nodes > kMaxStageNodes || a.cost + b.cost > kMaxStageCost)
+    return {.objection = "one loop would pass the limit on size, which bounds compile time"};
   if (a.kind == StageKind::kUnrolled && b.kind == StageKind::kUnrolled)
-    return accesses <= kMaxUnrolledAccesses ? &a : nullptr;
-  if (a.reads.size() + b.reads.size() > kMaxLoopAccesses) return nullptr;
+    return HostIf(accesses <= kMaxUnrolledAccesses, &a, kTooManyArrays);
+  if (a.reads.size() + b.reads.size() > kMaxLoopAccesses) return {.objection = kTooManyArrays};
   if (a.kind == StageKind::kReduce && b.kind == StageKind::kReduce) {
-    return a.domain == b.domain && a.reduced == b.reduced && accesses <= kMaxLoopAccesses ? &a : nullptr;
+    if (a.domain != b.domain || a.reduced != b.reduced) return {.objection = "they reduce different shapes or axes"};
+    return HostIf(accesses <= kMaxLoopAccesses, &a, kTooManyArrays);
   }
+  Reason objection = "only element-wise work can join a loop, and only that of a map, a reduction or a contraction";
   for (const auto& [host, guest] : {std::pair(&a, &b), std::pair(&b, &a)}) {
     const bool hosts =
         host->kind == StageKind::kMap || host->kind == StageKind::kReduce || host->kind == StageKind::kContraction;
-    if (!hosts || guest->kind != StageKind::kMap || !Refines(MapDomain(*host), guest->domain)) continue;
-    if (host->kind != StageKind::kContraction) return host;
-    // A contraction's tiles dictate the loop, so its guests must suit any order.
+    if (!hosts || guest->kind != StageKind::kMap) continue;
+    objection = "they loop over different shapes";
+    if (!Refines(host->map_domain(), guest->domain)) continue;
+    if (host->kind != StageKind::kContraction) return {host};
     const auto last = std::ssize(guest->domain) - 1;
     const bool contiguous = std::ranges::all_of(
         guest->reads, [&](const Access& read) { return !read.offset.Uses(last) || read.offset.StrideOf(last) == 1; });
     const bool follows =
         std::ranges::any_of(guest->reads, [&](const Access& read) { return WriteOf(*host, read.array) != nullptr; });
-    return contiguous && follows ? host : nullptr;
+    return HostIf(contiguous && follows, host,
+                  "a contraction's tiles dictate its loop, so only work that reads its result in order can join");
   }
-  return nullptr;
+  return {.objection = objection};
 }
 
 void MoveInto(Stage& host, Stage guest) {
   if (host.kind != StageKind::kUnrolled && host.domain != guest.domain) {
-    const Indices point = kernel::Reshaped(kernel::AxisSymbols(MapDomain(host)), MapDomain(host), guest.domain);
+    const Indices point = kernel::Reshaped(kernel::AxisSymbols(host.map_domain()), host.map_domain(), guest.domain);
     for (auto* accesses : {&guest.reads, &guest.writes}) {
       for (Access& access : *accesses) {
         for (kernel::Index& component : access.element.index) component = component.Substitute(point);
@@ -126,7 +133,7 @@ void DropUnreadWrites(const GraphPlan& plan, std::vector<Stage>& stages) {
 
 }  // namespace
 
-std::vector<Stage> MergeLoops(const GraphPlan& plan, std::vector<Stage> stages, const kernel::Target& target) {
+std::vector<Stage> MergeLoops(GraphPlan& plan, std::vector<Stage> stages, const kernel::Target& target) {
   Groups groups = Dependencies(plan, stages);
   const std::vector<int> writers = Writers(plan, stages);
   std::vector<int> last_reader(plan.arrays.size(), -1);
@@ -149,9 +156,12 @@ std::vector<Stage> MergeLoops(const GraphPlan& plan, std::vector<Stage> stages, 
       candidate = groups.Find(candidate);
       if (candidate == current) continue;
       Stage& other = stages[candidate];
-      const Stage* host = HostOf(other, stage, target);
-      if (host == nullptr || !ReadsOnlyWhatIsAtHand(stage, other) || !ReadsOnlyWhatIsAtHand(other, stage) ||
-          !groups.Merge(current, candidate)) {
+      auto [host, objection] = HostOf(other, stage, target);
+      if (objection == nullptr && !(ReadsOnlyWhatIsAtHand(stage, other) && ReadsOnlyWhatIsAtHand(other, stage)))
+        objection = "the reader needs elements that the same step of a shared loop would not have finished";
+      if (objection == nullptr && !groups.Merge(current, candidate)) objection = kWorkLiesBetween;
+      if (objection != nullptr) {
+        plan.refusals.push_back({Refusal::Form::kLoop, other.members[0], stage.members[0], objection});
         continue;
       }
       if (host == &other) std::swap(stage, other);

@@ -44,6 +44,12 @@ struct Pipeline {
   std::vector<Dims> halos;  // likewise
 };
 
+// A pipeline, or why there is none.
+struct Attempt {
+  Pipeline pipeline;
+  Reason objection = nullptr;
+};
+
 // A block near `wanted`. One that divides the axis saves a second copy of the code for the last step.
 int64 EvenBlock(int64 units, int64 smallest, int64 wanted) {
   constexpr int64 kLanes = 16;
@@ -61,7 +67,7 @@ int64 EvenBlock(int64 units, int64 smallest, int64 wanted) {
 
 class Former {
  public:
-  Former(const GraphPlan& plan, std::vector<Stage> stages, const kernel::Target& target)
+  Former(GraphPlan& plan, std::vector<Stage> stages, const kernel::Target& target)
       : plan_(plan),
         stages_(std::move(stages)),
         target_(target),
@@ -85,8 +91,15 @@ class Former {
         if (producer < 0) continue;
         producer = groups.Find(producer);
         if (producer == current) continue;
-        std::optional<Pipeline> joined = Join(pipelines[producer], pipelines[current]);
-        if (joined && WithBlocks(*joined) && groups.Merge(current, producer)) pipelines[current] = std::move(*joined);
+        auto [joined, objection] = Join(pipelines[producer], pipelines[current]);
+        if (objection == nullptr) objection = WithBlocks(joined).objection;
+        if (objection == nullptr && !groups.Merge(current, producer)) objection = kWorkLiesBetween;
+        if (objection == nullptr) {
+          pipelines[current] = std::move(joined);
+        } else {
+          plan_.refusals.push_back(
+              {Refusal::Form::kPipeline, stages_[producer].members[0], stages_[current].members[0], objection});
+        }
       }
     }
     std::vector<Kernel> kernels;
@@ -214,17 +227,19 @@ class Former {
     return largest;
   }
 
-  std::optional<Pipeline> Join(const Pipeline& a, const Pipeline& b) const {
-    if (a.axes.empty() || b.axes.empty() || a.stages.size() + b.stages.size() > kMaxStages) return std::nullopt;
+  Attempt Join(const Pipeline& a, const Pipeline& b) const {
+    if (a.axes.empty() || b.axes.empty()) return {.objection = "one of them cannot run a block of rows at a time"};
+    if (a.stages.size() + b.stages.size() > kMaxStages) return {.objection = "it would have too many stages"};
     const int64 a_points = LargestPoints(a);
     const int64 b_points = LargestPoints(b);
-    if (std::max(a_points, b_points) < StepSizesFor(target_, false, 0).min_points) return std::nullopt;
+    if (std::max(a_points, b_points) < StepSizesFor(target_, false, 0).min_points)
+      return {.objection = "arrays this small stay in cache without one"};
     int64 accesses = 0;
     for (int s : Joined(a.stages, b.stages)) accesses += std::ssize(stages_[s].reads) + std::ssize(stages_[s].writes);
-    if (accesses > target_.max_arrays) return std::nullopt;
+    if (accesses > target_.max_arrays) return {.objection = "it would take more arrays than the device allows"};
     const auto is_lone_contraction = [&](const Pipeline& p) { return p.stages.size() == 1 && Contracts(p); };
     if ((is_lone_contraction(a) || is_lone_contraction(b)) && BytesPassed(a, b) < kMinBytesBesideContraction)
-      return std::nullopt;
+      return {.objection = "a contraction runs better whole, and little passes between them"};
 
     const std::vector<Dims> none(a.stages.size() + b.stages.size());
     Pipeline joined{Joined(a.stages, b.stages), {}, none, none};
@@ -249,11 +264,12 @@ class Former {
         break;
       }
     }
+    if (joined.axes.empty()) return {.objection = "the reader takes from all over the array, not from a few rows"};
     // A small stage is not worth an axis of a large one, unless that leaves it enough whole rows.
     const size_t needed = 4 * a_points < b_points ? b.axes.size() : 4 * b_points < a_points ? a.axes.size() : 1;
     if (joined.axes.size() < needed && !keeps_outermost[a_points < b_points ? 1 : 0] && !Contracts(joined))
-      return std::nullopt;
-    return joined.axes.empty() ? std::nullopt : std::optional(std::move(joined));
+      return {.objection = "the smaller would cost the larger one of its parallel axes"};
+    return {std::move(joined)};
   }
 
   // The fewest units of the last axis that a step must take, or nothing if a contraction cannot be in a pipeline.
@@ -308,7 +324,7 @@ class Former {
   }
 
   // Keeps as many outer axes as it takes for a step's arrays to fit in cache, and sets the last one's block.
-  std::optional<Pipeline> WithBlocks(Pipeline pipeline) const {
+  Attempt WithBlocks(Pipeline pipeline) const {
     int64 bytes = std::max(PeakBytes(pipeline), LargestPoints(pipeline) * 4);
     const StepSizes sizes = StepSizesFor(target_, Contracts(pipeline), LargestPoints(pipeline));
     int64 steps = 1;
@@ -316,7 +332,7 @@ class Former {
       TiledAxis& axis = pipeline.axes[count - 1];
       bytes = CeilDiv(bytes, axis.units);
       const std::optional<int64> smallest = SmallestBlock(pipeline, count);
-      if (!smallest) return std::nullopt;
+      if (!smallest) return {.objection = "a contraction's packed operand would not stay in cache between steps"};
       const bool is_fine_enough = bytes <= sizes.wanted_bytes && steps * axis.units >= sizes.wanted_count;
       const bool overlaps =
           std::ranges::any_of(pipeline.halos, [&](const Dims& halos) { return halos[count - 1] > 0; });
@@ -327,18 +343,20 @@ class Former {
       const int64 block = EvenBlock(
           axis.units, *smallest, std::min(sizes.wanted_bytes / bytes, axis.units / CeilDiv(sizes.wanted_count, steps)));
       axis.block = block;
-      if (bytes * block > sizes.most_bytes || steps * CeilDiv(axis.units, block) < sizes.fewest) return std::nullopt;
+      if (bytes * block > sizes.most_bytes) break;
+      if (steps * CeilDiv(axis.units, block) < sizes.fewest)
+        return {.objection = "it would have too few steps to share among threads"};
       pipeline.axes.resize(count);
       for (Dims& axes : pipeline.stage_axes) axes.resize(count);
-      return pipeline;
+      return {std::move(pipeline)};
     }
-    return std::nullopt;
+    return {.objection = "even its smallest step would not fit in cache"};
   }
 
   Kernel Finish(Pipeline pipeline) {
     Kernel kernel;
     if (pipeline.stages.size() > 1) {
-      pipeline = WithBlocks(pipeline).value();
+      pipeline = WithBlocks(pipeline).pipeline;
       kernel.axes = pipeline.axes;
       for (size_t i = 0; i < pipeline.stages.size(); ++i) {
         stages_[pipeline.stages[i]].tiled_axes = pipeline.stage_axes[i];
@@ -363,7 +381,7 @@ class Former {
     kernel.tiles.emplace(array, Tile{std::move(dims), stages_[pipeline.stages[writer]].halo});
   }
 
-  const GraphPlan& plan_;
+  GraphPlan& plan_;
   std::vector<Stage> stages_;
   const kernel::Target& target_;
   const std::vector<int> writers_;
@@ -372,7 +390,7 @@ class Former {
 
 }  // namespace
 
-std::vector<Kernel> FormPipelines(const GraphPlan& plan, std::vector<Stage> stages, const kernel::Target& target) {
+std::vector<Kernel> FormPipelines(GraphPlan& plan, std::vector<Stage> stages, const kernel::Target& target) {
   return Former(plan, std::move(stages), target).Run();
 }
 

@@ -16,6 +16,18 @@ using Steps = std::vector<Step>;
 constexpr int64 kInlineBudget = 6000;
 constexpr int64 kMaxInlinedPoints = 16;
 
+// Why a copy is left, if it is.
+constexpr Reason kUpdatedArrayIsNeeded =
+    "an array is updated, but its old value is still needed or is not the program's to change";
+constexpr Reason kInitialStateIsNeeded =
+    "a loop changes a state whose initial value is still needed or is not the program's to change";
+constexpr Reason kStateMoves = "a state is given another state's value, or one from outside the loop";
+constexpr Reason kOldStateIsNeeded = "a state's next value is made while its old one is still being read";
+constexpr Reason kStateOutlivesLoop = "a state that the loop leaves unchanged is used under both names";
+constexpr Reason kBranchResult = "a branch's result cannot be made where the other branches put theirs";
+constexpr Reason kResultIsElsewhere =
+    "a result is an argument, a constant or another result, or its memory is still in use";
+
 class Planner {
  public:
   explicit Planner(const kernel::Target& target) : target_(target) {}
@@ -78,13 +90,14 @@ class Planner {
 
   void WishToShare(int source, int destination) { wishes_.push_back({source, destination, std::ssize(loops_)}); }
 
-  int Copy(int source, Steps& steps, ir::Value cause) {
+  int Copy(int source, Steps& steps, ir::Value cause, Reason reason) {
     ++now_;
     Use(source);
     const int destination = Define(lives_[source].buffer.bytes);
     origins_[destination].copied_from = source;
     WishToShare(source, destination);
-    steps.push_back({Step::Kind::kCopy, {destination, source}, cause});
+    steps.push_back(
+        {.kind = Step::Kind::kCopy, .time = now_, .buffers = {destination, source}, .node = cause, .reason = reason});
     return destination;
   }
 
@@ -172,11 +185,11 @@ class Planner {
     // A donated argument that moves to another result is saved first, since its own place may be written before that.
     for (size_t i = 0; i < slots.size(); ++i) {
       if (lives_[slots[i]].buffer.space == Space::kResult && slots[i] != donors[i])
-        slots[i] = Copy(slots[i], plan_.steps, root);
+        slots[i] = Copy(slots[i], plan_.steps, root, kResultIsElsewhere);
     }
     for (int64 i = 0; i < std::ssize(slots); ++i) {
       if (slots[i] == donors[i]) continue;
-      slots[i] = Copy(slots[i], plan_.steps, root);
+      slots[i] = Copy(slots[i], plan_.steps, root, kResultIsElsewhere);
       lives_[slots[i]].buffer = {Space::kResult, i, 0, lives_[slots[i]].buffer.bytes};
       if (donors[i] >= 0) same_.emplace_back(donors[i], slots[i]);
     }
@@ -188,11 +201,12 @@ class Planner {
                  const std::function<int(int)>& slot_of, Steps& steps) {
     ++now_;
     const Stage& first = kernel.stages[0];
-    Step step{Step::Kind::kKernel, {}, first.anchor(), &graph, &kernel};
+    Step step{Step::Kind::kKernel, now_, {}, first.anchor(), &graph, &kernel};
+    const bool is_plain =
+        first.kind == StageKind::kMap || first.kind == StageKind::kUpdate || first.kind == StageKind::kReduce;
     const bool is_small =
-        first.kind == StageKind::kUnrolled ||
-        (!loops_.empty() && first.points() <= kMaxInlinedPoints &&
-         (first.kind == StageKind::kMap || first.kind == StageKind::kUpdate || first.kind == StageKind::kReduce));
+        kernel.stages.size() == 1 &&
+        (first.kind == StageKind::kUnrolled || (is_plain && !loops_.empty() && first.points() <= kMaxInlinedPoints));
     // Outside loops a call costs nothing that matters, so half of the budget is kept for them.
     const int64 size = first.cost + std::ssize(kernel.arrays);
     step.inlined =
@@ -224,7 +238,11 @@ class Planner {
     }
     for (const auto& [base, result] : first.Ties(graph.arrays)) {
       WishToShare(slot_of(base), slot_of(result));
-      steps.push_back({Step::Kind::kCopy, {slot_of(result), slot_of(base)}, step.node});
+      steps.push_back({.kind = Step::Kind::kCopy,
+                       .time = now_,
+                       .buffers = {slot_of(result), slot_of(base)},
+                       .node = step.node,
+                       .reason = kUpdatedArrayIsNeeded});
     }
     steps.push_back(std::move(step));
   }
@@ -236,11 +254,11 @@ class Planner {
     const auto changes = [&](size_t i) { return next_values[i] != body->parameters()[i]; };
     std::vector<Input> states;
     for (size_t i = 0; i < operands.size(); ++i) {
-      states.push_back({changes(i) ? Copy(operands[i].slot, steps, node) : operands[i].slot});
+      states.push_back({changes(i) ? Copy(operands[i].slot, steps, node, kInitialStateIsNeeded) : operands[i].slot});
     }
-    Step step{Step::Kind::kWhile, {}, node};
-    step.blocks.resize(2);
     const int64 entered_at = ++now_;
+    Step step{Step::Kind::kWhile, entered_at, {}, node};
+    step.blocks.resize(2);
     loops_.push_back({++now_});
     // Each step of the loop has states of its own, which need not outlive it.
     for (size_t i = 0; i < states.size(); ++i) {
@@ -260,11 +278,11 @@ class Planner {
     std::vector<int> next = AddGraph(body, states, step.blocks[1]);
     // A state that moves to another place is saved first, since its old place may be written before it.
     for (size_t i = 0; i < next.size(); ++i) {
-      if (changes(i) && lives_[next[i]].first <= tested_at) next[i] = Copy(next[i], step.blocks[1], node);
+      if (changes(i) && lives_[next[i]].first <= tested_at) next[i] = Copy(next[i], step.blocks[1], node, kStateMoves);
     }
     for (size_t i = 0; i < next.size(); ++i) {
       if (!changes(i)) continue;
-      next[i] = Copy(next[i], step.blocks[1], next_values[i]);
+      next[i] = Copy(next[i], step.blocks[1], next_values[i], kOldStateIsNeeded);
       same_.emplace_back(states[i].slot, next[i]);
     }
     ++now_;
@@ -273,14 +291,13 @@ class Planner {
     loops_.pop_back();
     steps.push_back(std::move(step));
     for (size_t i = 0; i < next.size(); ++i) {
-      if (!changes(i) && is_read[i]) next[i] = Copy(next[i], steps, node);
+      if (!changes(i) && is_read[i]) next[i] = Copy(next[i], steps, node, kStateOutlivesLoop);
     }
     return next;
   }
 
   std::vector<int> AddConditional(ir::Value node, const std::vector<Input>& operands, Steps& steps) {
-    Step step{Step::Kind::kConditional, {operands[0].slot}, node};
-    ++now_;
+    Step step{Step::Kind::kConditional, ++now_, {operands[0].slot}, node};
     for (const Input& operand : operands) Use(operand.slot);
     std::vector<int> results;
     for (const ir::GraphPtr& branch : node->regions) {
@@ -300,7 +317,7 @@ class Planner {
         for (Input& argument : arguments) argument.owned = false;
       }
       std::vector<int> slots = AddGraph(branch, arguments, block);
-      for (int& slot : slots) slot = Copy(slot, block, node);
+      for (int& slot : slots) slot = Copy(slot, block, node, kBranchResult);
       ++now_;
       for (size_t i = 0; i < slots.size(); ++i) {
         Use(slots[i]);
@@ -313,8 +330,7 @@ class Planner {
   }
 
   std::vector<int> AddHostCall(ir::Value node, const std::vector<Input>& operands, Steps& steps) {
-    ++now_;
-    Step step{Step::Kind::kHostCall, {}, node};
+    Step step{Step::Kind::kHostCall, ++now_, {}, node};
     for (const Input& operand : operands) step.buffers.push_back(operand.slot);
     std::vector<int> results;
     for (const Shape& shape : Leaves(node->shape))

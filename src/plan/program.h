@@ -22,6 +22,8 @@ struct Buffer {
   int64 number = 0;  // of the argument or result
   int64 offset = 0;  // in the arena or among the constants
   int64 bytes = 0;
+  int64 first = 0;  // the times between which it is in use
+  int64 last = 0;
 };
 
 struct Step {
@@ -34,6 +36,7 @@ struct Step {
   };
 
   Kind kind;
+  int64 time;  // grows along the program written out in a line; only a copy may share another step's
   std::vector<int> buffers;
   ir::Value node = nullptr;
   const GraphPlan* graph = nullptr;
@@ -41,6 +44,7 @@ struct Step {
   bool inlined = false;  // so small that a call would cost more than its work
   std::vector<std::vector<Step>> blocks = {};
   std::vector<int> states = {};  // of a loop: the buffer of each
+  Reason reason = nullptr;       // for a copy
 };
 
 struct ProgramPlan {

@@ -38,8 +38,7 @@ ir::Value Stage::anchor() const {
 }
 
 kernel::Element Stage::MapElement(ir::Value member, const kernel::Indices& point) const {
-  const size_t rank = domain.size() - (kind == StageKind::kContraction ? reduced.size() : 0);
-  return {member, kernel::Reshaped(point, std::span(domain).first(rank), member->dims())};
+  return {member, kernel::Reshaped(point, map_domain(), member->dims())};
 }
 
 std::vector<std::pair<int, int>> Stage::Ties(const ArrayTable& arrays) const {

@@ -68,13 +68,17 @@ struct Stage {
   int64 halo = 0;             // how far along the last of them a step reaches past its own block
 
   int64 nodes = 0;                          // computed at each point
-  int64 inputs = 0;                         // at least the number of arrays that it touches
   int64 operations = 0;                     // the element-wise ones among them
   int64 cost = 0;                           // their instructions, roughly
   std::array<int64, 4> cost_by_width = {};  // the same, for elements of 1, 2, 4 and 8 bytes
+  int64 inputs = 0;                         // at least the number of arrays that it touches
   std::vector<ir::Op> ops;                  // for reports
 
   int64 points() const { return Product(domain); }
+  // The dimensions that its maps range over.
+  ArraySlice<int64> map_domain() const {
+    return std::span(domain).first(domain.size() - (kind == StageKind::kContraction ? reduced.size() : 0));
+  }
   // The member that decides the kind.
   ir::Value anchor() const;
   // The part of a point that the members other than reductions are indexed by.
@@ -108,6 +112,23 @@ struct Kernel {
   bool MayOverwrite(int input, int output, const ArrayTable& table) const;
 };
 
+// Why the planner did not do something, in words for the user. Null where nothing speaks against it.
+using Reason = const char*;
+
+// A form of fusion that was considered and turned down.
+struct Refusal {
+  enum class Form : std::uint8_t {
+    kRecomputing,  // computing `producer` wherever it is needed
+    kLoop,         // one loop nest for the stages of the two
+    kPipeline,
+  };
+
+  Form form;
+  ir::Value producer;
+  ir::Value consumer;  // null for kRecomputing
+  Reason reason;
+};
+
 // A graph without its regions, as kernels in the order in which they run.
 struct GraphPlan {
   explicit GraphPlan(ir::GraphPtr source) : graph(std::move(source)), arrays(*graph) {}
@@ -120,6 +141,7 @@ struct GraphPlan {
   std::vector<bool> stored;      // by node: whether it is a stage's member, a parameter or otherwise in memory
   std::vector<bool> used_whole;  // by array: whether it is a result, or the operand of something that cannot compute it
   std::vector<Kernel> kernels;
+  std::vector<Refusal> refusals;  // as they were made; a later attempt may have joined the two after all
 };
 
 }  // namespace ingot::plan

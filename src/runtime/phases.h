@@ -1,27 +1,49 @@
 // Times the phases of a compilation.
 #pragma once
 
+#include <atomic>
 #include <chrono>
-#include <utility>
-
-#include "runtime/backend.h"
+#include <string>
+#include <vector>
 
 namespace ingot::runtime {
 
 using Clock = std::chrono::steady_clock;
 
-inline double SecondsSince(Clock::time_point start) {
-  return std::chrono::duration<double>(Clock::now() - start).count();
-}
+inline double Seconds(Clock::duration time) { return std::chrono::duration<double>(time).count(); }
+inline double SecondsSince(Clock::time_point start) { return Seconds(Clock::now() - start); }
+
+struct PhaseTime {
+  std::string name;
+  double seconds = 0;
+};
 
 class PhaseTimer {
  public:
-  // Ends the phase that began with the timer, or when the last one ended.
-  void Finish(const char* name) { phases_.push_back({name, SecondsSince(std::exchange(start_, Clock::now()))}); }
-  const std::vector<PhaseTime>& phases() const { return phases_; }
+  PhaseTimer() = default;
+  PhaseTimer(const PhaseTimer&) = delete;
+  PhaseTimer& operator=(const PhaseTimer&) = delete;
+  ~PhaseTimer() { latest_ = ""; }
+
+  // Ends the phase before it.
+  void Begin(const char* name) {
+    if (!phases_.empty()) phases_.back().seconds = SecondsSince(start_);
+    start_ = Clock::now();
+    phases_.push_back({name});
+    latest_ = name;
+  }
+
+  std::vector<PhaseTime> Finish() {
+    phases_.back().seconds = SecondsSince(start_);
+    return std::move(phases_);
+  }
+
+  // The phase that a compilation in this process began last, or "" if that is over. For showing progress.
+  static const char* Latest() { return latest_; }
 
  private:
-  Clock::time_point start_ = Clock::now();
+  static inline std::atomic<const char*> latest_ = "";
+  Clock::time_point start_;
   std::vector<PhaseTime> phases_;
 };
 
