@@ -9,7 +9,7 @@
 #include <random>
 
 #include "base/error.h"
-#include "interpreter/special_functions.h"
+#include "interpreter/element.h"
 #include "kernel/floats.h"
 #include "kernel/math/bounds.h"
 #include "support/elementwise.h"
@@ -29,41 +29,6 @@ struct Settings {
   int64 stride = 1;
   std::vector<std::string> names;
 };
-
-long double Reference(Op op, long double x, long double y) {
-  switch (op) {
-    case Op::kRsqrt: return 1 / std::sqrt(x);
-    case Op::kLogistic: return 1 / (1 + std::exp(-x));
-    case Op::kCbrt: return std::cbrt(x);
-    case Op::kExp: return std::exp(x);
-    case Op::kExpm1: return std::expm1(x);
-    case Op::kLog: return std::log(x);
-    case Op::kLog1p: return std::log1p(x);
-    case Op::kTanh: return std::tanh(x);
-    case Op::kSin: return std::sin(x);
-    case Op::kCos: return std::cos(x);
-    case Op::kTan: return std::tan(x);
-    case Op::kAsin: return std::asin(x);
-    case Op::kAcos: return std::acos(x);
-    case Op::kAtan: return std::atan(x);
-    case Op::kSinh: return std::sinh(x);
-    case Op::kCosh: return std::cosh(x);
-    case Op::kAsinh: return std::asinh(x);
-    case Op::kAcosh: return std::acosh(x);
-    case Op::kAtanh: return std::atanh(x);
-    case Op::kErf: return std::erf(x);
-    case Op::kErfc: return std::erfc(x);
-    case Op::kLgamma: return std::lgamma(x);
-    case Op::kPow: return std::pow(x, y);
-    case Op::kAtan2: return std::atan2(x, y);
-    case Op::kErfInv: return interpreter::ErfInv(x);
-    case Op::kDigamma: return interpreter::Digamma(x);
-    case Op::kBesselI1e: return interpreter::BesselI1e(x);
-    case Op::kZeta: return interpreter::Zeta(x, y);
-    case Op::kPolygamma: return interpreter::Polygamma(x, y);
-    default: InternalError("a math function has no reference");
-  }
-}
 
 // In units of the last place of the exact value as an f32. Infinity counts as the number after the largest.
 Value ErrorOf(Value result, Value exact) {
@@ -128,8 +93,8 @@ double Sample(Op op, PrimitiveType type, const Settings& settings) {
   double worst = 0;
   for (int64 i = 0; i < ElementCount(results.shape()); ++i) {
     const long double got = std::clamp<long double>(ElementAsDouble(results, i), -top, top);
-    const long double wanted =
-        std::clamp(Reference(op, ElementAsDouble(arrays[0], i), ElementAsDouble(arrays[1], i)), -top, top);
+    const long double wanted = std::clamp(
+        interpreter::MathFunction(op, ElementAsDouble(arrays[0], i), ElementAsDouble(arrays[1], i)), -top, top);
     if (std::isnan(got) && std::isnan(wanted)) continue;
     const int exponent = std::clamp(std::ilogb(wanted), 1 - format.bias, format.bias);
     const auto error = static_cast<double>(std::ldexp(std::abs(got - wanted), format.mantissa_bits - exponent));

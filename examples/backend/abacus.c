@@ -20,12 +20,14 @@ typedef struct {
 static int op_of(const ingot_graph* graph, const ingot_node* node) {
   int op = 0;
   while (op < OP_COUNT && strcmp(node->op, op_names[op]) != 0) ++op;
-  if (op == BROADCAST && graph->nodes[node->operands[0]]->types->rank > 0) return OP_COUNT;
-  return op == TUPLE || (op < OP_COUNT && strcmp(node->types->element_type, "f32") == 0) ? op : OP_COUNT;
+  if (op == BROADCAST && graph->nodes[node->operands[0]]->types[0]->rank > 0) return OP_COUNT;
+  return op == TUPLE || (op < OP_COUNT && strcmp(node->types[0]->element_type, "f32") == 0) ? op : OP_COUNT;
 }
 
-static const char* compile(const ingot_graph* graph, void** result, int64_t* scratch_bytes) {
+static const char* compile(const ingot_graph* graph, const ingot_compile_options* options, void** result,
+                           int64_t* scratch_bytes) {
   static _Thread_local char refusal[400];
+  (void)options;
   program* compiled = malloc(sizeof(program) + graph->node_count * sizeof compiled->steps[0]);
   if (compiled == NULL) return "abacus is out of memory";
   compiled->graph = graph;
@@ -39,7 +41,7 @@ static const char* compile(const ingot_graph* graph, void** result, int64_t* scr
       free(compiled);
       return refusal;
     }
-    if (compiled->steps[n].op != TUPLE) *scratch_bytes += node->types->bytes;
+    if (compiled->steps[n].op != TUPLE) *scratch_bytes += node->types[0]->bytes;
   }
   *result = compiled;
   return NULL;
@@ -51,7 +53,7 @@ static const char* run(void* opaque, const void* const* arguments, void* const* 
   const ingot_graph* graph = compiled->graph;
   (void)host;
 #define VALUE(n) ((float*)scratch + compiled->steps[n].first)
-#define BYTES(n) (graph->nodes[n]->types->bytes)
+#define BYTES(n) (graph->nodes[n]->types[0]->bytes)
   for (int64_t i = 0; i < graph->parameter_count; ++i)
     memcpy(VALUE(graph->parameters[i]), arguments[i], BYTES(graph->parameters[i]));
   for (int64_t n = 0; n < graph->node_count; ++n) {

@@ -14,6 +14,7 @@ struct AheadOfTimeOptions {
   int threads = 0;          // the most that it will use; 0 for this machine's count, or 4 with a target
   bool fast_math = false;
   std::vector<std::string> weights = {};  // array files, whose arrays become constants in place of parameters
+  bool convert_weights = false;           // to their parameters' element types
   bool pool_header = false;               // also writes ingot_pool.h
 };
 

@@ -9,6 +9,7 @@
 extern "C" {
 #endif
 
+/* A later version may add fields at the end of each structure, and new ops and attributes. */
 #define INGOT_BACKEND_VERSION 1
 
 /* Arrays are dense and row-major. An element narrower than a byte takes a whole one. */
@@ -26,7 +27,7 @@ typedef struct ingot_node {
   const char* attributes; /* likewise: "dimensions={1}"; may be empty */
   const char* location;   /* in the user's source; may be empty */
   int64_t type_count;     /* 1, except for a tuple and for an op with several results */
-  const ingot_array_type* types;
+  const ingot_array_type* const* types;
   int64_t operand_count;
   const int64_t* operands; /* positions of earlier nodes */
   int64_t region_count;
@@ -44,6 +45,12 @@ struct ingot_graph {
   const int64_t* results; /* likewise */
 };
 
+/* What the user asked for. A back end may ignore any of it. */
+typedef struct ingot_compile_options {
+  int32_t threads;   /* 0 if the back end is to choose */
+  int32_t fast_math; /* whether it may contract multiplies and adds, and flush subnormals */
+} ingot_compile_options;
+
 /* What a running program may ask of Ingot, on the thread that started it. */
 typedef struct ingot_host ingot_host;
 struct ingot_host {
@@ -60,14 +67,14 @@ typedef struct ingot_backend {
   const char* device; /* a line for `ingot devices` */
 
   /* The graph stays valid until the program is destroyed. */
-  const char* (*compile)(const ingot_graph* graph, void** program, int64_t* scratch_bytes);
+  const char* (*compile)(const ingot_graph* graph, const ingot_compile_options* options, void** program,
+                         int64_t* scratch_bytes);
   /* One array for each parameter and each result; results overlap nothing. The work is complete on return. */
   const char* (*run)(void* program, const void* const* arguments, void* const* results, void* scratch,
                      ingot_host* host);
   void (*destroy)(void* program);
 
-  /* All NULL if arrays live in the host's memory. Otherwise the arrays and the scratch of `run` are these allocations.
-   */
+  /* All NULL if arrays live in the host's memory. Otherwise `run` is given these allocations. */
   void* (*allocate)(int64_t bytes); /* NULL if there is not that much */
   void (*release)(void* allocation);
   const char* (*write)(void* allocation, int64_t offset, const void* source, int64_t bytes);

@@ -32,7 +32,7 @@ class INGOT_API GlobalData {
 };
 
 struct ClientOptions {
-  std::string backend = {};  // "cpu" or "interpreter"; empty for INGOT_BACKEND, or else "cpu"
+  std::string backend = {};  // one that `ingot devices` lists, or a plugin's path; empty for INGOT_BACKEND, or "cpu"
   int threads = 0;           // 0 for INGOT_THREADS, or else what affinity and the cgroup's quota allow
   bool fast_math = false;    // allows contracting multiplies and adds, and flushing subnormals
   uint64 seed = 0;           // of the sequence of seeds that executions take

@@ -12,3 +12,4 @@
 #include "ingot/shape.h"
 #include "ingot/status.h"
 #include "ingot/types.h"
+#include "ingot/version.h"

@@ -5,8 +5,9 @@ TensorFlow, decorate a function with `ingot.tensorflow.function`.
 """
 
 import importlib
-from types import ModuleType
+from typing import Any
 
+from ingot import _library
 from ingot._export import export
 from ingot._library import IngotError
 from ingot._program import Program, compile
@@ -14,7 +15,9 @@ from ingot._program import Program, compile
 __all__ = ["IngotError", "Program", "compile", "export"]
 
 
-def __getattr__(name: str) -> ModuleType:
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return _library.load().ingot_version().decode()
     if name == "tensorflow":  # imported on first use, since it imports TensorFlow
         return importlib.import_module("ingot.tensorflow")
     raise AttributeError(f"module 'ingot' has no attribute {name!r}")

@@ -15,7 +15,7 @@ import numpy as np
 from ingot import _library
 
 TARGET = "ingot.python"
-LAPACK_PREFIX = "lapack "
+LAPACK_PREFIX = "lapack1 "  # with a version, since serialized executables hold it
 
 _callbacks: weakref.WeakValueDictionary[str, "Callback"] = weakref.WeakValueDictionary()
 # Each thread's last. Python forgets a native thread's threading.local as soon as the call returns.

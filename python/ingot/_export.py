@@ -45,6 +45,8 @@ def export(
     *example_args: Any,
     path: _Path,
     weights: _Path | Sequence[_Path] = (),
+    convert_weights: bool = False,
+    entry: str = "",
     target: str = "",
     cpu: str = "",
     threads: int = 0,
@@ -64,5 +66,6 @@ def export(
     program = source, ctypes.c_size_t(len(source)), os.fsencode(name)
     addresses = [None if value is None else value.ctypes.data for value in values]
     frozen = *_list(ctypes.c_char_p, files), *_list(ctypes.c_void_p, addresses)
-    settings = target.encode(), cpu.encode(), threads, int(fast_math), int(pool_header)
+    flags = int(fast_math), int(convert_weights), int(pool_header)
+    settings = entry.encode(), target.encode(), cpu.encode(), threads, *flags
     _library.check(native(*program, *frozen, os.fsencode(path), *settings))

@@ -28,7 +28,7 @@ def load() -> ctypes.CDLL:
     library.ingot_free.argtypes = [pointer]
     library.ingot_set_python_handler.argtypes = [PythonHandler]
     library.ingot_optimized_text.argtypes = [text, pointer]
-    library.ingot_optimized_text.restype = text
+    library.ingot_optimized_text.restype = library.ingot_version.restype = text
     library.ingot_compile.restype = library.ingot_arrays.restype = library.ingot_run.restype = text
     library.ingot_free.restype = library.ingot_set_python_handler.restype = None
     return library

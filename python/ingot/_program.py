@@ -34,17 +34,17 @@ def _pointers(arrays: list[Any]) -> Any:
 
 
 class Program:
-    """Call it with one array for each parameter. It returns an array, or a tuple if there are several.
+    """What `compile` gives. Call it with one array for each parameter; it returns an array, or a tuple of several.
 
     `parameters` and `results` list each array's (dtype, shape). Tuples in the program are flattened.
     """
 
-    def __init__(self, source: bytes, file_name: str, entry: str) -> None:
+    def __init__(self, *, _source: bytes, _file_name: str, _entry: str = "") -> None:
         library = _library.load()
         _callbacks.install()
         self._handle = ctypes.c_void_p()
-        names = os.fsencode(file_name), entry.encode()
-        _library.check(library.ingot_compile(source, len(source), *names, ctypes.byref(self._handle)))
+        names = os.fsencode(_file_name), _entry.encode()
+        _library.check(library.ingot_compile(_source, len(_source), *names, ctypes.byref(self._handle)))
         weakref.finalize(self, library.ingot_free, self._handle).atexit = False
         self.parameters = _parse_arrays(library.ingot_arrays(self._handle, 0))
         self.results = _parse_arrays(library.ingot_arrays(self._handle, 1))
@@ -61,9 +61,12 @@ class Program:
     def _checked(self, number: int, argument: Any) -> Any:
         """Python numbers and lists take the parameter's type, unless that drops a fraction. Arrays must have it."""
         dtype, shape = self.parameters[number]
-        array = np.asarray(argument)
-        if not hasattr(argument, "dtype") and (array.dtype.kind in "biu" or dtype.kind not in "biu"):
-            array = np.asarray(argument, dtype)
+        try:
+            array = np.asarray(argument)
+            if not hasattr(argument, "dtype") and (array.dtype.kind in "biu" or dtype.kind not in "biu"):
+                array = np.asarray(argument, dtype)
+        except (OverflowError, TypeError, ValueError) as error:
+            raise _library.IngotError(f"argument {number} is not a {dtype}{list(shape)}: {error}") from None
         if array.dtype != dtype or array.shape != shape:
             found, expected = f"{array.dtype}{list(array.shape)}", f"{dtype}{list(shape)}"
             raise _library.IngotError(f"argument {number} is {found}, expected {expected}")
@@ -73,7 +76,7 @@ class Program:
 def compile(program: str | bytes | os.PathLike[str], entry: str = "") -> Program:
     """Compiles StableHLO (text or bytecode) or HLO, given itself or by its path. Text has a "{"; a path has none."""
     if isinstance(program, bytes):
-        return Program(program, "<bytes>", entry)
+        return Program(_source=program, _file_name="<bytes>", _entry=entry)
     if isinstance(program, str) and "{" in program:
-        return Program(program.encode(), "<text>", entry)
-    return Program(Path(program).read_bytes(), os.fspath(program), entry)
+        return Program(_source=program.encode(), _file_name="<text>", _entry=entry)
+    return Program(_source=Path(program).read_bytes(), _file_name=os.fspath(program), _entry=entry)

@@ -35,7 +35,7 @@ class EntryBuilder {
     const int64 main = std::ranges::find(module_.names, cpu::kEntryName) - module_.names.begin();
     // With a dot, these cannot meet a name of the application's.
     for (std::string& name : module_.names) name.insert(0, interface_.name + ".");
-    const bool calls_host = !interface_.imports.empty();
+    const bool calls_host = !interface_.import_of_site.empty();
     data_ = std::ssize(module_.functions) + (program_.uses_threads ? 1 : 0) + (calls_host ? 1 : 0) + 1;
     if (program_.uses_threads) Serve(offsetof(Context, run_tasks), "run_tasks", RunTasks());
     if (calls_host) Serve(offsetof(Context, call_host), "call_host", CallHost());

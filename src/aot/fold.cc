@@ -31,8 +31,7 @@ class FoldChooser {
     Values copies(facts_.size());
     for (Value node : graph_.nodes()) {
       if (!facts_[node->id].is_constant) continue;
-      Values operands = node->operands;
-      for (Value& operand : operands) operand = copies[operand->id];
+      Values operands = Mapped(node->operands, copies);
       copies[node->id] = node->op == Op::kConstant
                              ? precomputation.Import(*node)
                              : precomputation.builder().Emit(node->op, operands, node->attributes, node->regions);

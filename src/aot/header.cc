@@ -8,7 +8,7 @@ namespace ingot::aot {
 namespace {
 
 constexpr std::string_view kPoolHeader =
-#include "pool_header.inc"
+#include "ingot_pool.h.inc"
     ;
 
 constexpr std::string_view kHeader = R"(/* {name}, compiled ahead of time by Ingot for {machine}.

@@ -1,6 +1,7 @@
 #include "aot/interface.h"
 
 #include "base/error.h"
+#include "formats/host_calls.h"
 
 namespace ingot::aot {
 namespace {
@@ -32,6 +33,7 @@ std::string Identifier(std::string_view text) {
 }
 
 void Interface::AddSite(const ir::HostCallSite& site) {
+  if (formats::DoesNothing(site)) return import_of_site.push_back(SIZE_MAX);
   const auto known = std::ranges::find(imports, site, &Import::site);
   import_of_site.push_back(known - imports.begin());
   if (known != imports.end()) return;

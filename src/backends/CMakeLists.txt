@@ -1,5 +1,3 @@
-option(INGOT_WITH_GPU "Build the cuda back end, and the opencl one if OpenCL's headers are found" ON)
-
 add_library(ingot_backends STATIC builtin.cc)
 add_subdirectory(cpu)
 add_subdirectory(interpreter)

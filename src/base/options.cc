@@ -26,16 +26,20 @@ std::string CacheFolder() {
 
 }  // namespace
 
+int CountFromEnvironment(const char* name, int fallback, int most) {
+  const std::string_view text = Variable(name);
+  if (text.empty()) return fallback;
+  int count = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
+  if (error != std::errc() || end != text.data() + text.size() || count < 1 || count > most)
+    Fail("{} is '{}', expected a number from 1 to {}", name, text, most);
+  return count;
+}
+
 Options Options::FromEnvironment() {
   Options options;
   if (const std::string_view backend = Variable("INGOT_BACKEND"); !backend.empty()) options.backend = backend;
-  if (const std::string_view text = Variable("INGOT_THREADS"); !text.empty()) {
-    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), options.threads);
-    if (error != std::errc() || end != text.data() + text.size() || options.threads < 1 ||
-        options.threads > kMaxThreads) {
-      Fail("INGOT_THREADS is '{}', expected a number from 1 to {}", text, kMaxThreads);
-    }
-  }
+  options.threads = CountFromEnvironment("INGOT_THREADS", 0, kMaxThreads);
   options.cache_folder = CacheFolder();
   options.dump_folder = Variable("INGOT_DUMP");
   return options;

@@ -21,4 +21,7 @@ struct Options {
   static Options FromEnvironment();
 };
 
+// Throws unless the variable is unset, or a whole number from 1 to `most`.
+int CountFromEnvironment(const char* name, int fallback, int most);
+
 }  // namespace ingot

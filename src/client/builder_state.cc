@@ -99,8 +99,7 @@ ir::GraphPtr BuilderState::Copy(const std::vector<bool>& kept, ir::Value root) c
   ir::Values copies(kept.size());
   for (ir::Value node : builder_->nodes()) {
     if (!kept[node->id]) continue;
-    ir::Values operands = node->operands;
-    for (ir::Value& operand : operands) operand = copies[operand->id];
+    ir::Values operands = Mapped(node->operands, copies);
     builder.set_location(node->location);
     copies[node->id] = builder.Emit(node->op, std::move(operands), node->attributes, node->regions);
   }

@@ -223,7 +223,8 @@ std::string OrVariable(const std::string& given, const char* variable) {
 ConnectionSettings SettingsOf(const ClientOptions& options) {
   constexpr int64 kMaxCertificateBytes = 16 << 20;
   constexpr double kLongestTimeout = 1e9;
-  ConnectionSettings settings{options.remote, options.backend, OrVariable(options.remote_token, "INGOT_REMOTE_TOKEN")};
+  ConnectionSettings settings{options.remote, OrVariable(options.backend, "INGOT_BACKEND"),
+                              OrVariable(options.remote_token, "INGOT_REMOTE_TOKEN")};
   if (!std::ranges::all_of(settings.token, [](char c) { return c > ' ' && c <= '~'; }))
     Fail("the token has a space or a character that is not printable ASCII");
   if (const std::string path = OrVariable(options.remote_ca_file, "INGOT_REMOTE_CA"); !path.empty()) {

@@ -12,7 +12,7 @@ foreach(architecture X86 AArch64 WebAssembly NVPTX)
   list(APPEND components ${architecture}CodeGen ${architecture}Desc ${architecture}Info)
 endforeach()
 llvm_map_components_to_libnames(llvm_libraries ${components})
-if(SKBUILD AND TARGET zstd::libzstd_shared AND TARGET zstd::libzstd_static)  # a wheel cannot count on the system's
+if(INGOT_PORTABLE AND TARGET zstd::libzstd_shared AND TARGET zstd::libzstd_static)
   get_target_property(archive zstd::libzstd_static LOCATION)
   set_target_properties(zstd::libzstd_shared PROPERTIES IMPORTED_LOCATION ${archive})
 endif()
@@ -24,5 +24,5 @@ target_link_options(ingot_codegen INTERFACE LINKER:--as-needed LINKER:--gc-secti
 target_compile_options(ingot_codegen PRIVATE -O1)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # GCC mistakes LLVM's own operator new for a mismatch.
-  set_property(SOURCE emit.cc PROPERTY COMPILE_OPTIONS -Wno-mismatched-new-delete)
+  target_compile_options(ingot_codegen PRIVATE -Wno-mismatched-new-delete)
 endif()

@@ -288,7 +288,6 @@ class Emitter {
       case Opcode::kScale: return Avx512(instruction, "mask.scalef", true, x);
       case Opcode::kExponent: return Avx512(instruction, "mask.getexp", true, x);
       case Opcode::kMantissa: return Avx512(instruction, "mask.getmant", true, x);
-      case Opcode::kReciprocalEstimate: return Avx512(instruction, "rcp14", false, x);
       case Opcode::kRsqrtEstimate: return Avx512(instruction, "rsqrt14", false, x);
       case Opcode::kSelect: return b_.CreateSelect(x[0], x[1], x[2]);
       case Opcode::kConvert:

@@ -1,5 +1,7 @@
 #include "formats/array_text.h"
 
+#include <fmt/format.h>
+
 #include <bit>
 #include <charconv>
 #include <cmath>
@@ -139,11 +141,7 @@ Layout ParseLayout(Scanner& in) {
   return layout;
 }
 
-std::string Commas(const Dims& values) {
-  std::string text;
-  for (const int64 value : values) text += fmt::format("{}{}", text.empty() ? "" : ",", value);
-  return text;
-}
+std::string Commas(const Dims& values) { return fmt::format("{}", fmt::join(values, ",")); }
 
 // Unlike ElementToString, this keeps the sign and the payload of a NaN.
 std::string PrintFloat(PrimitiveType type, const std::byte* source) {

@@ -82,7 +82,7 @@ Value SetDimensionSize(Value x, Value size, int64 dimension) {
 
 Value Dot(ir::Builder& b, Value lhs, Value rhs, const ir::DotSpec& spec) {
   if (lhs->type() == rhs->type()) return b.Emit(Op::kDot, {lhs, rhs}, spec);
-  const PrimitiveType type = IsNarrowFloat(spec.result_type) ? F32 : spec.result_type;
+  const PrimitiveType type = WorkingType(spec.result_type);
   return b.Emit(Op::kDot, {b.Convert(lhs, type), b.Convert(rhs, type)}, spec);
 }
 
@@ -96,7 +96,7 @@ Value Convolution(ir::Builder& b, Value lhs, Value rhs, ir::ConvolutionSpec spec
     spec.window[i].size = rhs->dims()[spec.kernel[i + 2]];
   }
   if (lhs->type() == rhs->type()) return b.Emit(Op::kConvolution, {lhs, rhs}, spec);
-  const PrimitiveType type = IsNarrowFloat(spec.result_type) ? F32 : spec.result_type;
+  const PrimitiveType type = WorkingType(spec.result_type);
   return b.Emit(Op::kConvolution, {b.Convert(lhs, type), b.Convert(rhs, type)}, spec);
 }
 
@@ -132,44 +132,6 @@ Values SortedPrefix(ir::Builder& b, const Values& operands, int64 dimension, int
   Values sorted = b.Unpack(b.Emit(Op::kSort, operands, dimension, {std::move(less)}), std::ssize(operands));
   for (Value& value : sorted) value = b.SliceInDim(value, dimension, 0, count);
   return sorted;
-}
-
-Value Infeed(ir::Builder& b, const Shape& shape, std::string config) {
-  const ir::HostCallSite site{.kind = ir::HostCallKind::kInfeed, .config = std::move(config), .result_shape = shape};
-  return b.Emit(Op::kHostCall, {}, ir::HostCallSpec{site, shape});
-}
-
-void Outfeed(ir::Builder& b, Value data, std::string config) {
-  const ir::HostCallSite site{
-      .kind = ir::HostCallKind::kOutfeed, .config = std::move(config), .operand_shapes = {data->shape}};
-  b.Emit(Op::kHostCall, {data}, ir::HostCallSpec{site, Shape()});
-}
-
-bool IsAnnotation(std::string_view target) {
-  return target == "Sharding" || target == "LayoutConstraint" || target == "annotate_device_placement" ||
-         target == "SPMDFullToShardShape" || target == "SPMDShardToFullShape" || target.starts_with("xla.sdy.Func");
-}
-
-Value CustomCall(ir::Builder& b, ir::HostCallSite site, const Values& operands, bool is_row_major) {
-  // No application could be expected to supply what belongs to JAX's or XLA's own runtime.
-  for (const std::string_view prefix :
-       {"lapack_", "blas_", "cusolver", "cublas", "__cu", "xla_", "xla.", "mhlo.", "stablehlo."}) {
-    if (site.name.starts_with(prefix)) RefuseCustomCall(site.name);
-  }
-  if (!is_row_major) Unsupported("the custom call '{}' wants arrays that are not row-major", Excerpt(site.name));
-  for (const Value operand : operands) site.operand_shapes.push_back(operand->shape);
-  return b.Emit(Op::kHostCall, operands, ir::HostCallSpec{site, site.result_shape});
-}
-
-void RefuseCustomCall(std::string_view target) {
-  if (target.starts_with("lapack_") || target.starts_with("blas_")) {
-    Unsupported(
-        "the custom call '{}' belongs to JAX's own CPU runtime. Export the program for the platform 'ingot' instead: "
-        "jax.export.export(f, platforms=['ingot'])",
-        Excerpt(target));
-  }
-  Unsupported("the custom call '{}' is not supported: it names code of another platform, outside the program",
-              Excerpt(target));
 }
 
 void RefuseOperation(std::string_view name) {

@@ -31,21 +31,6 @@ ir::Values BatchNormGradient(ir::Builder& b, const ir::Values& operands, double 
 // The first `count` entries along `dimension`, once sorted by `less`.
 ir::Values SortedPrefix(ir::Builder& b, const ir::Values& operands, int64 dimension, int64 count, ir::GraphPtr less);
 
-// The token is the last operand of an outfeed and the last result of an infeed.
-ir::Value Infeed(ir::Builder& b, const Shape& shape, std::string config);
-void Outfeed(ir::Builder& b, ir::Value data, std::string config);
-
-// The custom call through which the Python package has a program call one of its functions.
-inline constexpr std::string_view kPythonCall = "ingot.python";
-
-// A custom call that does nothing, so that its operands are computed.
-inline constexpr std::string_view kKeepAlive = "dce_sink";
-
-// Whether a custom call only says where its operands should live.
-bool IsAnnotation(std::string_view target);
-// A call that the application will supply. The site needs no operand shapes.
-ir::Value CustomCall(ir::Builder& b, ir::HostCallSite site, const ir::Values& operands, bool is_row_major);
-[[noreturn]] void RefuseCustomCall(std::string_view target);
 // For an operation that no table has. The name is without its dialect.
 [[noreturn]] void RefuseOperation(std::string_view name);
 

@@ -28,4 +28,11 @@ class FileWriter {
   std::vector<std::string> paths_;
 };
 
+// The same for one file.
+inline void WriteFile(const std::string& path, std::string_view content) {
+  FileWriter writer;
+  writer.Add(path, {content});
+  writer.Commit();
+}
+
 }  // namespace ingot::formats

@@ -3,6 +3,7 @@
 #include "base/limits.h"
 #include "formats/array_text.h"
 #include "formats/compositions.h"
+#include "formats/host_calls.h"
 #include "formats/spellings.h"
 
 namespace ingot::formats {
@@ -285,9 +286,8 @@ Value ConvertHostCall(const Site& s) {
         !std::ranges::equal(Leaves(declared), Leaves(actual), {}, bytes, bytes))
       Fail("it declares {}, which does not have the bytes of {}", PrintHloShape(declared), ToString(actual));
   };
-  std::vector<Shape> operands;
-  for (const Value operand : s.operands()) operands.push_back(operand->shape);
-  check_bytes(ShapeUtil::MakeTupleShape(site.operand_shapes), ShapeUtil::MakeTupleShape(operands));
+  CheckResultIsWritten(site);
+  check_bytes(ShapeUtil::MakeTupleShape(site.operand_shapes), ShapeUtil::MakeTupleShape(ir::ShapesOf(s.operands())));
   check_bytes(site.result_shape, WithDefaultLayout(s.shape));
   return s.Emit(Op::kHostCall, ir::HostCallSpec{site, WithDefaultLayout(s.shape)});
 }

@@ -1,6 +1,8 @@
 // The names of the graph's enumerations in text. StableHLO and HLO share most of them.
 #pragma once
 
+#include <fmt/format.h>
+
 #include <string_view>
 
 #include "formats/scanner.h"
@@ -31,9 +33,7 @@ template <class Enum>
 Enum FromSpelling(Spellings spellings, std::string_view word) {
   const auto found = std::ranges::find(spellings, word);
   if (found != spellings.end()) return static_cast<Enum>(found - spellings.begin());
-  std::string choices;
-  for (const std::string_view choice : spellings) choices += fmt::format("{}{}", choices.empty() ? "" : ", ", choice);
-  Fail("expected one of {}, found '{}'", choices, Excerpt(word));
+  Fail("expected one of {}, found '{}'", fmt::join(spellings, ", "), Excerpt(word));
 }
 
 }  // namespace ingot::formats

@@ -9,7 +9,7 @@ template <class Sum>
 std::vector<Sum> Widened(const Literal& x, const Dims& order, PrimitiveType result_type) {
   const Literal ordered = Transposed(x, order);
   const Reader elements(ordered);
-  const PrimitiveType type = IsNarrowFloat(result_type) ? F32 : result_type;
+  const PrimitiveType type = WorkingType(result_type);
   std::vector<Sum> values(ElementCount(x.shape()));
   for (int64 i = 0; i < std::ssize(values); ++i) {
     const Element element = ConvertElement(elements[i], x.shape().element_type(), type);

@@ -11,8 +11,6 @@ namespace {
 
 using ir::Op;
 
-uint64 MaskOf(const TypeInfo& type) { return type.bits >= 64 ? ~uint64{0} : (uint64{1} << type.bits) - 1; }
-
 int64 TotalOrderKey(const TypeInfo& type, uint64 bits) {
   if (!type.format.has_sign) return static_cast<int64>(bits);
   const uint64 sign = uint64{1} << (type.bits - 1);
@@ -50,9 +48,9 @@ bool Holds(ir::Direction direction, std::partial_ordering order) {
 uint64 Saturate(const TypeInfo& type, Wide value) {
   if (std::isnan(value)) return 0;
   const bool is_signed = type.kind == TypeKind::kSigned;
-  const auto highest = static_cast<Wide>(is_signed ? MaskOf(type) >> 1 : MaskOf(type));
+  const auto highest = static_cast<Wide>(is_signed ? type.mask() >> 1 : type.mask());
   value = std::clamp(std::trunc(value), is_signed ? -highest - 1 : 0, highest);
-  return (value < 0 ? static_cast<uint64>(static_cast<int64>(value)) : static_cast<uint64>(value)) & MaskOf(type);
+  return (value < 0 ? static_cast<uint64>(static_cast<int64>(value)) : static_cast<uint64>(value)) & type.mask();
 }
 
 uint64 IntegerPower(uint64 base, uint64 exponent) {
@@ -102,7 +100,7 @@ uint64 UnmaskedInteger(Op op, const TypeInfo& type, uint64 a, uint64 b) {
 Reader::Reader(const Literal& array)
     : data_(array.bytes().data()),
       width_(ByteWidth(array.shape().element_type())),
-      mask_(MaskOf(InfoOf(array.shape().element_type()))),
+      mask_(InfoOf(array.shape().element_type()).mask()),
       complex_(IsComplex(array.shape().element_type())) {}
 
 void Store(Literal& array, int64 position, Element element) {
@@ -154,7 +152,7 @@ Element ConvertElement(Element element, PrimitiveType from, PrimitiveType to) {
   if (source.kind == TypeKind::kFloat || source.kind == TypeKind::kComplex) {
     value = ComplexValue(from, element);
   } else if (IsInteger(to)) {
-    return {static_cast<uint64>(IntegerValue(source, element.bits)) & MaskOf(target)};
+    return {static_cast<uint64>(IntegerValue(source, element.bits)) & target.mask()};
   } else {
     value = IsSigned(from) ? static_cast<Wide>(IntegerValue(source, element.bits)) : static_cast<Wide>(element.bits);
   }
@@ -163,7 +161,7 @@ Element ConvertElement(Element element, PrimitiveType from, PrimitiveType to) {
 }
 
 uint64 ApplyInteger(Op op, const TypeInfo& type, uint64 a, uint64 b) {
-  return UnmaskedInteger(op, type, a, b) & MaskOf(type);
+  return UnmaskedInteger(op, type, a, b) & type.mask();
 }
 
 Element Apply(const ir::Node& node, const TypeInfo& type, Element a, Element b, Element c) {

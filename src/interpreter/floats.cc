@@ -136,6 +136,8 @@ WideComplex ComplexResult(Op op, WideComplex z, WideComplex w) {
 
 }  // namespace
 
+Wide MathFunction(Op op, Wide x, Wide y) { return Inexact(op, x, y); }
+
 uint64 ApplyFloat(Op op, const TypeInfo& type, uint64 a, uint64 b) {
   if (op == Op::kNextAfter) return NextAfter(type, a, b);
   const double x = DecodeFloat(type.type, a);

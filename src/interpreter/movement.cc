@@ -116,7 +116,7 @@ class Indexing {
  public:
   Indexing(const ir::IndexingSpec& spec, const Literal& x, const Literal& indices, const Literal& windows)
       : spec_(spec), x_(x), indices_(indices), windows_(windows), extents_(x.shape().rank(), 1) {
-    const Dims windowed = Complement(x.shape().rank(), Joined(spec.collapsed_dims, spec.operand_batching_dims));
+    const Dims windowed = spec.SpannedDims(x.shape().rank());
     window_sizes = Pick(DimsOf(windows), spec.window_dims);
     operand_strides = Pick(Whole(x).strides, windowed);
     window_strides = Pick(Whole(windows).strides, spec.window_dims);

@@ -127,19 +127,16 @@ void Scan(const ir::ScanSpec& spec, const Dims& dims, Accumulator& accumulator, 
 
 // A Scan, or a ReduceWindow whose windows each hold a line up to one element. JAX writes running sums that way, and
 // taking them literally would be quadratic.
-std::optional<ir::ScanSpec> AsScan(const ir::Node& node) {
+std::optional<ir::ScanSpec> ScanOf(const ir::Node& node, const Literal& init) {
   if (node.op == Op::kScan) return node.Get<ir::ScanSpec>();
   if (node.op != Op::kReduceWindow) return std::nullopt;
-  const Dims& dims = node.operands[0]->dims();
+  const std::optional<ir::ScanSpec> scan = ir::AsScan(node.Get<ir::Window>(), node.operands[0]->dims());
   const std::optional<Op> op = ir::BinaryOpOf(*node.regions[0]);
-  for (int64 i = 0; i < std::ssize(dims); ++i) {
-    ir::Window running(dims.size());
-    running[i] = {.size = dims[i], .pad_low = dims[i] - 1};
-    if (running == node.Get<ir::Window>()) return ir::ScanSpec{i, false};
-    std::swap(running[i].pad_low, running[i].pad_high);
-    if (running == node.Get<ir::Window>() && op && ir::IsCommutative(*op)) return ir::ScanSpec{i, true};
-  }
-  return std::nullopt;
+  if (!scan || (scan->reverse && !(op && ir::IsCommutative(*op)))) return std::nullopt;
+  // The padding would fold the initial value in many times, and a scan does so once.
+  if (op != Op::kAdd && op != Op::kXor && op != Op::kMul) return scan;
+  const bool is_identity = std::ranges::equal(init.bytes(), ScalarLiteral(node.type(), op == Op::kMul ? 1 : 0).bytes());
+  return is_identity ? scan : std::nullopt;
 }
 
 void SelectAndScatter(const ir::Node& node, const Operands& operands, ir::Host* host, Literal& result) {
@@ -238,7 +235,7 @@ void Fill(const ir::Node& node, const Operands& operands, ir::Host* host, std::v
     TopK(node.Get<int64>(), *operands[0], results);
   } else {
     Accumulator accumulator(node, operands, host);
-    if (const std::optional<ir::ScanSpec> scan = AsScan(node)) {
+    if (const std::optional<ir::ScanSpec> scan = ScanOf(node, *operands.back())) {
       Scan(*scan, node.operands[0]->dims(), accumulator, results);
     } else {
       (node.op == Op::kReduce ? Reduce : ReduceWindow)(node, accumulator, results);

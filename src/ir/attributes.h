@@ -82,6 +82,10 @@ struct IndexingSpec {
   Dims index_map;  // start_index_map [scatter_dims_to_operand_dims]
   int64 index_vector_dim = 0;
   Dims slice_sizes;  // gather only
+  // The operand's dimension that each of window_dims runs along.
+  Dims SpannedDims(int64 operand_rank) const {
+    return Complement(operand_rank, Joined(collapsed_dims, operand_batching_dims));
+  }
   bool operator==(const IndexingSpec&) const = default;
 };
 

@@ -144,6 +144,15 @@ Value Builder::Full(PrimitiveType type, const Dims& dims, double value) {
   return dims.empty() ? scalar : Broadcast(scalar, dims);
 }
 
+Value Builder::Zeros(const Shape& shape) {
+  if (!shape.is_tuple())
+    return Emit(Op::kBroadcast, {Constant(Literal(ArrayShape(shape.element_type())))},
+                BroadcastSpec{shape.dimensions(), {}});
+  Values elements;
+  for (const Shape& element : shape.tuple_shapes()) elements.push_back(Zeros(element));
+  return Tuple(std::move(elements));
+}
+
 Value Builder::Iota(PrimitiveType type, const Dims& dims, int64 dimension) {
   return Emit(Op::kIota, {}, IotaSpec{ArrayShape(type, dims), dimension});
 }
@@ -183,8 +192,7 @@ Value Builder::Inline(const Graph& graph, const Values& arguments) {
       copies.push_back(arguments[node->Get<ParameterInfo>().number]);
       continue;
     }
-    Values operands = node->operands;
-    for (Value& operand : operands) operand = copies[operand->id];
+    Values operands = Mapped(node->operands, copies);
     location_ = node->location.line > 0 ? node->location : caller;
     copies.push_back(Emit(node->op, std::move(operands), node->attributes, node->regions));
   }

@@ -35,7 +35,10 @@ class Builder {
   // An array filled with one value.
   Value Full(PrimitiveType type, const Dims& dims, double value);
   Value FullLike(Value like, double value) { return Full(like->type(), like->dims(), value); }
+  Value Zeros(const Shape& shape);  // of an array or a tuple
   Value Iota(PrimitiveType type, const Dims& dims, int64 dimension);
+  // Each element's row-major position.
+  Value Positions(PrimitiveType type, const Dims& dims) { return Reshape(Iota(type, {Product(dims)}, 0), dims); }
 
   Value Unary(Op op, Value x) { return Emit(op, {x}); }
   Value Binary(Op op, Value a, Value b) { return Emit(op, {a, b}); }

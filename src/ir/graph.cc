@@ -23,4 +23,20 @@ bool Node::HasEffects() const {
   return op == Op::kRng || std::ranges::any_of(regions, [](const GraphPtr& region) { return region->has_effects(); });
 }
 
+Values Mapped(Values nodes, const Values& table) {
+  for (Value& node : nodes) node = table[node->id];
+  return nodes;
+}
+
+std::vector<Shape> ShapesOf(std::span<const Value> values) {
+  std::vector<Shape> shapes;
+  shapes.reserve(values.size());
+  for (Value value : values) shapes.push_back(value->shape);
+  return shapes;
+}
+
+Shape PackedShape(const std::vector<Shape>& shapes) {
+  return shapes.size() == 1 ? shapes[0] : ShapeUtil::MakeTupleShape(shapes);
+}
+
 }  // namespace ingot::ir

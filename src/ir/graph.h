@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -72,5 +73,12 @@ class Graph {
   int64 depth_ = 1;
   int64 expanded_size_ = 0;
 };
+
+// What stands for each of `nodes` in a table that is indexed by id, as when a graph is copied.
+Values Mapped(Values nodes, const Values& table);
+
+std::vector<Shape> ShapesOf(std::span<const Value> values);
+// The one shape, or a tuple of them.
+Shape PackedShape(const std::vector<Shape>& shapes);
 
 }  // namespace ingot::ir

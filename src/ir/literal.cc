@@ -16,8 +16,6 @@ namespace {
 
 static_assert(std::endian::native == std::endian::little, "elements are read as the low bytes of a uint64");
 
-uint64 WidthMask(PrimitiveType type) { return ~uint64{0} >> (64 - InfoOf(type).bits); }
-
 int64 Offset(ArraySlice<int64> index, const Dims& strides) {
   return std::inner_product(index.begin(), index.end(), strides.begin(), int64{0});
 }
@@ -75,10 +73,8 @@ Literal ExtremeValue(PrimitiveType type, bool highest) {
   if (info.kind != TypeKind::kFloat || info.format.specials == FloatSpecials::kIeee) {
     return ScalarLiteral(type, type == PRED ? static_cast<double>(highest) : highest ? infinity : -infinity);
   }
-  if (!info.format.has_sign) return ScalarFromBits(type, highest ? WidthMask(type) - 1 : 0);
-  const uint64 sign = uint64{1} << (info.bits - 1);
-  const uint64 largest = sign - (info.format.specials == FloatSpecials::kNanAllOnes ? 2 : 1);
-  return ScalarFromBits(type, highest ? largest : sign | largest);
+  const FloatPatterns patterns(info.format);
+  return ScalarFromBits(type, highest ? patterns.largest : info.format.has_sign ? patterns.sign | patterns.largest : 0);
 }
 
 }  // namespace
@@ -201,13 +197,13 @@ uint64 ElementBits(const Literal& array, int64 position) {
   const PrimitiveType type = array.shape().element_type();
   uint64 bits = 0;
   std::memcpy(&bits, array.bytes().data() + position * ByteWidth(type), std::min<size_t>(ByteWidth(type), 8));
-  return type == C128 ? bits : bits & WidthMask(type);
+  return type == C128 ? bits : bits & InfoOf(type).mask();
 }
 
 void SetElementBits(Literal& array, int64 position, uint64 bits) {
   const PrimitiveType type = array.shape().element_type();
   Require(type != C128, "a c128 does not fit 64 bits");
-  bits &= WidthMask(type);
+  bits &= InfoOf(type).mask();
   std::memcpy(array.bytes().data() + position * ByteWidth(type), &bits, ByteWidth(type));
 }
 
@@ -243,7 +239,7 @@ Literal ScalarLiteral(PrimitiveType type, double value) {
   if (type == C128) return Literal::R0(std::complex<double>(value));
   if (IsFloat(type)) return ScalarFromBits(type, EncodeFloat(type, value));
   if (type == PRED) return Literal::R0(value != 0);
-  const uint64 highest = IsSigned(type) ? WidthMask(type) >> 1 : WidthMask(type);
+  const uint64 highest = IsSigned(type) ? InfoOf(type).mask() >> 1 : InfoOf(type).mask();
   const int64 lowest = IsSigned(type) ? -static_cast<int64>(highest) - 1 : 0;
   value = std::isnan(value) ? 0 : std::nearbyint(value);
   if (value >= static_cast<double>(highest)) return ScalarFromBits(type, highest);

@@ -12,8 +12,7 @@ GraphPtr RewriteOnce(const Graph& graph, const RewriteRule& rule, std::unordered
   Values replacements;
   replacements.reserve(graph.nodes().size());
   for (Value node : graph.nodes()) {
-    Values operands = node->operands;
-    for (Value& operand : operands) operand = replacements[operand->id];
+    Values operands = Mapped(node->operands, replacements);
     std::vector<GraphPtr> regions;
     for (const GraphPtr& region : node->regions) regions.push_back(RewriteOnce(*region, rule, done));
     builder.set_location(node->location);
@@ -65,6 +64,16 @@ std::optional<Op> BinaryOpOf(const Graph& region) {
   }
   if (root.operands == parameters) return root.op;
   if (IsCommutative(root.op) && root.operands == Values{parameters[1], parameters[0]}) return root.op;
+  return std::nullopt;
+}
+
+std::optional<ScanSpec> AsScan(const Window& window, const Dims& dims) {
+  const auto is_trivial = [](const WindowDimension& w) { return w == WindowDimension{}; };
+  if (std::ranges::count_if(window, is_trivial) + 1 != std::ssize(window)) return std::nullopt;
+  const int64 d = std::ranges::find_if_not(window, is_trivial) - window.begin();
+  const int64 n = dims[d];
+  if (window[d] == WindowDimension{.size = n, .pad_low = n - 1}) return ScanSpec{d, false};
+  if (window[d] == WindowDimension{.size = n, .pad_high = n - 1}) return ScanSpec{d, true};
   return std::nullopt;
 }
 

@@ -1,4 +1,4 @@
-// The one way in which passes change a graph: by building it anew, node by node.
+// Building a graph anew, node by node, and recognizing a few patterns in one.
 #pragma once
 
 #include <functional>
@@ -25,5 +25,8 @@ bool IsScalarFunction(const Graph& graph);
 
 // The op of a region that is just op(first parameter, second parameter), or the reverse if the op commutes.
 std::optional<Op> BinaryOpOf(const Graph& region);
+
+// A window that covers everything up to, or from, each position along one dimension is a running reduction.
+std::optional<ScanSpec> AsScan(const Window& window, const Dims& dims);
 
 }  // namespace ingot::ir

@@ -1,6 +1,8 @@
 // Shapes: the public ShapeUtil, and the first part of ir/shapes.h.
 #include "ir/shapes.h"
 
+#include <fmt/format.h>
+
 #include <limits>
 
 #include "base/error.h"
@@ -120,14 +122,7 @@ std::string ShapeUtil::HumanString(const Shape& shape) {
   return text + ")";
 }
 
-std::string ListToString(ArraySlice<int64> values) {
-  std::string text = "[";
-  for (int64 value : values) {
-    if (text.size() > 1) text += ',';
-    text += std::to_string(value);
-  }
-  return text + "]";
-}
+std::string ListToString(ArraySlice<int64> values) { return fmt::format("[{}]", fmt::join(values, ",")); }
 
 void ValidateShape(const Shape& shape) {
   Totals totals;

@@ -50,24 +50,10 @@ constexpr auto kTypes = std::to_array<TypeInfo>({
 });
 static_assert(kTypes.back().type + 1 == kTypes.size());
 
-// The bit patterns of a narrow format that matter, the first three without a sign.
-struct Patterns {
-  uint64 all_ones;
-  uint64 top_exponent;
-  uint64 largest;
-  uint64 sign;
-
-  explicit Patterns(const FloatFormat& format)
-      : all_ones((uint64{1} << (format.exponent_bits + format.mantissa_bits)) - 1),
-        top_exponent(all_ones >> format.mantissa_bits << format.mantissa_bits),
-        largest(format.specials == kIeee ? top_exponent - 1 : all_ones - (format.specials == kNanAllOnes ? 1 : 0)),
-        sign(format.has_sign ? all_ones + 1 : 0) {}
-};
-
 double PowerOfTwo(int exponent) { return std::bit_cast<double>(static_cast<uint64>(exponent + 1023) << 52); }
 
 uint64 EncodeNan(const FloatFormat& format, uint64 sign) {
-  const Patterns patterns(format);
+  const FloatPatterns patterns(format);
   if (format.specials == kIeee) return sign | patterns.top_exponent | uint64{1} << (format.mantissa_bits - 1);
   return format.specials == kNanAllOnes ? sign | patterns.all_ones : patterns.sign;
 }
@@ -97,8 +83,8 @@ double DecodeFloat(PrimitiveType type, uint64 bits) {
   if (type == F64) return std::bit_cast<double>(bits);
   if (type == F32) return std::bit_cast<float>(static_cast<uint32>(bits));
   const FloatFormat& format = InfoOf(type).format;
-  const Patterns patterns(format);
-  const uint64 magnitude = bits & patterns.all_ones;
+  const FloatPatterns patterns(format);
+  const int64 magnitude = static_cast<int64>(bits) & patterns.all_ones;
   const bool negative = (bits & patterns.sign) != 0;
   double value = std::numeric_limits<double>::quiet_NaN();
   if (format.specials == kNanNegativeZero && negative && magnitude == 0) return value;
@@ -119,7 +105,7 @@ uint64 EncodeFloat(PrimitiveType type, double value) {
   if (type == F64) return std::bit_cast<uint64>(value);
   if (type == F32) return std::bit_cast<uint32>(static_cast<float>(value));
   const FloatFormat& format = InfoOf(type).format;
-  const Patterns patterns(format);
+  const FloatPatterns patterns(format);
   const uint64 sign = std::signbit(value) ? patterns.sign : 0;
   if (std::isnan(value) || (!format.has_sign && value <= 0)) return EncodeNan(format, sign);
 
@@ -129,7 +115,7 @@ uint64 EncodeFloat(PrimitiveType type, double value) {
   const int64 significand = std::llrint(magnitude * PowerOfTwo(format.mantissa_bits - exponent));
   // The significand's leading one, and any carry from rounding it, add to the exponent field.
   const int64 rounded = (exponent + format.bias - 1) * (int64{1} << format.mantissa_bits) + significand;
-  const auto pattern = static_cast<uint64>(std::max<int64>(rounded, 0));
+  const int64 pattern = std::max<int64>(rounded, 0);
   if (pattern > patterns.largest) {
     if (format.specials == kIeee) return sign | patterns.top_exponent;
     return format.specials == kFiniteOnly ? sign | patterns.largest : EncodeNan(format, sign);

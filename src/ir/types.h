@@ -27,6 +27,22 @@ struct FloatFormat {
   bool has_sign = true;  // a format without a sign has no zero and no subnormals either
 };
 
+// The bit patterns of a narrow format that matter, the first three without a sign.
+struct FloatPatterns {
+  int64 all_ones;
+  int64 top_exponent;  // infinity, where there is one
+  int64 largest;       // finite
+  int64 sign;
+
+  explicit FloatPatterns(const FloatFormat& format)
+      : all_ones((int64{1} << (format.exponent_bits + format.mantissa_bits)) - 1),
+        top_exponent(all_ones >> format.mantissa_bits << format.mantissa_bits),
+        largest(format.specials == FloatSpecials::kIeee
+                    ? top_exponent - 1
+                    : all_ones - (format.specials == FloatSpecials::kNanAllOnes ? 1 : 0)),
+        sign(format.has_sign ? all_ones + 1 : 0) {}
+};
+
 struct TypeInfo {
   PrimitiveType type;
   std::string_view name;       // in HLO text and messages: "f32", "s4"
@@ -35,6 +51,9 @@ struct TypeInfo {
   int bits;   // of the value: 1 for PRED, 4 for S4
   int bytes;  // in memory. S2, S4, U2, U4 and the 4- and 6-bit floats are written with zeros above their bits.
   FloatFormat format;
+
+  // The bits of the value, for a type of up to 64.
+  uint64 mask() const { return bits >= 64 ? ~uint64{0} : (uint64{1} << bits) - 1; }
 };
 
 const TypeInfo& InfoOf(PrimitiveType type);
@@ -47,6 +66,7 @@ inline bool IsUnsigned(PrimitiveType type) { return InfoOf(type).kind == TypeKin
 inline bool IsInteger(PrimitiveType type) { return IsSigned(type) || IsUnsigned(type); }
 // Floats that are computed in f32 and rounded after each operation.
 inline bool IsNarrowFloat(PrimitiveType type) { return IsFloat(type) && InfoOf(type).bits < 32; }
+inline PrimitiveType WorkingType(PrimitiveType type) { return IsNarrowFloat(type) ? F32 : type; }
 inline int64 ByteWidth(PrimitiveType type) { return InfoOf(type).bytes; }
 
 // The type of a complex number's parts; any other type is returned as it is.

@@ -100,10 +100,6 @@ Indices BatchPosition(const ir::IndexingSpec& spec, const Indices& index) {
   return Pick(index, Complement(std::ssize(index), spec.window_dims));
 }
 
-Dims OperandWindowDims(const ir::IndexingSpec& spec, int64 operand_rank) {
-  return Complement(operand_rank, Joined(spec.collapsed_dims, spec.operand_batching_dims));
-}
-
 }  // namespace
 
 size_t ElementHash::operator()(const Element& element) const {
@@ -205,7 +201,7 @@ std::vector<Element> WindowStarts(const ir::IndexingSpec& spec, ir::Value indice
 
 Indices WindowElement(const ir::IndexingSpec& spec, int64 operand_rank, const Indices& index, const Indices& starts) {
   Indices result(operand_rank);
-  const Dims window = OperandWindowDims(spec, operand_rank);
+  const Dims window = spec.SpannedDims(operand_rank);
   for (size_t i = 0; i < window.size(); ++i) result[window[i]] = index[spec.window_dims[i]];
   const Indices batch = BatchPosition(spec, index);
   for (size_t i = 0; i < spec.operand_batching_dims.size(); ++i) {
@@ -218,7 +214,7 @@ Indices WindowElement(const ir::IndexingSpec& spec, int64 operand_rank, const In
 
 Dims ScatterWindow(const ir::IndexingSpec& spec, int64 operand_rank, const Dims& update_dims) {
   Dims sizes(operand_rank, 1);
-  const Dims window = OperandWindowDims(spec, operand_rank);
+  const Dims window = spec.SpannedDims(operand_rank);
   for (size_t i = 0; i < window.size(); ++i) sizes[window[i]] = update_dims[spec.window_dims[i]];
   return sizes;
 }

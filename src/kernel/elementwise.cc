@@ -67,13 +67,6 @@ Value IntegerToFloat(Value x, PrimitiveType from, PrimitiveType to) {
 }
 
 // An op whose operands and result all have one type. `b` is null for a unary one.
-Value LowerUniform(Op op, PrimitiveType type, Value a, Value b) {
-  if (!IsFloat(type)) return IntegerOperation(op, type, a, b);
-  if (op == Op::kNextAfter) return NextAfter(a, b, type);
-  const Value x = Widen(a, type);
-  return Narrow(FloatOperation(op, x, b ? Widen(b, type) : Value()), type);
-}
-
 }  // namespace
 
 Scalar ScalarOf(PrimitiveType type) {
@@ -91,11 +84,16 @@ Value LowerElementwise(const ir::Node& node, const std::vector<Value>& operands)
     case Op::kCompare: return Compare(node.Get<ir::Comparison>(), type, operands[0], operands[1]);
     case Op::kIsFinite: return Abs(Widen(operands[0], type)) < INFINITY;
     case Op::kReducePrecision: return ReducePrecision(operands[0], type, node.Get<ir::Precision>());
-    default: return LowerUniform(node.op, type, operands[0], operands.size() > 1 ? operands[1] : Value());
+    default: return LowerBinary(node.op, type, operands[0], operands.size() > 1 ? operands[1] : Value());
   }
 }
 
-Value LowerBinary(Op op, PrimitiveType type, Value a, Value b) { return LowerUniform(op, type, a, b); }
+Value LowerBinary(Op op, PrimitiveType type, Value a, Value b) {
+  if (!IsFloat(type)) return IntegerOperation(op, type, a, b);
+  if (op == Op::kNextAfter) return NextAfter(a, b, type);
+  const Value x = Widen(a, type);
+  return Narrow(FloatOperation(op, x, b ? Widen(b, type) : Value()), type);
+}
 
 Value ConvertElement(Value value, PrimitiveType from, PrimitiveType to) {
   if (from == to) return value;

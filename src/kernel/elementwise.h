@@ -16,7 +16,7 @@ Scalar ScalarOf(PrimitiveType type);
 // depends on the other lanes or on their number.
 Value LowerElementwise(const ir::Node& node, const std::vector<Value>& operands);
 
-// The same for a binary op without attributes, such as the combiner of a reduction.
+// The same for an op without attributes, such as the combiner of a reduction. `b` is null if it has one operand.
 Value LowerBinary(ir::Op op, PrimitiveType type, Value a, Value b);
 
 // The Convert op.

@@ -19,7 +19,6 @@ class Evaluator {
   Evaluator(Builder& builder, Source source) : builder_(builder), source_(std::move(source)) {}
 
   Value At(const Element& element);
-  void Bind(Element element, Value value) { known_[std::move(element)] = value; }
   // An integer element as an index, clamped to [min, max].
   Index IndexAt(const Element& element, int64 min, int64 max);
   IndexReader reader() {

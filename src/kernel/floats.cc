@@ -54,6 +54,9 @@ Value Remainder(Value x, Value y) {
   return CopySign(rest.Get(), x);
 }
 
+Value Call(Value (*function)(Value), Value x, Value /*y*/) { return function(x); }
+Value Call(Value (*function)(Value, Value), Value x, Value y) { return function(x, y); }
+
 }  // namespace
 
 Value FloatOperation(Op op, Value x, Value y) {
@@ -75,35 +78,10 @@ Value FloatOperation(Op op, Value x, Value y) {
     case Op::kReal: return x;
     case Op::kImag: return x.builder().Splat(Like(x, 0), x.lanes());
     case Op::kSqrt: return Sqrt(x);
-    case Op::kRsqrt: return math::Rsqrt(x);
-    case Op::kCbrt: return math::Cbrt(x);
-    case Op::kExp: return math::Exp(x);
-    case Op::kExpm1: return math::Expm1(x);
-    case Op::kLog: return math::Log(x);
-    case Op::kLog1p: return math::Log1p(x);
-    case Op::kLogistic: return math::Logistic(x);
-    case Op::kTanh: return math::Tanh(x);
-    case Op::kSin: return math::Sin(x);
-    case Op::kCos: return math::Cos(x);
-    case Op::kTan: return math::Tan(x);
-    case Op::kAsin: return math::Asin(x);
-    case Op::kAcos: return math::Acos(x);
-    case Op::kAtan: return math::Atan(x);
-    case Op::kSinh: return math::Sinh(x);
-    case Op::kCosh: return math::Cosh(x);
-    case Op::kAsinh: return math::Asinh(x);
-    case Op::kAcosh: return math::Acosh(x);
-    case Op::kAtanh: return math::Atanh(x);
-    case Op::kErf: return math::Erf(x);
-    case Op::kErfc: return math::Erfc(x);
-    case Op::kErfInv: return math::ErfInv(x);
-    case Op::kLgamma: return math::Lgamma(x);
-    case Op::kDigamma: return math::Digamma(x);
-    case Op::kBesselI1e: return math::BesselI1e(x);
-    case Op::kPow: return math::Pow(x, y);
-    case Op::kAtan2: return math::Atan2(x, y);
-    case Op::kZeta: return math::Zeta(x, y);
-    case Op::kPolygamma: return math::Polygamma(x, y);
+#define INGOT_MATH_CASE(name, hlo, stablehlo, arity, types, exact, cost) \
+  INGOT_IF_INEXACT(exact, case Op::k##name : return Call(math::name, x, y);)
+      INGOT_ELEMENTWISE_OPS(INGOT_MATH_CASE)
+#undef INGOT_MATH_CASE
     default: InternalError("an op has no lowering for floats");
   }
 }

@@ -40,7 +40,7 @@ struct Target {
   bool has_scale = false;            // kScale, kExponent and kMantissa
   bool has_fast_lookup = false;      // kLookup is one shuffle for tables of up to two vectors
   bool has_cheap_masks = false;      // masked loads and stores cost what plain ones do
-  bool has_estimates = false;        // kReciprocalEstimate and kRsqrtEstimate
+  bool has_estimates = false;        // kRsqrtEstimate
   int64 l1_bytes = 32 << 10;
   int64 l2_bytes = 512 << 10;
   bool fast_math = false;
@@ -68,7 +68,7 @@ struct Target {
   X(Scale)        /* a * 2^floor(b) for floats a and b, as x86's vscalef */ \
   X(Exponent)     /* floor(log2 |a|) as a float, as vgetexp */ \
   X(Mantissa)     /* a scaled into [0.75, 1.5), NaN for a < 0, as vgetmant */ \
-  X(ReciprocalEstimate) X(RsqrtEstimate) /* good to 14 bits, subnormals included */ \
+  X(RsqrtEstimate) /* good to 14 bits, subnormals included */ \
   X(Eq) X(Ne) X(Lt) X(Le) X(ULt) X(ULe) /* on floats only Ne holds for a NaN */ \
   X(Select) \
   X(Convert)      /* integers are signed; a float out of an integer's range gives an unspecified value */ \

@@ -11,26 +11,10 @@ namespace {
 constexpr int kF32MantissaBits = 23;
 constexpr int kF32Bias = 127;
 
-// A format's bit patterns.
-struct Patterns {
-  explicit Patterns(const FloatFormat& format)
-      : magnitude((int64{1} << (format.exponent_bits + format.mantissa_bits)) - 1),
-        sign(format.has_sign ? magnitude + 1 : 0),
-        infinity(magnitude >> format.mantissa_bits << format.mantissa_bits),
-        largest(format.specials == FloatSpecials::kIeee         ? infinity - 1
-                : format.specials == FloatSpecials::kNanAllOnes ? magnitude - 1
-                                                                : magnitude) {}
-
-  int64 magnitude;  // the mask
-  int64 sign;
-  int64 infinity;  // where there is one
-  int64 largest;   // finite
-};
-
 Value Decode(Value bits, const TypeInfo& type) {
   const FloatFormat& format = type.format;
-  const Patterns patterns(format);
-  const Value magnitude = bits & patterns.magnitude;
+  const FloatPatterns patterns(format);
+  const Value magnitude = bits & patterns.all_ones;
   const int64 rebias = int64{kF32Bias - format.bias} << kF32MantissaBits;
   Value x = FromBits((magnitude << (kF32MantissaBits - format.mantissa_bits)) + rebias);
   if (format.has_sign) {
@@ -39,8 +23,8 @@ Value Decode(Value bits, const TypeInfo& type) {
   } else {
     x = Select(Eq(magnitude, 0), std::ldexp(1.0, -format.bias), x);
   }
-  if (patterns.largest < patterns.magnitude) x = Select(magnitude > patterns.largest, NAN, x);
-  if (format.specials == FloatSpecials::kIeee) x = Select(Eq(magnitude, patterns.infinity), INFINITY, x);
+  if (patterns.largest < patterns.all_ones) x = Select(magnitude > patterns.largest, NAN, x);
+  if (format.specials == FloatSpecials::kIeee) x = Select(Eq(magnitude, patterns.top_exponent), INFINITY, x);
   x = FromBits(BitsOf(x) | ((bits & patterns.sign) << (32 - type.bits)));
   return format.specials == FloatSpecials::kNanNegativeZero ? Select(Eq(bits, patterns.sign), NAN, x) : x;
 }
@@ -60,16 +44,15 @@ Value RoundedMagnitude(Value x, const FloatFormat& format) {
 
 Value Encode(Value x, const TypeInfo& type) {
   const FloatFormat& format = type.format;
-  const Patterns patterns(format);
+  const FloatPatterns patterns(format);
   const Value sign = (BitsOf(x) >> (32 - type.bits)) & patterns.sign;
   const Value magnitude = RoundedMagnitude(Abs(x), format);
   const Value is_nan = format.has_sign ? Ne(x, x) : ~(x > 0);
   switch (format.specials) {
     case FloatSpecials::kIeee:
-      return sign | Select(is_nan, patterns.infinity | (int64{1} << (format.mantissa_bits - 1)),
-                           Min(magnitude, patterns.infinity));
-    case FloatSpecials::kNanAllOnes:
-      return sign | Select(is_nan, patterns.magnitude, Min(magnitude, patterns.magnitude));
+      return sign | Select(is_nan, patterns.top_exponent | (int64{1} << (format.mantissa_bits - 1)),
+                           Min(magnitude, patterns.top_exponent));
+    case FloatSpecials::kNanAllOnes: return sign | Select(is_nan, patterns.all_ones, Min(magnitude, patterns.all_ones));
     case FloatSpecials::kNanNegativeZero:
       return Select(magnitude > patterns.largest, patterns.sign, Select(Eq(magnitude, 0), 0, sign | magnitude));
     default: return Select(is_nan, patterns.sign, sign | Min(magnitude, patterns.largest));

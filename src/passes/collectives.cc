@@ -4,7 +4,7 @@
 #include <tuple>
 #include <unordered_map>
 
-#include "ir/infer/infer.h"
+#include "base/error.h"
 #include "ir/rewrite.h"
 #include "passes/structure.h"
 
@@ -124,8 +124,7 @@ class Combiner {
     Values values(graph.nodes().size());
     for (const Round& round : RoundsOf(graph)) {
       for (Value node : round.work) {
-        Values operands = node->operands;
-        for (Value& operand : operands) operand = values[operand->id];
+        Values operands = Mapped(node->operands, values);
         std::vector<ir::GraphPtr> regions = node->regions;
         for (ir::GraphPtr& region : regions) region = Run(*region);
         b.set_location(node->location);

@@ -1,6 +1,6 @@
 #include "passes/flattener.h"
 
-#include "ir/infer/infer.h"
+#include "base/error.h"
 #include "ir/rewrite.h"
 #include "passes/structure.h"
 
@@ -103,8 +103,7 @@ ir::GraphPtr Flattener::Rebuild(const ir::Graph& graph, bool is_entry) {
   }
   for (Value node : graph.nodes()) {
     if (node->op == Op::kParameter) continue;
-    Values operands = node->operands;
-    for (Value& operand : operands) operand = values[operand->id];
+    Values operands = Mapped(node->operands, values);
     builder.set_location(node->location);
     values[node->id] = RebuildNode(builder, *node, operands);
   }

@@ -24,8 +24,7 @@ class Inliner {
     ir::Values copies;
     copies.reserve(graph.nodes().size());
     for (ir::Value node : graph.nodes()) {
-      ir::Values operands = node->operands;
-      for (ir::Value& operand : operands) operand = copies[operand->id];
+      ir::Values operands = Mapped(node->operands, copies);
       builder.set_location(node->location.line > 0 ? node->location : caller);
       if (node->op == Op::kParameter && arguments != nullptr) {
         copies.push_back((*arguments)[node->Get<ir::ParameterInfo>().number]);

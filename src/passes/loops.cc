@@ -114,11 +114,6 @@ class LoopRewriter {
   }
 
  private:
-  static Values Mapped(Values nodes, const Values& values) {
-    for (Value& node : nodes) node = values[node->id];
-    return nodes;
-  }
-
   bool IsUnchanged(int64 state) const { return results_[state] == body_.parameters()[state]; }
 
   // Gives each state's value inside the loop, adding parameters for those that must be carried.

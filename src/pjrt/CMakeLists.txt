@@ -1,7 +1,7 @@
 # libingot_pjrt.so: the PJRT plugin, and the few C functions that the Python package calls.
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_library(ingot_pjrt MODULE ${sources})
-target_compile_definitions(ingot_pjrt PRIVATE INGOT_VERSION="${PROJECT_VERSION}")
+ingot_unite(ingot_pjrt)
 target_link_libraries(ingot_pjrt PRIVATE ingot_aot ${CMAKE_DL_LIBS})
 target_link_options(ingot_pjrt PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
                                        LINKER:--gc-sections)

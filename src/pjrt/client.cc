@@ -3,6 +3,7 @@
 #include "backends/builtin.h"
 #include "base/limits.h"
 #include "base/machine.h"
+#include "ingot/version.h"
 #include "pjrt/processes.h"
 #include "runtime/registry.h"
 

@@ -4,8 +4,8 @@
 #include <map>
 #include <set>
 
+#include "base/error.h"
 #include "formats/program.h"
-#include "ir/infer/infer.h"
 #include "ir/rewrite.h"
 #include "passes/partition/partition.h"
 #include "pjrt/signature.h"
@@ -102,7 +102,7 @@ Dims ChooseDonors(const formats::DeviceProgram& source, const ir::Graph& graph, 
 void Estimate(Compilation& out) {
   double flops = 0;
   double bytes = 0;
-  const std::vector<runtime::KernelReport> kernels = out.program->code().program().kernels();
+  const std::vector<runtime::KernelReport> kernels = out.program->code().program().profile().kernels();
   for (const runtime::KernelReport& kernel : kernels) {
     flops += static_cast<double>(kernel.flops);
     bytes += static_cast<double>(kernel.bytes);

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "base/error.h"
-#include "formats/compositions.h"
+#include "formats/host_calls.h"
 #include "ir/rewrite.h"
 #include "runtime/host.h"
 
@@ -76,8 +76,6 @@ void LoadedProgram::Run(std::vector<const void*> inputs, std::vector<void*> outp
   }
   PythonHost host(context);
   code_.program().Run(inputs.data(), outputs.data(), scratch.data(), &host);
-  // On another device the run has only been started, and a read waits for it.
-  if (std::byte any{}; !memory.is_host()) memory.Read(scratch.data(), 0, &any, 1);
   kept = std::move(scratch);
 }
 

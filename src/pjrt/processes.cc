@@ -1,10 +1,10 @@
 #include "pjrt/processes.h"
 
-#include <dlfcn.h>
-
-#include <charconv>
 #include <cstdlib>
 
+#include "base/installation.h"
+#include "base/library.h"
+#include "base/options.h"
 #include "pjrt/plugin.h"
 
 namespace ingot::pjrt {
@@ -63,18 +63,13 @@ runtime::NetworkSettings SettingsOf(const Client_Create& call) {
 }
 
 std::unique_ptr<runtime::Network> Connect(const runtime::NetworkSettings& settings) {
-  Dl_info plugin = {};
-  Require(dladdr(static_cast<const void*>(&make_error), &plugin) != 0, "the plugin cannot find its own file");
-  const std::string_view own_path = plugin.dli_fname;
-  const std::string path = fmt::format("{}libingot_gloo.so", own_path.substr(0, own_path.rfind('/') + 1));
-  void* module = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-  void* connect = module != nullptr ? dlsym(module, "ingot_connect") : nullptr;
-  if (connect == nullptr) {
-    Unsupported("several processes need Gloo: libgloo-dev when Ingot is built, and libgloo0 where it runs ({})",
-                dlerror());
-  }
+  const std::string path = FindInstalled("libingot_gloo.so");
+  if (path.empty())
+    Unsupported("several processes need Gloo: libgloo-dev when Ingot is built, and libgloo0 where it runs");
+  auto* connect = SharedLibrary::Open({path}, "the library for several processes, which needs libgloo0")
+                      .Get<runtime::ConnectFunction>("ingot_connect");
   try {
-    return std::unique_ptr<runtime::Network>(reinterpret_cast<runtime::ConnectFunction*>(connect)(settings));
+    return std::unique_ptr<runtime::Network>(connect(settings));
   } catch (const std::exception& error) {
     throw Error(StatusCode::kCancelled,
                 fmt::format("process {} could not connect to the others from {}; INGOT_INTERFACE names the network "
@@ -82,17 +77,6 @@ std::unique_ptr<runtime::Network> Connect(const runtime::NetworkSettings& settin
                             settings.process, settings.interface.empty() ? settings.address : settings.interface,
                             error.what()));
   }
-}
-
-int CountFromEnvironment(const char* name, int fallback, int most) {
-  const char* value = std::getenv(name);
-  const std::string_view text = value != nullptr ? value : "";
-  if (text.empty()) return fallback;
-  int count = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
-  if (error != std::errc() || end != text.data() + text.size() || count < 1 || count > most)
-    Fail("{} is '{}', expected a number from 1 to {}", name, text, most);
-  return count;
 }
 
 }  // namespace ingot::pjrt

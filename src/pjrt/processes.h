@@ -12,7 +12,4 @@ runtime::NetworkSettings SettingsOf(const Client_Create& call);
 // Opens libingot_gloo.so, which lies beside the plugin, and connects to all the other processes.
 std::unique_ptr<runtime::Network> Connect(const runtime::NetworkSettings& settings);
 
-// Throws unless the variable is unset, or a whole number from 1 to `most`.
-int CountFromEnvironment(const char* name, int fallback, int most);
-
 }  // namespace ingot::pjrt

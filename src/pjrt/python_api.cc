@@ -2,6 +2,7 @@
 #include "aot/compile.h"
 #include "backends/builtin.h"
 #include "formats/program.h"
+#include "ingot/version.h"
 #include "pjrt/compilation.h"
 #include "pjrt/interrupts.h"
 #include "runtime/host.h"
@@ -56,6 +57,8 @@ INGOT_API const char* ingot_compile(const char* source, size_t size, const char*
   }));
 }
 
+INGOT_API const char* ingot_version() { return INGOT_VERSION; }
+
 INGOT_API void ingot_free(LoadedProgram* program) { delete program; }
 
 // The arrays of the parameters, or of the result, as "f32[2,3] s32[]".
@@ -89,10 +92,13 @@ INGOT_API const char* ingot_optimized_text(const char* fingerprint, const char**
 // `values` are for the last arrays of the parameters; a null one stays an argument.
 INGOT_API const char* ingot_export(const char* source, size_t size, const char* file_name, const char* const* weights,
                                    size_t weight_count, const void* const* values, size_t value_count, const char* path,
-                                   const char* target, const char* cpu, int threads, int fast_math, int pool_header) {
+                                   const char* entry, const char* target, const char* cpu, int threads, int fast_math,
+                                   int convert_weights, int pool_header) {
   return MessageOf(Guard([&] {
-    const ir::GraphPtr graph = formats::ReadProgram({source, size}, file_name, "", formats::CustomCalls::kKeep);
-    aot::Weights frozen = runtime::ReadWeights(*graph, {{weights, weights + weight_count}}).arrays;
+    const ir::GraphPtr graph = formats::ReadProgram({source, size}, file_name, entry, formats::CustomCalls::kKeep);
+    aot::Weights frozen =
+        runtime::ReadWeights(*graph, {.words = {weights, weights + weight_count}, .convert = convert_weights != 0})
+            .arrays;
     if (value_count > 0 && (value_count > frozen.size() || frozen.size() != graph->parameters().size()))
       Fail("the program's parameters are not the function's");
     for (size_t i = frozen.size() - value_count; i < frozen.size(); ++i, ++values) {

@@ -1,18 +1,11 @@
 #include "pjrt/signature.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "ir/sharding.h"
 
 namespace ingot::pjrt {
 namespace {
-
-template <class Item>
-std::string Join(const std::vector<Item>& items, std::string_view separator) {
-  std::string text;
-  for (const Item& item : items) text += fmt::format("{}{}", text.empty() ? "" : separator, item);
-  return text;
-}
 
 std::string TypeText(const Shape& array) {
   std::string text = "tensor<";
@@ -33,7 +26,7 @@ std::string ShardingText(const ir::Sharding& sharding, int64 partitions) {
   if (copies > 1) grid.push_back(copies);
   Dims devices = Sequence(partitions);
   std::ranges::stable_sort(devices, {}, [&](int64 device) { return piece[device]; });
-  return fmt::format("{{devices=[{}]{}{}}}", Join(grid, ","), Join(devices, ","),
+  return fmt::format("{{devices=[{}]{}{}}}", fmt::join(grid, ","), fmt::join(devices, ","),
                      copies > 1 ? " last_tile_dim_replicate" : "");
 }
 
@@ -58,13 +51,13 @@ std::string ShardedSignature(const passes::Partitioned& program, int64 partition
   }
   const std::string result_sharding = shardings.size() == 1 ? shardings[0]
                                       : shardings.empty()   ? "{replicated}"
-                                                            : fmt::format("{{{}}}", Join(shardings, ","));
+                                                            : fmt::format("{{{}}}", fmt::join(shardings, ","));
   return fmt::format(
       "module @ingot attributes {{mhlo.num_partitions = {0} : i32, mhlo.spmd_parameters_shardings = [{1}], "
       "mhlo.spmd_output_sharding = \"{2}\"}} {{\n  func.func @main({3}) -> ({4}) {{\n{5}    \"func.return\"({6}) : "
       "({4}) -> ()\n  }}\n}}\n",
-      partitions, Join(parameter_shardings, ", "), result_sharding, Join(parameters, ", "), Join(types, ", "), body,
-      Join(names, ", "));
+      partitions, fmt::join(parameter_shardings, ", "), result_sharding, fmt::join(parameters, ", "),
+      fmt::join(types, ", "), body, fmt::join(names, ", "));
 }
 
 }  // namespace ingot::pjrt

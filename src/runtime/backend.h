@@ -9,27 +9,20 @@
 #include "ir/graph.h"
 #include "ir/host.h"
 #include "runtime/buffer.h"
+#include "runtime/profile.h"
+
+namespace ingot::plan {
+struct ProgramPlan;
+}
 
 namespace ingot::runtime {
 
-struct KernelReport {
-  std::string name;
-  std::string operations;  // what was fused into it
-  std::string location;
-  int64 flops = 0;  // per call
-  int64 bytes = 0;  // read and written per call
-  int64 calls = 0;  // these two add up over all runs, and only with Options::profile
-  double seconds = 0;
-};
-
-struct PhaseTime {
-  std::string name;
-  double seconds = 0;
-};
+using PlanPtr = std::shared_ptr<const plan::ProgramPlan>;
 
 // Compiled code. Several threads may run it at once, each with its own scratch.
 class Program {
  public:
+  explicit Program(std::vector<KernelReport> kernels = {}) : profile_(std::move(kernels)) {}
   virtual ~Program() = default;
 
   // `arguments` and `results` are the arrays of the graph's parameters and root, depth first: dense, row-major,
@@ -39,8 +32,13 @@ class Program {
   virtual void Run(const void* const* arguments, void* const* results, void* scratch, ir::Host* host) const = 0;
 
   virtual int64 scratch_bytes() const = 0;
-  virtual std::vector<KernelReport> kernels() const { return {}; }
   virtual std::vector<PhaseTime> compile_phases() const { return {}; }
+  // The plan that it follows. It is kept only with Options::profile.
+  virtual PlanPtr plan() const { return nullptr; }
+  Profile& profile() const { return profile_; }
+
+ private:
+  mutable Profile profile_;
 };
 
 // The stages of `ingot show` that depend on the back end.
@@ -58,6 +56,8 @@ class Backend {
   // The graph has no Rng op, and its parameters have the default layout.
   virtual std::unique_ptr<Program> Compile(const ir::GraphPtr& graph, const Options& options) const = 0;
   virtual std::string Show(const ir::GraphPtr& graph, const Options& options, Stage stage) const = 0;
+  // The plan that Show prints, if the back end uses Ingot's.
+  virtual PlanPtr Plan(const ir::GraphPtr& /*graph*/, const Options& /*options*/) const { return nullptr; }
 
   // For the disk cache: all that the code depends on besides the graph. The other two are called only if it is not
   // empty.

@@ -15,7 +15,7 @@ using Parts = std::vector<std::span<std::byte>>;
 using Clock = std::chrono::steady_clock;
 
 // Devices mostly arrive close together, and waking a sleeping thread takes longer than they are apart.
-constexpr std::chrono::microseconds kSpinTime{200};
+constexpr std::chrono::microseconds kArrivalSpinTime{200};
 constexpr std::chrono::milliseconds kCancelPollTime{20};
 
 // Part `index` of each array, when they are cut into `count`.
@@ -195,7 +195,7 @@ void Exchange::WaitFor(int64 peer, std::unique_lock<std::mutex>& lock, const std
     if (cancel_ != 0) throw Error(StatusCode::kCancelled, "the execution was cancelled");
     if (left_.contains(peer))
       Fail("device {} has finished without reaching a collective that waits for it", members_[peer].id);
-    if (Clock::now() - start > kSpinTime) {
+    if (Clock::now() - start > kArrivalSpinTime) {
       changed_.wait_for(lock, kCancelPollTime);
     } else {
       lock.unlock();

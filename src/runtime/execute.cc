@@ -73,12 +73,6 @@ ir::GraphPtr WithParameters(const ir::Graph& graph, const std::vector<Shape>& sh
   return builder.Finish(builder.Inline(graph, arguments));
 }
 
-void WriteWhole(const std::string& path, const std::string& text) {
-  formats::FileWriter writer;
-  writer.Add(path, {text});
-  writer.Commit();
-}
-
 // Stage by stage, so that those before a failure are there to look at.
 void Dump(const ir::GraphPtr& graph, const Options& options) {
   static std::atomic<int> count = 0;
@@ -86,14 +80,15 @@ void Dump(const ir::GraphPtr& graph, const Options& options) {
   std::ranges::replace_if(
       name, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '_');
   const std::string stem = fmt::format("{}/{}-{}-{}.", options.dump_folder, getpid(), count++, name);
-  WriteWhole(stem + "graph.hlo", formats::PrintHlo(*graph));
+  formats::WriteFile(stem + "graph.hlo", formats::PrintHlo(*graph));
+  ir::Verify(*graph);
   for (const auto& [stage, suffix] : {std::pair{Stage::kOptimized, "optimized.hlo"},
                                       {Stage::kMemory, "memory.txt"},
                                       {Stage::kKernels, "kernels.txt"},
                                       {Stage::kLlvm, "ll"},
                                       {Stage::kAssembly, "s"}}) {
     try {
-      WriteWhole(stem + suffix, Show(graph, options, stage));
+      formats::WriteFile(stem + suffix, Show(graph, options, stage));
     } catch (const Error& refusal) {
       if (refusal.code() != StatusCode::kUnimplemented) throw;  // a back end need not have every stage
     }

@@ -6,7 +6,7 @@
 #include <mutex>
 
 #include "base/error.h"
-#include "formats/compositions.h"
+#include "formats/host_calls.h"
 
 namespace ingot::runtime {
 namespace {
@@ -34,12 +34,11 @@ QueueLock& TheQueueLock() {
 
 // The operands as one value.
 Literal OperandValue(const ir::HostCallSite& site, const void* const* operands) {
-  const std::vector<Shape>& shapes = site.operand_shapes;
-  return ReadArrays(shapes.size() == 1 ? shapes[0] : ShapeUtil::MakeTupleShape(shapes), operands);
+  return ReadArrays(ir::PackedShape(site.operand_shapes), operands);
 }
 
 void CallTarget(const ir::HostCallSite& site, const void* const* operands, void* const* results) {
-  if (site.name == formats::kKeepAlive) return;
+  if (formats::DoesNothing(site)) return;
   const CustomCallTarget target = FindCustomCall(site.name);
   if (target == nullptr) Unsupported("no custom call target named '{}' is registered", site.name);
   if (site.result_shape.is_tuple()) {

@@ -37,10 +37,10 @@ class ExportedGraph {
   }
 
   const ingot_node* Export(const ir::Node& node) {
-    std::vector<ingot_array_type> types;
+    std::vector<const ingot_array_type*> types;
     for (const Shape& shape : Keep(Leaves(node.shape))) {
-      types.push_back({Keep(std::string(InfoOf(shape.element_type()).name)).c_str(), shape.rank(),
-                       shape.dimensions().data(), ByteSize(shape)});
+      types.push_back(&Keep(ingot_array_type{Keep(std::string(InfoOf(shape.element_type()).name)).c_str(), shape.rank(),
+                                             shape.dimensions().data(), ByteSize(shape)}));
     }
     std::vector<const ingot_graph*> regions;
     for (const ir::GraphPtr& region : node.regions) regions.push_back(Export(*region));
@@ -93,9 +93,10 @@ class PluginMemory : public Memory {
 
 class PluginProgram : public Program {
  public:
-  PluginProgram(const ingot_backend& plugin, const Memory& memory, const ir::GraphPtr& graph)
+  PluginProgram(const ingot_backend& plugin, const Memory& memory, const ir::GraphPtr& graph, const Options& options)
       : plugin_(plugin), memory_(memory), graph_(passes::ToPrimitives(graph)) {
-    Check(plugin.compile(graph_.entry(), &program_, &scratch_bytes_), StatusCode::kUnimplemented);
+    const ingot_compile_options settings{options.threads, options.fast_math ? 1 : 0};
+    Check(plugin.compile(graph_.entry(), &settings, &program_, &scratch_bytes_), StatusCode::kUnimplemented);
   }
   ~PluginProgram() override { plugin_.destroy(program_); }
 
@@ -162,8 +163,8 @@ class PluginBackend : public Backend {
   std::vector<std::string> Devices() const override { return {plugin_.device}; }
   const Memory& memory() const override { return plugin_.allocate != nullptr ? memory_ : HostMemory(); }
 
-  std::unique_ptr<Program> Compile(const ir::GraphPtr& graph, const Options& /*options*/) const override {
-    return std::make_unique<PluginProgram>(plugin_, memory(), graph);
+  std::unique_ptr<Program> Compile(const ir::GraphPtr& graph, const Options& options) const override {
+    return std::make_unique<PluginProgram>(plugin_, memory(), graph, options);
   }
 
   std::string Show(const ir::GraphPtr& graph, const Options& /*options*/, Stage stage) const override {
@@ -183,7 +184,7 @@ const Backend& LoadBackendPlugin(const std::string& path) {
   const ingot_backend* plugin =
       SharedLibrary::Open({path}, "the back end").Get<decltype(ingot_backend_plugin)>("ingot_backend_plugin")();
   if (plugin == nullptr) Fail("the back end {} could not start", path);
-  if (plugin->version != INGOT_BACKEND_VERSION)
+  if (plugin->version < 1 || plugin->version > INGOT_BACKEND_VERSION)
     Unsupported("{} is for version {} of the back-end interface, and this Ingot has {}", path, plugin->version,
                 INGOT_BACKEND_VERSION);
   const bool has_memory = plugin->allocate != nullptr;

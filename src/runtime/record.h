@@ -1,4 +1,4 @@
-// Numbers and strings one after another, for bytes that only this build of Ingot reads back.
+// Numbers and strings one after another. JAX's serialized executables are such records, so the encoding must stay.
 #pragma once
 
 #include <cstring>

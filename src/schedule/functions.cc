@@ -45,6 +45,7 @@ runtime::KernelReport ReportOf(const plan::Step& step, std::string name) {
         (stage.kind == plan::StageKind::kContraction ? 2 : stage.operations + (stage.reduced.empty() ? 0 : 1));
   }
   report.bytes = BytesMoved(*step.kernel, step.graph->arrays);
+  report.step = step.time;
   return report;
 }
 

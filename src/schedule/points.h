@@ -14,7 +14,6 @@ class StageEvaluator {
   virtual ~StageEvaluator() = default;
 
   Value At(const kernel::Element& element) { return evaluator_.At(element); }
-  kernel::IndexReader reader() { return evaluator_.reader(); }
   // Stands for the stage's Dot from now on.
   void set_product(Value value) { product_ = value; }
 

@@ -190,7 +190,8 @@ std::string Compilers::Compile(std::string_view encoded_source, const void* clie
     if (!link.Send(request.Take()) || !link.Receive(reply))
       InternalError("the compiler's process ended, by a fault or for want of memory");
   });
-  if (!status.ok()) process.reset();
+  // An idle compiler would hold a context on the GPU, which no quota counts.
+  if (!status.ok() || !runtime::FindBackend(settings_.options.backend).memory().is_host()) process.reset();
 
   lock.lock();
   clients_.erase(client);

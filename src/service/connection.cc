@@ -84,6 +84,7 @@ class GrpcConnection : public internal::Connection {
     v1::DownloadRequest request;
     Call call(*this, *request.mutable_header(), cancel);
     request.set_value(value);
+    request.set_from_outfeed(value == 0);
     const auto reader = stub_->Download(&call.context, request);
     v1::DownloadReply reply;
     if (!reader->Read(&reply)) return Check(reader->Finish(), false);
@@ -226,11 +227,11 @@ class GrpcConnection : public internal::Connection {
 
   void SendReleases() {
     const Status status = Guard([&] {
-      v1::Header header;
-      Call call(*this, header, nullptr);
+      v1::ReleaseRequest request;
+      Call call(*this, *request.mutable_header(), nullptr);
       call.context.set_deadline(Clock::now() + 1s);  // cancellations wait meanwhile
       v1::ReleaseReply reply;
-      Check(stub_->Release(&call.context, header, &reply));
+      Check(stub_->Release(&call.context, request, &reply));
     });
     if (status.ok() || status.code() == StatusCode::kDeadlineExceeded) return;
     const std::lock_guard lock(mutex_);

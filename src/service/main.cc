@@ -5,7 +5,9 @@
 #include "base/library.h"
 #include "base/limits.h"
 #include "base/machine.h"
+#include "cli/completion.h"
 #include "formats/files.h"
+#include "runtime/registry.h"
 #include "service/compilers.h"
 #include "service/server.h"
 #include "service/values.h"
@@ -95,6 +97,12 @@ ExitStatus Main(int count, char** words) {
       "Examples:\n"
       "  ingot serve --listen 127.0.0.1:7800\n"
       "  ingot serve --listen 0.0.0.0:7800 --tls-cert cert.pem --tls-key key.pem --token-file token");
+  if (count > 1 && words[1] == cli::kCompleteCommand) {
+    cli::PrintCompletions(app, {words + 2, words + count}, [](const std::string& name) {
+      return name == "--backend" ? runtime::BackendNames() : std::vector<std::string>();
+    });
+    return kDone;
+  }
   try {
     app.parse(count, words);
   } catch (const CLI::ParseError& error) {

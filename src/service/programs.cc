@@ -1,6 +1,7 @@
 #include "service/programs.h"
 
 #include "formats/checks.h"
+#include "formats/host_calls.h"
 #include "formats/scanner.h"
 #include "ir/rewrite.h"
 
@@ -32,7 +33,8 @@ ProgramPtr Programs::Compile(const Source& source, const void* client, const Can
   ir::AnyNode(*graph, [&](const ir::Node& node) {
     bytes += kBytesPerNode + (node.op == ir::Op::kConstant ? ByteSize(node.shape) : 0);
     const ir::HostCallSite* site = node.op == ir::Op::kHostCall ? &node.Get<ir::HostCallSpec>().site : nullptr;
-    if (site != nullptr && site->kind == ir::HostCallKind::kCustomCall && !formats::IsCheck(*site))
+    if (site != nullptr && site->kind == ir::HostCallKind::kCustomCall && !formats::IsCheck(*site) &&
+        !formats::DoesNothing(*site))
       FindAllowedCall(settings_, *site);
     return false;
   });

@@ -144,6 +144,18 @@ TEST_F(ApplicationTest, AProgramFilesCustomCallIsDeclared) {
   EXPECT_REFUSED(Compile("call.mlir -o m"), "platform 'ingot'");
 }
 
+TEST_F(ApplicationTest, ACallThatDoesNothingNeedsNoFunction) {
+  folder_.Write("sink.mlir",
+                "func.func @main(%x: tensor<f32>) -> tensor<f32> {\n stablehlo.custom_call @dce_sink(%x) "
+                "{has_side_effect = true} : (tensor<f32>) -> ()\n return %x : tensor<f32>\n}");
+  Compile("sink.mlir -o m");
+  folder_.Write(
+      "main.c",
+      "#include \"m.h\"\nstatic _Alignas(64) char scratch[M_SCRATCH_BYTES];\nint main(void) { float x = 3, y = 0; "
+      "return m_run((const void*[]){&x}, (void*[]){&y}, scratch, 0) != 0 || y != 3; }");
+  EXPECT_EQ(folder_.Run("cc main.c m.o -lm && ./a.out"), "");
+}
+
 TEST_F(ApplicationTest, WeightsLeaveTheArgumentsByName) {
   folder_.Write(
       "one.hlo",

@@ -337,5 +337,23 @@ TEST(CpuProgram, OneThreadStartsNoOther) {
   EXPECT_GE(threads(), before + 10);
 }
 
+TEST_P(Schedule, Pipeline_InALoopMayStartWithATinyStage) {
+  ExpectRight(testing::RunLoop("f32[16,4096]"), testing::CountedLoop("f32[16,4096]", 30, R"(
+    row = f32[16] iota(), iota_dimension=0
+    step = f32[] convert(i)
+    steps = f32[16] broadcast(step), dimensions={}
+    sum = f32[16] add(row, steps)
+    root = f32[16] sqrt(sum)
+    roots = f32[16,4096] broadcast(root), dimensions={0}
+    next = f32[16,4096] add(state, roots))"));
+}
+
+TEST_P(Schedule, Window_ARunningSumCountsItsPadding) {
+  ExpectRight(R"(
+    x = f32[4] constant({1, 2, 3, 4})
+    one = f32[] constant(1)
+    sums = f32[4] reduce-window(x, one), window={size=4 pad=3_0}, to_apply=add)");
+}
+
 }  // namespace
 }  // namespace ingot

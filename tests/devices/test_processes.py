@@ -50,6 +50,14 @@ class Processes(unittest.TestCase):
         assert_allclose(losses("--processes=2", "--method=shard_map"), expected, rtol=1e-5)
         assert_allclose(losses("--processes=2", "--method=jit", devices=2), expected, rtol=1e-5)
 
+    @unittest.skipUnless(os.environ.get("INGOT_LONG_TESTS"), "set INGOT_LONG_TESTS=1")
+    def test_every_count_and_method_gives_the_losses_of_one(self):
+        expected = losses()
+        for method in ("--method=shard_map", "--method=jit"):
+            for count in (2, 4):
+                assert_allclose(losses(f"--processes={count}", method), expected, rtol=1e-5)
+                assert_allclose(losses(method, devices=count), expected, rtol=1e-5)
+
     def assert_the_others_fail(self, count, fate, timeout):
         with socket.socket() as probe:
             probe.bind(("127.0.0.1", 0))

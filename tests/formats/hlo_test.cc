@@ -46,6 +46,16 @@ TEST(Hlo, AHostCallMustDeclareTheBytesThatItHas) {
   EXPECT_REFUSED(read("(f32[2])", "(f32[2], f32[2])"), "does not have the bytes");
 }
 
+TEST(Hlo, AHostCallThatOnlyReadsCannotHaveAResult) {
+  for (const std::string call : {"kind=trace", "kind=outfeed", "kind=custom_call, name=\"dce_sink\"",
+                                 "kind=custom_call, name=\"check.expect_eq\""}) {
+    EXPECT_REFUSED(
+        ParseHlo("ENTRY e { y = f32[9] host-call(), operand_shapes={()}, result_shape={f32[9]}, " + call + " }",
+                 "call.hlo"),
+        "it gives no result, but declares f32[9]");
+  }
+}
+
 TEST(Hlo, EveryOpRoundTrips) {
   std::set<ir::Op> seen;
   for (const char* name : {"hlo/every_op.hlo", "hlo/dumped.hlo", "stablehlo/control_flow.mlir"}) {

@@ -96,6 +96,8 @@ TEST(StablehloErrors, GiveThePlaceTheOperationAndTheShapes) {
 TEST(StablehloErrors, MalformedText) {
   const std::pair<std::string, std::string> cases[] = {
       {"", "the program is empty"},
+      {R"mlir("builtin.module"() ({ ^bb0(%a: tensor<f32>): func.func @main() -> tensor<f32> { return %a : tensor<f32> } }) : () -> ())mlir",
+       "expected a module without arguments"},
       {"func.func @main(", "1:17: expected '%', found the end of the text"},
       {Function("%0 = stablehlo.abs %y : tensor<2xf32>"), "2:20: %y is not defined"},
       {Function("%x = stablehlo.abs %x : tensor<2xf32>"), "%x is defined twice"},

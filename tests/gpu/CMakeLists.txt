@@ -14,7 +14,8 @@ if(CUDAToolkit_FOUND)
   add_dependencies(ingot_tests ingot_blas_double)
 endif()
 set_property(SOURCE cuda_test.cc TARGET_DIRECTORY ingot_tests PROPERTY COMPILE_DEFINITIONS
-             INGOT_CUDA_DOUBLES="${doubles}" INGOT_PTXAS="${CUDAToolkit_BIN_DIR}/ptxas"
-             INGOT_COMMAND="${PROJECT_BINARY_DIR}/ingot")
+             INGOT_CUDA_DOUBLES="${doubles}" INGOT_PTXAS="${CUDAToolkit_BIN_DIR}/ptxas")
 
-add_test(NAME random_opencl COMMAND ingot_random_programs --count 40 --backend opencl)
+if(TARGET ingot_opencl)
+  add_test(NAME random_opencl COMMAND ingot_random_programs --count 40 --backend opencl)
+endif()

@@ -119,7 +119,7 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t /*handle*/, cubla
                                               cublasLtMatmulHeuristicResult_t* results, int* found) {
   Expect(wanted == 1 && LayoutOf(a).type == LayoutOf(b).type && c == d, "an unexpected product");
   *results = {.algo = {{7}}, .workspaceSize = *reinterpret_cast<uint64_t*>(preference)};
-  *found = 1;
+  *found = std::getenv("DOUBLE_NO_ALGORITHM") != nullptr ? 0 : 1;
   return CUBLAS_STATUS_SUCCESS;
 }
 

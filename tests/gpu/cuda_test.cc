@@ -71,8 +71,8 @@ TEST_F(Cuda, TheLibraryMultipliesInEveryOrientation) {
     EXPECT_THAT(Ingot("run p --random-inputs --verify"),
                 AllOf(HasSubstr("double: products"), Not(HasSubstr("double: kernels"))));
   }
-  EXPECT_THAT(Ingot("run p --random-inputs", "DOUBLE_NO_BLAS=1"),
-              AllOf(HasSubstr("kernels 1."), Not(HasSubstr("products"))));
+  for (const char* lack : {"DOUBLE_NO_BLAS=1", "DOUBLE_NO_ALGORITHM=1"})
+    EXPECT_THAT(Ingot("run p --random-inputs", lack), AllOf(HasSubstr("kernels 1."), Not(HasSubstr("products"))));
 }
 
 TEST_F(Cuda, Tf32OnlyWhereThePrecisionAllowsIt) {

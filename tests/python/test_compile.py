@@ -20,6 +20,11 @@ func.func @main(%a: tensor<f32>, %x: tensor<2x2xf32>) -> (tensor<2x2xf32>, tenso
 
 
 class Compile(unittest.TestCase):
+    def test_the_version_and_its_parts_agree(self):
+        header = (Path(__file__).parents[2] / "include/ingot/version.h").read_text()
+        parts = [line.split()[-1] for line in header.splitlines() if "INGOT_VERSION_" in line]
+        self.assertEqual(ingot.__version__, ".".join(parts))
+
     def test_takes_numbers_and_strided_arrays(self):
         wide, narrow = ingot.compile(SCALE)(2, np.arange(4, dtype=np.float32).reshape(2, 2).T)
         self.assertEqual(wide.tolist(), [[0, 4], [2, 6]])
@@ -37,6 +42,8 @@ class Compile(unittest.TestCase):
         self.assertRaisesRegex(ingot.IngotError, "<text>:4", ingot.compile, SCALE.replace("%b, %x", "%a, %x"))
         scale = ingot.compile(SCALE)
         self.assertRaisesRegex(ingot.IngotError, "expected 2 arguments", scale, 1)
+        for wrong in (1j, [[1], [2, 3]], "one"):
+            self.assertRaisesRegex(ingot.IngotError, "argument 0 is not a float32", scale, wrong, [[1, 2], [3, 4]])
         self.assertRaisesRegex(ingot.IngotError, "argument 1 is float64", scale, 1, np.zeros((2, 2)))
 
 

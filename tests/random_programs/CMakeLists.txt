@@ -1,7 +1,8 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_executable(ingot_random_programs ${sources} ../support/compare.cc ../support/linked.cc ../support/oracle.cc
                                      ../support/random_data.cc)
-set_property(SOURCE ../support/linked.cc PROPERTY COMPILE_DEFINITIONS INGOT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+ingot_unite(ingot_random_programs)
+target_compile_definitions(ingot_random_programs PRIVATE INGOT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_include_directories(ingot_random_programs PRIVATE ..)
 target_compile_options(ingot_random_programs PRIVATE -O1)
 target_link_libraries(ingot_random_programs PRIVATE ingot_aot)

@@ -1,5 +1,6 @@
 # A program of its own, since the unit tests do without gRPC. It sits beside libingot_remote.so, to find that.
 add_executable(ingot_service_tests client_test.cc limits_test.cc protocol_test.cc stress_test.cc support.cc)
+ingot_unite(ingot_service_tests)
 target_include_directories(ingot_service_tests PRIVATE ..)
 target_compile_options(ingot_service_tests PRIVATE -O0)
 target_compile_definitions(ingot_service_tests PRIVATE INGOT_BINARY_DIR="${PROJECT_BINARY_DIR}"

@@ -98,6 +98,11 @@ TEST(Service, OnlyAllowedCustomCallsRunAndOnlyWithTheirShapes) {
   EXPECT_EQ(Must(call("weighted_rows", 2))->ToString(), "f32[2] {14, 14}");
   EXPECT_STATUS(call("weighted_rows", 1), kPermissionDenied, "--custom-call");
   EXPECT_STATUS(call("getpid", 2), kPermissionDenied, "'getpid'");
+  EXPECT_STATUS(call("dce_sink", 2), kInvalidArgument, "it gives no result");
+  const auto sink = Must(Computation::FromText(
+      "func.func @main() -> tensor<i32> {\n %x = stablehlo.constant dense<7> : tensor<i32>\n stablehlo.custom_call "
+      "@dce_sink(%x) {has_side_effect = true} : (tensor<i32>) -> ()\n return %x : tensor<i32>\n}"));
+  EXPECT_EQ(Must(client->ExecuteAndTransfer(*sink, {}))->ToString(), "s32[] 7");
 }
 
 TEST(Service, ACancellationOrADeadlineEndsAnEndlessLoop) {

@@ -94,7 +94,7 @@ TEST(Protocol, AnotherClientsHandleNamesNothing) {
             grpc::NOT_FOUND);
   EXPECT_EQ(other.Send("Execute", other.Execute(program, {})).first, grpc::NOT_FOUND);
   other.header.add_release(value);
-  EXPECT_EQ(other.Send("Release", other.header.SerializeAsString()).first, grpc::OK);
+  EXPECT_EQ(other.Send("Release", other.With(v1::ReleaseRequest())).first, grpc::OK);
   other.header.mutable_session()->back() ^= 1;
   EXPECT_EQ(other.Send("Download", other.With(download)).first, grpc::UNAVAILABLE);
   EXPECT_EQ(owner.Send("Execute", owner.Execute(program, {value})).first, grpc::OK);

@@ -7,7 +7,7 @@
 
 namespace ingot::testing {
 
-inline std::string DataPath(const std::string& name) { return INGOT_TEST_DATA "/" + name; }
+inline std::string DataPath(const std::string& name) { return INGOT_SOURCE_DIR "/tests/data/" + name; }
 
 inline std::string DataFile(const std::string& name) {
   return formats::ReadFile(DataPath(name), kMaxProgramBytes, "a test needs");

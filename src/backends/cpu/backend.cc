@@ -1,6 +1,5 @@
 #include "backends/cpu/backend.h"
 
-#include <mutex>
 #include <utility>
 
 #include "backends/cpu/abi.h"
@@ -24,7 +23,7 @@ using runtime::SecondsSince;
 
 class CpuProgram : public runtime::Program {
  public:
-  explicit CpuProgram(Image image) : image_(std::move(image)) {
+  explicit CpuProgram(Image image) : Program(std::move(image.reports)), image_(std::move(image)) {
     CheckFitsInMemory(image_.scratch_bytes, "the program's scratch memory");
     const Clock::time_point start = Clock::now();
     code_ = std::make_unique<codegen::LoadedCode>(std::exchange(image_.objects, {}), kEntryName);
@@ -40,7 +39,10 @@ class CpuProgram : public runtime::Program {
   void Run(const void* const* arguments, void* const* results, void* scratch, ir::Host* host) const override {
     static const int32 never = 0;
     const void* flag = host != nullptr ? host->cancel_flag() : nullptr;
-    Execution execution{{constants_.data(), flag != nullptr ? flag : &never, RunTasks, CallHost, Tick}, this, host};
+    Execution execution{
+        {constants_.data(), flag != nullptr ? flag : &never, image_.plan ? RunTimedTasks : RunTasks, CallHost, Tick},
+        this,
+        host};
     if (image_.threads > 1) execution.pool = &runtime::ThreadPool::Shared(image_.threads);
     if (reinterpret_cast<EntryPoint>(code_->entry())(arguments, results, scratch, &execution) == 0) return;
     if (execution.error) std::rethrow_exception(execution.error);
@@ -49,10 +51,7 @@ class CpuProgram : public runtime::Program {
 
   int64 scratch_bytes() const override { return image_.scratch_bytes; }
   std::vector<runtime::PhaseTime> compile_phases() const override { return image_.phases; }
-  std::vector<runtime::KernelReport> kernels() const override {
-    const std::lock_guard lock(reports_mutex_);
-    return image_.reports;
-  }
+  runtime::PlanPtr plan() const override { return image_.plan; }
 
  private:
   struct Execution : Context {
@@ -61,11 +60,25 @@ class CpuProgram : public runtime::Program {
     runtime::ThreadPool* pool = nullptr;
     std::exception_ptr error = nullptr;
     Clock::time_point kernel_start = {};
+    std::vector<runtime::Span> parts = {};  // of the kernel that is being timed, by worker
   };
 
   static int32 RunTasks(Context* context, runtime::ThreadPool::Task task, void* frame) {
     static_cast<Execution*>(context)->pool->Run(task, frame);
     return 0;
+  }
+
+  static int32 RunTimedTasks(Context* context, runtime::ThreadPool::Task task, void* frame) {
+    auto& execution = *static_cast<Execution*>(context);
+    execution.parts.resize(execution.program->image_.threads);
+    auto timed = [&](int64 worker) {
+      const Clock::time_point start = Clock::now();
+      const int32 status = task(frame, worker);
+      execution.parts[worker] = {0, worker, start, Clock::now()};
+      return status;
+    };
+    return RunTasks(
+        context, [](void* self, int64 worker) { return (*static_cast<decltype(timed)*>(self))(worker); }, &timed);
   }
 
   // An exception cannot pass through generated code, so it is carried around it.
@@ -88,16 +101,14 @@ class CpuProgram : public runtime::Program {
       execution.kernel_start = Clock::now();
       return 0;
     }
-    const double seconds = SecondsSince(execution.kernel_start);
-    const std::lock_guard lock(execution.program->reports_mutex_);
-    runtime::KernelReport& report = execution.program->image_.reports[kernel];
-    ++report.calls;
-    report.seconds += seconds;
+    runtime::Profile& profile = execution.program->profile();
+    profile.Record({kernel, runtime::Span::kWholeCall, execution.kernel_start, Clock::now()});
+    for (const runtime::Span& part : execution.parts) profile.Record({kernel, part.worker, part.start, part.end});
+    execution.parts.clear();
     return 0;
   }
 
-  mutable Image image_;  // its reports gather the profile
-  mutable std::mutex reports_mutex_;
+  Image image_;
   Dims operand_counts_;  // by host call
   runtime::Buffer constants_;
   std::unique_ptr<codegen::LoadedCode> code_;
@@ -117,10 +128,9 @@ class CpuBackend : public runtime::Backend {
 
   std::string CacheKey(const Options& options) const override {
     const codegen::Machine machine = MachineOf(options);
-    if (!machine.runs_here) return "";
-    return fmt::format("{} {} {} {} {} {} {} {}", machine.triple, machine.cpu, machine.features,
-                       machine.target.l1_bytes, machine.target.l2_bytes, ThreadsOf(options), options.fast_math,
-                       options.profile);
+    if (!machine.runs_here || options.profile) return "";
+    return fmt::format("{} {} {} {} {} {} {}", machine.triple, machine.cpu, machine.features, machine.target.l1_bytes,
+                       machine.target.l2_bytes, ThreadsOf(options), options.fast_math);
   }
 
   std::unique_ptr<runtime::Program> CompileAndSave(const ir::GraphPtr& graph, const Options& options,
@@ -133,6 +143,11 @@ class CpuBackend : public runtime::Backend {
   std::unique_ptr<runtime::Program> Restore(const ir::GraphPtr& graph, const Options& /*options*/,
                                             std::string_view saved) const override {
     return std::make_unique<CpuProgram>(cpu::Restore(saved, *graph));
+  }
+
+  runtime::PlanPtr Plan(const ir::GraphPtr& graph, const Options& options) const override {
+    const kernel::Target target = MachineOf(options).target;
+    return std::make_shared<plan::ProgramPlan>(plan::PlanProgram(passes::Optimize(graph, target), target));
   }
 
   std::string Show(const ir::GraphPtr& graph, const Options& options, runtime::Stage stage) const override {

@@ -50,22 +50,23 @@ Image CompileImage(const ir::GraphPtr& graph, const Options& options) {
   const int threads = ThreadsOf(options);
   Image image;
   runtime::PhaseTimer timer;
+  timer.Begin("passes");
   const ir::GraphPtr optimized = passes::Optimize(graph, machine.target);
-  timer.Finish("passes");
-  const plan::ProgramPlan plan = plan::PlanProgram(optimized, machine.target);
+  timer.Begin("plan");
+  plan::ProgramPlan plan = plan::PlanProgram(optimized, machine.target);
   image.planned_bytes = PlannedBytes(plan);
   CheckFitsInMemory(image.planned_bytes, "the program's memory plan");
-  timer.Finish("plan");
+  timer.Begin("schedules");
   ProgramModule module = BuildModule(plan, machine.target, threads, options.profile);
   image.constants = ConstantsOf(plan, module);
   image.scratch_bytes = module.scratch_bytes;
   image.threads = module.uses_threads ? threads : 1;
   image.host_calls = std::move(module.host_calls);
   image.reports = std::move(module.reports);
-  timer.Finish("schedules");
+  timer.Begin("llvm");
   image.objects = CompileToObjects(module.code, machine, std::min(threads, DefaultThreadCount()));
-  timer.Finish("llvm");
-  image.phases = timer.phases();
+  image.phases = timer.Finish();
+  if (options.profile) image.plan = std::make_shared<plan::ProgramPlan>(std::move(plan));
   return image;
 }
 

@@ -15,6 +15,7 @@ struct Image {
   std::vector<ir::HostCallSite> host_calls;
   std::vector<runtime::KernelReport> reports;
   std::vector<runtime::PhaseTime> phases;
+  runtime::PlanPtr plan;  // when profiling
 };
 
 int ThreadsOf(const Options& options);

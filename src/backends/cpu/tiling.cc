@@ -15,7 +15,7 @@ constexpr int64 kMaxSumBlock = 1536;
 constexpr int64 kStreamedRows = 16;
 constexpr int64 kMinTilesToPack = 4;
 constexpr int64 kMaxTilesToPrefetch = 128;
-constexpr int64 kTasksPerThread = 16;
+constexpr int64 kBlocksPerThread = 16;
 
 class Tiler {
  public:
@@ -193,7 +193,7 @@ class Tiler {
 
     const bool is_one_block = Product(tiling_.SumBlocks()) == 1;
     // Chunks of rows share a packed block only if it is the whole sum.
-    const int64 wanted = threads == 1 ? 1 : is_one_block || !tiling_.packs ? kTasksPerThread * threads : threads;
+    const int64 wanted = threads == 1 ? 1 : is_one_block || !tiling_.packs ? kBlocksPerThread * threads : threads;
     int64 chunks =
         tiling_.tiles() < kMinTilesToPack && batches * blocks >= threads ? 1 : CeilDiv(wanted, batches * blocks);
     if (!is_one_block) {

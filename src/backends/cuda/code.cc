@@ -48,8 +48,8 @@ class CudaCode : public gpu::Code {
   void Enqueue(int64 batch, std::span<std::byte* const> allocations) const override {
     const InContext context(session_.context);
     const std::vector<gpu::Work>& work = module_.batches[batch].work;
+    const std::lock_guard lock(session_.issuing);
     if (work.size() < kMinWorkForGraph) return Issue(work, allocations, session_.stream);
-    const std::lock_guard lock(mutex_);
     std::list<Seen>& all = seen_[batch];
     const auto found =
         std::ranges::find_if(all, [&](const Seen& seen) { return std::ranges::equal(seen.allocations, allocations); });
@@ -103,7 +103,6 @@ class CudaCode : public gpu::Code {
   }
 
   Handle Record(const std::vector<gpu::Work>& work, std::span<std::byte* const> allocations) const {
-    const std::lock_guard lock(session_.recording_mutex);
     cu_.Check(cu_.StreamBeginCapture(session_.recording_stream, kRelaxedCapture), "recording a graph");
     const Status issued = Guard([&] { Issue(work, allocations, session_.recording_stream); });
     Handle graph = nullptr;
@@ -122,7 +121,6 @@ class CudaCode : public gpu::Code {
   Handle loaded_ = nullptr;
   std::vector<Handle> functions_;
   std::vector<std::shared_ptr<const Blas::Plan>> plans_;
-  mutable std::mutex mutex_;
   mutable std::vector<std::list<Seen>> seen_;  // by batch, the latest first
 };
 

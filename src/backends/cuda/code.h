@@ -15,7 +15,8 @@ struct Session {
   Handle stream = nullptr;
   // Graphs are recorded on a stream of their own, which runs nothing, so that other threads' work stays out of them.
   Handle recording_stream = nullptr;
-  std::mutex recording_mutex;
+  // Held while a batch is issued or recorded. One product may be several kernels that share the workspace.
+  std::mutex issuing;
   std::unique_ptr<Blas> blas;
   runtime::Buffer blas_workspace;
 };

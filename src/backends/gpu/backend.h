@@ -9,7 +9,8 @@ class Backend : public runtime::Backend {
  public:
   const runtime::Memory& memory() const final { return device(); }
   std::unique_ptr<runtime::Program> Compile(const ir::GraphPtr& graph, const Options& options) const final;
-  // Needs no device, and uses no library.
+  // These two need no device, and use no library.
+  runtime::PlanPtr Plan(const ir::GraphPtr& graph, const Options& options) const final;
   std::string Show(const ir::GraphPtr& graph, const Options& options, runtime::Stage stage) const final;
 
  protected:

@@ -11,7 +11,7 @@ namespace ingot::gpu {
 namespace {
 
 // With fewer rows or columns than this, or so small a matrix, too little is shared to repay the staging.
-constexpr int64 kMinSide = 4;
+constexpr int64 kMinSideToStage = 4;
 constexpr int64 kMinTiledElements = 256;
 constexpr int64 kWantedGroups = 128;
 constexpr int64 kVectorBytes = 16;
@@ -76,7 +76,8 @@ class ContractionEmitter {
   void Run() {
     const int64 rows = sides_[0].axes.size();
     const int64 columns = sides_[1].axes.size();
-    if (std::min({rows, columns, summed_.size()}) < kMinSide || rows * columns < kMinTiledElements) return OneByOne();
+    if (std::min({rows, columns, summed_.size()}) < kMinSideToStage || rows * columns < kMinTiledElements)
+      return OneByOne();
     ChooseTile();
     const Dims tiles = {batch_.size(), sides_[0].tiles(), sides_[1].tiles()};
     group_.ForEachBatch(Product(tiles), [&](const Index& number) { Tile(kernel::Unflatten(number, tiles)); });

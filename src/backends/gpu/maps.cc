@@ -16,7 +16,7 @@ constexpr int64 kMaxVectorBytes = 16;
 constexpr int64 kAlignedBytes = 64;
 
 constexpr int64 kSquare = 32;
-constexpr int64 kMinSide = 16;
+constexpr int64 kMinSideToTranspose = 16;
 
 // Moves a thread's neighbouring elements as aligned vectors.
 class RunEvaluator : public StageEvaluator {
@@ -117,14 +117,15 @@ struct Transposition {
 
 Transposition FindTransposition(const Group& group, const plan::Stage& stage) {
   Transposition found{.write_axis = plan::InnermostAxis(stage.domain)};
-  if (stage.domain[found.write_axis] < kMinSide || group.is_in_batch()) return found;
+  if (stage.domain[found.write_axis] < kMinSideToTranspose || group.is_in_batch()) return found;
   int64 room = group.target().shared_bytes / 2;
   for (const plan::Access& read : stage.reads) {
-    if (std::abs(read.offset.StrideOf(found.write_axis).value_or(0)) < kMinSide || read.offset.DependsOnData())
+    if (std::abs(read.offset.StrideOf(found.write_axis).value_or(0)) < kMinSideToTranspose ||
+        read.offset.DependsOnData())
       continue;
     for (int64 axis = 0; axis < found.write_axis; ++axis) {
       const bool agrees = found.read_axis < 0 || found.read_axis == axis;
-      if (!agrees || read.offset.StrideOf(axis) != 1 || stage.domain[axis] < kMinSide) continue;
+      if (!agrees || read.offset.StrideOf(axis) != 1 || stage.domain[axis] < kMinSideToTranspose) continue;
       room -= kSquare * (kSquare + 1) * ByteWidth(read.element.node->type());
       if (room < 0) return found;
       found.read_axis = axis;

@@ -8,7 +8,6 @@ namespace ingot::gpu {
 namespace {
 
 using ir::Op;
-using ir::Value;
 
 constexpr std::string_view kTarget = "ingot.matrix_product";
 // A smaller product gains more from having its neighbours fused into it.
@@ -22,26 +21,26 @@ bool HasLibraryTypes(PrimitiveType type, PrimitiveType result) {
 }
 
 // The operand as a batch of matrices, and whether they are in the order [second, first] because that saves a transpose.
-std::pair<Value, bool> AsMatrices(ir::Builder& builder, Value x, const Dims& batch, const Dims& first,
-                                  const Dims& second) {
-  const Value flipped = builder.Transpose(x, Joined(Joined(batch, second), first));
-  const Value straight = builder.Transpose(x, Joined(Joined(batch, first), second));
+std::pair<ir::Value, bool> AsMatrices(ir::Builder& builder, ir::Value x, const Dims& batch, const Dims& first,
+                                      const Dims& second) {
+  const ir::Value flipped = builder.Transpose(x, Joined(Joined(batch, second), first));
+  const ir::Value straight = builder.Transpose(x, Joined(Joined(batch, first), second));
   const bool flips = straight->op == Op::kTranspose && flipped->op != Op::kTranspose;
   return {flips ? flipped : straight, flips};
 }
 
-Value Extract(ir::Builder& builder, const passes::Rebuilding& item, std::vector<MatrixProduct>& products) {
+ir::Value Extract(ir::Builder& builder, const passes::Rebuilding& item, std::vector<MatrixProduct>& products) {
   const ir::Node& node = item.node;
   if (node.op == Op::kHostCall && MatrixProductOf(node.Get<ir::HostCallSpec>().site))
     Fail("{}: the custom call '{}' is Ingot's own", node.location.ToString(), kTarget);
   if (node.op != Op::kDot) return nullptr;
   const auto& spec = node.Get<ir::DotSpec>();
-  const Value a = item.operands[0];
-  const Value b = item.operands[1];
+  const ir::Value a = item.operands[0];
+  const ir::Value b = item.operands[1];
   const Dims rows = Complement(a->rank(), Joined(spec.lhs_batch, spec.lhs_contracting));
   const Dims columns = Complement(b->rank(), Joined(spec.rhs_batch, spec.rhs_contracting));
   const Dims dims = Joined(Pick(a->dims(), Joined(spec.lhs_batch, rows)), Pick(b->dims(), columns));
-  const auto size = [](Value x, const Dims& dimensions) { return Product(Pick(x->dims(), dimensions)); };
+  const auto size = [](ir::Value x, const Dims& dimensions) { return Product(Pick(x->dims(), dimensions)); };
   MatrixProduct product{a->type(),     node.type(),      size(a, spec.lhs_batch),
                         size(a, rows), size(b, columns), size(a, spec.lhs_contracting)};
   if (!HasLibraryTypes(product.type, product.result_type) || spec.fourier != 0 ||
@@ -63,7 +62,7 @@ Value Extract(ir::Builder& builder, const passes::Rebuilding& item, std::vector<
                               shape,
                               false};
   products.push_back(product);
-  const Value result = builder.Emit(Op::kHostCall, operands, ir::HostCallSpec{site, shape});
+  const ir::Value result = builder.Emit(Op::kHostCall, operands, ir::HostCallSpec{site, shape});
   return spec.permutation.empty() ? result : builder.Transpose(result, spec.permutation);
 }
 

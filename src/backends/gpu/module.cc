@@ -81,8 +81,8 @@ class ModuleBuilder {
       return commands.push_back({Command::Kind::kHostCall, 0, PlacesOf(step), {}, step.node});
     const MatrixProduct& product = module_.products[*number];
     const Dims domain = {product.batch, product.rows, product.columns, product.depth};
-    runtime::KernelReport report{"library", "dot" + ListToString(domain), step.node->location.ToString(),
-                                 2 * Product(domain)};
+    runtime::KernelReport report{
+        "library", "dot" + ListToString(domain), step.node->location.ToString(), 2 * Product(domain), 0, step.time};
     for (int buffer : step.buffers) report.bytes += plan_.buffers[buffer].bytes;
     Append(commands, {{Work::Kind::kProduct, PlacesOf(step), *number}}, std::move(report));
   }

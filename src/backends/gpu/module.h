@@ -68,6 +68,7 @@ struct Module {
   int64 result_count = 0;
   int64 scratch_bytes = 0;
   std::vector<runtime::KernelReport> reports;
+  runtime::PlanPtr plan;  // when profiling
 };
 
 // Fills in a module that has its target, graph and products.

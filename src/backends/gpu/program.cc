@@ -1,7 +1,5 @@
 #include "backends/gpu/program.h"
 
-#include <mutex>
-
 #include "base/error.h"
 #include "runtime/phases.h"
 
@@ -9,24 +7,22 @@ namespace ingot::gpu {
 namespace {
 
 using runtime::Clock;
-using runtime::SecondsSince;
 
 // The host runs at most this many steps ahead of the device, so that cancelling takes effect soon.
 constexpr int64 kStepsAhead = 1024;
 
 class GpuProgram : public runtime::Program {
  public:
-  GpuProgram(const Device& device, Module module, std::vector<runtime::PhaseTime> phases)
-      : device_(device),
+  GpuProgram(const Device& device, Module module, runtime::PhaseTimer& timer)
+      : Program(std::move(module.reports)),
+        device_(device),
         module_(std::move(module)),
-        phases_(std::move(phases)),
-        reports_(module_.reports),
         constants_(std::ssize(module_.constants), "the program's constants", device) {
-    const Clock::time_point start = Clock::now();
+    timer.Begin("device");
     constants_.Write(module_.constants.data());
     module_.constants = std::string();
     code_ = device.Load(module_);
-    phases_.push_back({"device", SecondsSince(start)});
+    phases_ = timer.Finish();
   }
 
   void Run(const void* const* arguments, void* const* results, void* scratch, ir::Host* host) const override {
@@ -47,10 +43,7 @@ class GpuProgram : public runtime::Program {
 
   int64 scratch_bytes() const override { return module_.scratch_bytes; }
   std::vector<runtime::PhaseTime> compile_phases() const override { return phases_; }
-  std::vector<runtime::KernelReport> kernels() const override {
-    const std::lock_guard lock(reports_mutex_);
-    return reports_;
-  }
+  runtime::PlanPtr plan() const override { return module_.plan; }
 
  private:
   struct Execution {
@@ -73,9 +66,7 @@ class GpuProgram : public runtime::Program {
     const Clock::time_point start = Clock::now();
     code_->Enqueue(batch, execution.allocations);
     device_.Wait();
-    const std::lock_guard lock(reports_mutex_);
-    ++reports_[report].calls;
-    reports_[report].seconds += SecondsSince(start);
+    profile().Record({report, runtime::Span::kWholeCall, start, Clock::now()});
   }
 
   void Step(const std::vector<Command>& body, Execution& execution) const {
@@ -147,17 +138,14 @@ class GpuProgram : public runtime::Program {
   const Device& device_;
   Module module_;
   std::vector<runtime::PhaseTime> phases_;
-  mutable std::mutex reports_mutex_;
-  mutable std::vector<runtime::KernelReport> reports_;
   runtime::Buffer constants_;
   std::unique_ptr<Code> code_;
 };
 
 }  // namespace
 
-std::unique_ptr<runtime::Program> LoadProgram(const Device& device, Module module,
-                                              std::vector<runtime::PhaseTime> phases) {
-  return std::make_unique<GpuProgram>(device, std::move(module), std::move(phases));
+std::unique_ptr<runtime::Program> LoadProgram(const Device& device, Module module, runtime::PhaseTimer& timer) {
+  return std::make_unique<GpuProgram>(device, std::move(module), timer);
 }
 
 }  // namespace ingot::gpu

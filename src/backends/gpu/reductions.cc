@@ -12,7 +12,7 @@ namespace {
 
 using schedule::StageEvaluator;
 
-constexpr int64 kElementsPerThread = 8;
+constexpr int64 kReducedPerThread = 8;
 // Neighbouring threads that read neighbouring elements make full use of the memory from this many on.
 constexpr int64 kCoalescedThreads = 32;
 constexpr int64 kLinesToFillDevice = 1 << 16;
@@ -38,7 +38,7 @@ class Lines {
     }
     are_rows_ = votes >= 0;
     if (!reorderable) return;
-    const int64 wanted = are_rows_                           ? CeilDiv(length(), kElementsPerThread)
+    const int64 wanted = are_rows_                           ? CeilDiv(length(), kReducedPerThread)
                          : kept_.size() < kLinesToFillDevice ? group.size() / kCoalescedThreads
                                                              : 1;
     const int64 otherwise_idle = group.size() / PowerOfTwoAbove(kept_.size());

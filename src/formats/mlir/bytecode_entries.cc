@@ -65,7 +65,6 @@ enum BuiltinAttribute : std::uint8_t {
   kFused,
   kFusedWithData,
   kNamed,
-  kUnknown,
   kFileRange = 22,
 };
 

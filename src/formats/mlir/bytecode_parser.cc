@@ -41,9 +41,9 @@ std::string_view StructureName(std::string_view operation) {
   return has_one ? "dimension_numbers" : "";
 }
 
-class Parser {
+class BytecodeParser {
  public:
-  Parser(std::string_view bytes, const ir::Location& place)
+  BytecodeParser(std::string_view bytes, const ir::Location& place)
       : file_(bytes), module_{.place = place}, entries_(file_, std::ssize(bytes), module_.sources) {}
 
   Module Run() {
@@ -189,7 +189,7 @@ bool IsBytecode(std::string_view bytes) { return bytes.starts_with(kBytecodeMagi
 Module ParseBytecode(std::string_view bytes, const std::string& file_name) {
   const ir::Location place{std::make_shared<const std::string>(file_name)};
   try {
-    return Parser(bytes, place).Run();
+    return BytecodeParser(bytes, place).Run();
   } catch (const Error& error) {
     RethrowAt(error, place);
   }

@@ -68,14 +68,18 @@ class Converter {
   void FindFunctions(const std::vector<Operation>& operations) {
     for (const Operation& op : operations) {
       try {
+        if (op.result_count != 0) Fail("expected a function here");
         if (op.name == "builtin.module") {
           devices_.ReadCounts(op);
-          for (const Region& region : op.regions) FindFunctions(region.operations);
+          for (const Region& region : op.regions) {
+            if (!region.argument_names.empty()) Fail("expected a module without arguments");
+            FindFunctions(region.operations);
+          }
         } else if (op.name == "func.func") {
           const std::string& name = op.attributes.At("sym_name").AsString();
           if (!by_name_.emplace(name, &op).second) Fail("@{} is defined twice", Excerpt(name));
           functions_.push_back(&op);
-        } else if (op.name == "sdy.mesh" && op.result_count == 0) {
+        } else if (op.name == "sdy.mesh") {
           devices_.AddMesh(op);
         } else {
           Fail("expected a function here");

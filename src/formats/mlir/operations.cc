@@ -6,6 +6,7 @@
 #include "formats/arithmetic.h"
 #include "formats/checks.h"
 #include "formats/compositions.h"
+#include "formats/host_calls.h"
 #include "formats/spellings.h"
 
 namespace ingot::formats::mlir {
@@ -231,14 +232,14 @@ Values ConvertConjugate(Site& s) {
 }
 
 Values IsInfinite(Site& s, Value x, double infinity) {
-  const Value wide = s.b.Convert(x, IsNarrowFloat(x->type()) ? F32 : x->type());  // some formats have no infinity
+  const Value wide = s.b.Convert(x, WorkingType(x->type()));  // some formats have no infinity
   return {s.b.Compare(ir::Direction::kEq, wide, s.b.FullLike(wide, infinity))};
 }
 
 Values ConvertInfeed(Site& s) {
   std::vector<Shape> shapes;
   for (size_t i = 0; i + 1 < s.results.size(); ++i) shapes.push_back(*s.results[i]);
-  const Shape shape = shapes.size() == 1 ? shapes[0] : ShapeUtil::MakeTupleShape(shapes);
+  const Shape shape = ir::PackedShape(shapes);
   Values results = s.b.Unpack(Infeed(s.b, shape, s.attributes.StringOr("infeed_config")), std::ssize(shapes));
   results.push_back(Token(s.b));
   return results;
@@ -282,7 +283,7 @@ Values KeepCustomCall(Site& s, const std::string& target) {
   const Attribute* config = s.attributes.Find("backend_config");
   const ir::HostCallSite site{.name = target,
                               .config = config != nullptr ? config->text : "",
-                              .result_shape = shapes.size() == 1 ? shapes[0] : ShapeUtil::MakeTupleShape(shapes),
+                              .result_shape = ir::PackedShape(shapes),
                               .has_effects = s.attributes.IntegerOr("has_side_effect", 0) != 0};
   return s.b.Unpack(CustomCall(s.b, site, s.operands, is_row_major), std::ssize(shapes));
 }

@@ -57,9 +57,9 @@ struct Argument {
   ir::Location place;
 };
 
-class Parser {
+class TextParser {
  public:
-  Parser(std::string_view text, const std::string& file_name, int first_line)
+  TextParser(std::string_view text, const std::string& file_name, int first_line)
       : in_(text, file_name, first_line), attributes_(in_, module_.sources) {}
 
   Module Parse() && {
@@ -454,7 +454,7 @@ class Parser {
 }  // namespace
 
 Module ParseText(std::string_view text, const std::string& file_name, int first_line) {
-  return Parser(text, file_name, first_line).Parse();
+  return TextParser(text, file_name, first_line).Parse();
 }
 
 }  // namespace ingot::formats::mlir

@@ -39,17 +39,6 @@ int64 WindowCount(const WindowDimension& window, int64 size) {
   return padded <= 0 || extent > padded ? 0 : (padded - extent) / window.stride + 1;
 }
 
-std::vector<Shape> ShapesOf(std::span<const Value> values) {
-  std::vector<Shape> shapes;
-  shapes.reserve(values.size());
-  for (Value value : values) shapes.push_back(value->shape);
-  return shapes;
-}
-
-Shape PackedShape(const std::vector<Shape>& shapes) {
-  return shapes.size() == 1 ? shapes[0] : ShapeUtil::MakeTupleShape(shapes);
-}
-
 void ExpectCounts(const Node& node, int64 operands, int64 regions) {
   if (std::ssize(node.operands) != operands) Fail("expected {} operands, found {}", operands, node.operands.size());
   if (std::ssize(node.regions) != regions) Fail("expected {} computations, found {}", regions, node.regions.size());

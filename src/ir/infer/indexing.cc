@@ -37,10 +37,6 @@ Dims CheckIndexing(const IndexingSpec& spec, Value x, Value indices) {
   return batch;
 }
 
-Dims WindowedOperandDims(const IndexingSpec& spec, Value x) {
-  return Complement(x->rank(), Joined(spec.collapsed_dims, spec.operand_batching_dims));
-}
-
 }  // namespace
 
 Shape InferGather(const Node& node) {
@@ -49,7 +45,7 @@ Shape InferGather(const Node& node) {
   const auto& spec = AttributesOf<IndexingSpec>(node);
   Value x = node.operands[0];
   const Dims batch = CheckIndexing(spec, x, node.operands[1]);
-  const Dims windowed = WindowedOperandDims(spec, x);
+  const Dims windowed = spec.SpannedDims(x->rank());
   ExpectLength(spec.slice_sizes.size(), x->rank(), "slice sizes");
   for (int64 i = 0; i < x->rank(); ++i) {
     const int64 largest = Contains(windowed, i) ? x->dims()[i] : std::min<int64>(x->dims()[i], 1);
@@ -84,7 +80,7 @@ Shape InferScatter(const Node& node) {
     Fail("there are {} updates for {} indices", ListToString(found), ListToString(batch));
   }
   const Dims window = Pick(update->dims(), spec.window_dims);
-  const Dims room = Pick(xs[0]->dims(), WindowedOperandDims(spec, xs[0]));
+  const Dims room = Pick(xs[0]->dims(), spec.SpannedDims(xs[0]->rank()));
   if (!std::ranges::equal(window, room, std::less_equal())) {
     Fail("the update window {} is larger than the operand's {}", ListToString(window), ListToString(room));
   }

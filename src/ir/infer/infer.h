@@ -37,10 +37,6 @@ int64 DilatedSize(int64 size, int64 dilation);
 // How many positions the window has along a dimension of this size.
 int64 WindowCount(const WindowDimension& window, int64 size);
 
-std::vector<Shape> ShapesOf(std::span<const Value> values);
-// The one shape, or a tuple of them.
-Shape PackedShape(const std::vector<Shape>& shapes);
-
 void ExpectCounts(const Node& node, int64 operands, int64 regions = 0);
 void ExpectArrays(const Node& node);
 void ExpectType(PrimitiveType type, int type_set, std::string_view what);

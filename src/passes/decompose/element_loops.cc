@@ -4,6 +4,7 @@
 
 #include "ir/rewrite.h"
 #include "passes/decompose/families.h"
+#include "passes/selection.h"
 
 namespace ingot::passes::decompose {
 namespace {
@@ -27,11 +28,6 @@ Exprs Call(const ir::Graph& region, const Exprs& arguments) {
   return ExprsOf(builder, builder.Unpack(root, std::ssize(Leaves(root->shape))));
 }
 
-// Each element's row-major position, in an array of these dimensions.
-Expr Positions(Builder& builder, const Dims& dims) {
-  return Reshape({builder, builder.Iota(S64, {Product(dims)}, 0)}, dims);
-}
-
 // targets[p] = combine(targets[p], updates[i]) for each i in turn, where p is positions[i]. All are vectors.
 Exprs Accumulate(const Exprs& targets, Expr positions, const Exprs& updates, const ir::Graph& combine) {
   const LoopBody body = [&](Expr i, const Exprs& state, const Exprs& fixed) {
@@ -48,7 +44,7 @@ Exprs Accumulate(const Exprs& targets, Expr positions, const Exprs& updates, con
 Exprs Reduce(const Exprs& xs, const Exprs& inits, const Dims& reduced, const ir::Graph& combine) {
   const Dims kept = Complement(xs[0]->rank(), reduced);
   const Dims dims = Pick(xs[0]->dims(), kept);
-  const Expr positions = Flat(Broadcast(Positions(*xs[0].builder, dims), xs[0]->dims(), kept));
+  const Expr positions = Flat(Broadcast(xs[0].With(xs[0].builder->Positions(S64, dims)), xs[0]->dims(), kept));
   const Exprs targets = Each(inits, [&](Expr init) { return Broadcast(init, {Product(dims)}); });
   return Each(Accumulate(targets, positions, Each(xs, Flat), combine), [&](Expr x) { return Reshape(x, dims); });
 }
@@ -97,12 +93,12 @@ Exprs Scatter(const Exprs& xs, Expr indices, const Exprs& updates, ir::IndexingS
   if (updates[0]->size() == 0) return xs;
   Builder& builder = *indices.builder;
   const Dims& dims = xs[0]->dims();
-  const Dims windowed = Complement(xs[0]->rank(), Joined(spec.collapsed_dims, spec.operand_batching_dims));
+  const Dims windowed = spec.SpannedDims(xs[0]->rank());
   spec.slice_sizes.assign(dims.size(), 1);
   for (size_t i = 0; i < windowed.size(); ++i) spec.slice_sizes[windowed[i]] = updates[0]->dims()[spec.window_dims[i]];
   const Dims batch_dims = Complement(updates[0]->rank(), spec.window_dims);
   const Expr fits = Broadcast(WindowsFit(spec, dims, indices), updates[0]->dims(), batch_dims);
-  const Expr gathered = indices.With(builder.Emit(Op::kGather, {Positions(builder, dims), indices}, spec));
+  const Expr gathered = indices.With(builder.Emit(Op::kGather, {builder.Positions(S64, dims), indices}, spec));
   const auto in_order = [&](Expr x) { return Flat(Transpose(x, Joined(batch_dims, spec.window_dims))); };
   const Exprs targets = Each(xs, [](Expr x) { return PadInDim(Flat(x), 0, 0, 1); });
   return Each(Accumulate(targets, in_order(Where(fits, gathered, xs[0]->size())), Each(updates, in_order), combine),
@@ -168,16 +164,6 @@ Value VectorizedMap(Builder& builder, const ir::Node& node, const Exprs& operand
   return everywhere(function.root());
 }
 
-// Combines (value, position) pairs. A negative position is padding, which never wins.
-GraphPtr Chooser(const ir::Graph& keeps, PrimitiveType type) {
-  Builder builder("choose");
-  Exprs x;
-  for (PrimitiveType parameter : {type, S64, type, S64})
-    x.emplace_back(builder, builder.Parameter(ArrayShape(parameter)));
-  const Expr keep = Less(x[3], 0) | (AtMost(0, x[1]) & Call(keeps, {x[0], x[2]})[0]);
-  return builder.Finish(builder.Tuple({Where(keep, x[0], x[2]), Where(keep, x[1], x[3])}));
-}
-
 }  // namespace
 
 Value Map(Builder& builder, const ir::Node& node, const Exprs& operands, const ir::Graph& function) {
@@ -217,8 +203,8 @@ Value SelectAndScatter(Builder& builder, const ir::Node& node, const Exprs& oper
     return ElementLoops(builder, ir::Node{.op = op, .attributes = std::move(attributes)}, ExprsOf(builder, values),
                         *region);
   };
-  Value chosen = emit(Op::kReduceWindow, {operands[0], Positions(builder, node.dims()), init, Index(builder, -1)},
-                      node.attributes, Chooser(*regions[0], node.type()));
+  Value chosen = emit(Op::kReduceWindow, {operands[0], builder.Positions(S64, node.dims()), init, Index(builder, -1)},
+                      node.attributes, Selection(*regions[0], node.type(), S64));
   const ir::IndexingSpec by_position{.collapsed_dims = {0}, .index_map = {0}, .index_vector_dim = source->rank()};
   Value sums =
       emit(Op::kScatter, {Broadcast(init, {node.size()}), builder.Element(chosen, 1), source}, by_position, regions[1]);

@@ -74,6 +74,7 @@ Expr Bitcast(Expr x, PrimitiveType type);
 Expr Reshape(Expr x, const Dims& dims);
 Expr Transpose(Expr x, const Dims& permutation);
 Expr Broadcast(Expr x, const Dims& dims, const Dims& mapping = {});
+inline Expr Reversed(Expr x, const Dims& dimensions) { return x.With(x.builder->Emit(Op::kReverse, {x}, dimensions)); }
 Expr Slice(Expr x, int64 dimension, int64 start, int64 limit);
 // One position of a dimension, which is removed; and the inverse, a new dimension that lists the parts.
 Expr Part(Expr x, int64 dimension, int64 position);

@@ -61,17 +61,15 @@ Expr Factors(Expr signal, const Dims& dims, const std::function<std::complex<dou
                [&](int64 i) { return i < count ? entry(i).real() : entry(i - count).imag(); });
 }
 
-Expr Conjugate(Expr signal) {
+Expr ConjugateSignal(Expr signal) {
   return signal * Broadcast(Table(signal, {2}, [](int64 part) { return part == 0 ? 1 : -1; }), signal->dims(), {1});
 }
-
-Expr Reversed(Expr x, int64 dimension) { return x.With(x.builder->Emit(Op::kReverse, {x}, Dims{dimension})); }
 
 Expr Multiply(Expr signal, Expr factors) {
   const auto plane = [&](int64 part) {
     return Broadcast(Part(factors, 0, part), signal->dims(), Sequence(factors->rank() - 1, 2));
   };
-  return signal * plane(0) - Conjugate(Reversed(signal, 1)) * plane(1);
+  return signal * plane(0) - ConjugateSignal(Reversed(signal, {1})) * plane(1);
 }
 
 // As few stages as the largest radix allows, with radices as even as the factors allow.
@@ -160,7 +158,8 @@ Expr Untangle(Expr spectrum, int direction) {
   const auto weights = [&](double sign) {
     return Factors(spectrum, {count}, [&](int64 k) { return 0.5 + std::complex(0.0, 0.5 * sign) * roots[k]; });
   };
-  return Multiply(spectrum, weights(direction)) + Multiply(Conjugate(Reversed(spectrum, 2)), weights(-direction));
+  return Multiply(spectrum, weights(direction)) +
+         Multiply(ConjugateSignal(Reversed(spectrum, {2})), weights(-direction));
 }
 
 bool IsWorthHalving(int64 n) { return n % 2 == 0 && n > kLargestRadix; }

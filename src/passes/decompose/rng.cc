@@ -72,8 +72,7 @@ class StateThreader {
     Expr state(builder, builder.Parameter(ArrayShape(U64, {2}), "rng_state"));
     for (Value node : graph.nodes()) {
       if (node->op == Op::kParameter) continue;
-      Values operands = node->operands;
-      for (Value& operand : operands) operand = values[operand->id];
+      Values operands = Mapped(node->operands, values);
       builder.set_location(node->location);
       values[node->id] = Copy(state, *node, std::move(operands));
     }

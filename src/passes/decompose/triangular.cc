@@ -20,7 +20,6 @@ Expr Transposed(Expr x) { return Transpose(x, {0, 2, 1}); }
 Expr Zeros(Expr like) { return like.With(like.builder->FullLike(like, 0)); }
 Expr Rows(Expr like) { return like.With(like.builder->Iota(S32, like->dims(), 1)); }
 Expr Columns(Expr like) { return like.With(like.builder->Iota(S32, like->dims(), 2)); }
-Expr Reversed(Expr x, Dims dimensions) { return x.With(x.builder->Emit(Op::kReverse, {x}, std::move(dimensions))); }
 Expr Append(Expr top, Expr bottom) {
   return top.value == nullptr ? bottom : top.With(top.builder->Concatenate({top, bottom}, 1));
 }

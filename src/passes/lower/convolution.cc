@@ -54,7 +54,7 @@ Value ConvolutionAsDot(ir::Builder& builder, Value input, Value kernel, const ir
 // them is not finite, and otherwise nothing.
 Value SkippedProducts(ir::Builder& builder, Value kernel, const ir::ConvolutionSpec& spec, size_t s, int64 first,
                       int64 phases) {
-  const PrimitiveType type = IsNarrowFloat(spec.result_type) ? F32 : spec.result_type;
+  const PrimitiveType type = WorkingType(spec.result_type);
   const Value zeros = builder.Full(type, kernel->dims(), 0);
   const Value taps = builder.Iota(S64, {kernel->dims()[spec.kernel[s]]}, 0);
   const Value used = builder.Compare(

@@ -158,7 +158,7 @@ Value LowerDot(ir::Builder& builder, const Rebuilding& item, const kernel::Targe
   if (spec.fourier != 0) return nullptr;
   const Value lhs = item.operands[0];
   const Value rhs = item.operands[1];
-  const PrimitiveType type = IsNarrowFloat(spec.result_type) ? F32 : spec.result_type;
+  const PrimitiveType type = WorkingType(spec.result_type);
   // Converting below the views lets an operand be converted once and then read in place.
   const std::function<Value(Value, int)> converted = [&](Value x, int depth) {
     if (x->type() == type || !kernel::IsView(x->op) || depth == 0) return builder.Convert(x, type);

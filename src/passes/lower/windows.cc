@@ -2,6 +2,7 @@
 #include "ir/rewrite.h"
 #include "kernel/combiner.h"
 #include "passes/lower/lower.h"
+#include "passes/selection.h"
 
 namespace ingot::passes {
 namespace {
@@ -16,16 +17,6 @@ constexpr int64 kMaxGatheredWindows = 16;
 
 bool IsTrivial(const ir::WindowDimension& w) { return w == ir::WindowDimension{}; }
 
-// A window that covers everything up to, or from, each position is a running reduction.
-std::optional<ir::ScanSpec> AsScan(const ir::Window& window, const Dims& dims) {
-  if (std::ranges::count_if(window, IsTrivial) + 1 != std::ssize(window)) return std::nullopt;
-  const int64 d = std::ranges::find_if_not(window, IsTrivial) - window.begin();
-  const int64 n = dims[d];
-  if (window[d] == ir::WindowDimension{.size = n, .pad_low = n - 1}) return ir::ScanSpec{d, false};
-  if (window[d] == ir::WindowDimension{.size = n, .pad_high = n - 1}) return ir::ScanSpec{d, true};
-  return std::nullopt;
-}
-
 // A scan folds the initial value in once, where the padded window would many times.
 bool RepeatsHarmlessly(const ir::Graph& combiner, Value init) {
   const std::optional<Op> op = ir::BinaryOpOf(combiner);
@@ -38,24 +29,6 @@ ir::GraphPtr Flipped(const ir::Graph& combiner) {
   const Value first = b.Parameter(combiner.root()->shape);
   const Value second = b.Parameter(combiner.root()->shape);
   return b.Finish(b.Inline(combiner, {second, first}));
-}
-
-// (holder, its position, next, its position) -> the new holder and its position. Padding has a negative position.
-ir::GraphPtr Selection(const ir::Graph& select, PrimitiveType type, PrimitiveType position_type) {
-  ir::Builder b("select");
-  const Value holder = b.Parameter(ArrayShape(type));
-  const Value held_at = b.Parameter(ArrayShape(position_type));
-  const Value next = b.Parameter(ArrayShape(type));
-  const Value next_at = b.Parameter(ArrayShape(position_type));
-  const Value zero = b.FullLike(held_at, 0);
-  const Value holds = b.Binary(Op::kAnd, b.Compare(Direction::kGe, held_at, zero), b.Inline(select, {holder, next}));
-  const Value keeps = b.Binary(Op::kOr, holds, b.Compare(Direction::kLt, next_at, zero));
-  return b.Finish(b.Tuple({b.Select(keeps, holder, next), b.Select(keeps, held_at, next_at)}));
-}
-
-// The row-major position of each element of an array of these dimensions.
-Value Positions(ir::Builder& builder, const Dims& dims, PrimitiveType type) {
-  return builder.Reshape(builder.Iota(type, {Product(dims)}, 0), dims);
 }
 
 Value PadTo(ir::Builder& builder, Value x, Value padding, const Dims& low, const Dims& dims) {
@@ -106,7 +79,7 @@ Value LowerReduceWindow(ir::Builder& builder, const Rebuilding& item) {
     return PackEach(builder, count,
                     [&](size_t i) { return builder.Broadcast(operands[count + i], results[i].dimensions()); });
   }
-  if (const auto scan = AsScan(window, operands[0]->dims());
+  if (const auto scan = ir::AsScan(window, operands[0]->dims());
       scan && count == 1 && RepeatsHarmlessly(*item.regions[0], operands[1])) {
     // A window takes its elements from left to right even if the scan meets them from the right.
     const bool flips = scan->reverse && !kernel::ReorderableOp(*item.regions[0]);
@@ -129,7 +102,7 @@ Value LowerSelectAndScatter(ir::Builder& builder, const Rebuilding& item) {
   // The position in x that each window selects.
   const Value unused = builder.Constant(Literal(ArrayShape(x->type())));
   const Value values = WindowsOf(builder, x, unused, window);
-  const Value positions = WindowsOf(builder, Positions(builder, x->dims(), index_type), none, window);
+  const Value positions = WindowsOf(builder, builder.Positions(index_type, x->dims()), none, window);
   const Value chosen =
       builder.Element(LowerReduce(builder, {values, positions, unused, none}, Sequence(values->rank() - rank, rank),
                                   Selection(*item.regions[0], x->type(), index_type)),
@@ -163,7 +136,7 @@ Value LowerSelectAndScatter(ir::Builder& builder, const Rebuilding& item) {
       return PadTo(builder, array, padding, low, x->dims());
     };
     const Value selected =
-        builder.Compare(Direction::kEq, spread(chosen, none), Positions(builder, x->dims(), index_type));
+        builder.Compare(Direction::kEq, spread(chosen, none), builder.Positions(index_type, x->dims()));
     result =
         builder.Select(selected, ResultsOnArrays(builder, *item.regions[1], {result, spread(source, init)})[0], result);
   } while (NextIndex(step, overlaps));

@@ -154,7 +154,7 @@ class Labeller {
         Link(places);
       }
     }
-    const Dims spanned = Complement(Operand(0).rank(), Joined(spec.collapsed_dims, spec.operand_batching_dims));
+    const Dims spanned = spec.SpannedDims(Operand(0).rank());
     for (size_t i = 0; i < spanned.size(); ++i) {
       if (window_sizes[spec.window_dims[i]] == Operand(0).dims()[spanned[i]] && !Contains(spec.index_map, spanned[i]))
         link({{windows, spec.window_dims[i]}}, spanned[i]);

@@ -24,10 +24,6 @@ Dims PieceDims(Dims dims, const Splits& splits) {
   return dims;
 }
 
-Value Zeros(ir::Builder& b, const Shape& array) {
-  return b.Broadcast(b.Constant(Literal(ArrayShape(array.element_type()))), array.dimensions());
-}
-
 // The attributes that hold sizes, for the op on pieces.
 ir::Attributes PieceAttributes(const ir::Node& node, const NodeSplits& splits) {
   ir::Attributes attributes = node.attributes;
@@ -145,7 +141,7 @@ class Emitter {
       Values values;
       for (Value operand : operands) values.push_back(branch.Parameter(operand->shape));
       values = is_first ? branch.Unpack(branch.Emit(node.op, values, node.attributes), std::ssize(arrays)) : Values();
-      for (size_t i = values.size(); i < arrays.size(); ++i) values.push_back(Zeros(branch, arrays[i]));
+      for (size_t i = values.size(); i < arrays.size(); ++i) values.push_back(branch.Zeros(arrays[i]));
       branches.push_back(branch.Finish(branch.Pack(values)));
     }
     const Value is_first = b_.Compare(ir::Direction::kEq, DeviceId(), b_.Full(U32, {}, 0));
@@ -160,7 +156,7 @@ class Emitter {
   Value Reduction(const ir::Node& node, const NodeSplits& splits, Values operands) {
     const ir::CollectiveSpec spec{Groups(splits.reduced, splits.results[0])};
     const Value base = operands[0];
-    if (node.op == Op::kScatter) operands[0] = Zeros(b_, base->shape);
+    if (node.op == Op::kScatter) operands[0] = b_.Zeros(base->shape);
     const Value part = b_.Emit(node.op, operands, node.attributes, node.regions);
     if (!part->shape.is_tuple()) {
       const ir::GraphPtr combiner = node.regions.empty() ? ir::BinaryRegion(Op::kAdd, node.type()) : node.regions[0];

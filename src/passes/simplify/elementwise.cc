@@ -12,7 +12,7 @@ using ir::Value;
 
 bool IsAllOnes(Value value) {
   const Literal* splat = SplatOf(value);
-  return splat != nullptr && ElementBits(*splat, 0) == ~uint64{0} >> (64 - InfoOf(value->type()).bits);
+  return splat != nullptr && ElementBits(*splat, 0) == InfoOf(value->type()).mask();
 }
 
 // x op c, or for an op that commutes c op x.

@@ -9,24 +9,15 @@ using ir::Value;
 
 bool IsEmpty(Value value) { return !value->shape.is_tuple() && value->size() == 0; }
 
-Value Zeros(ir::Builder& builder, const Shape& shape) {
-  if (shape.is_tuple()) {
-    return PackEach(builder, shape.tuple_shapes().size(),
-                    [&](size_t i) { return Zeros(builder, shape.tuple_shapes()[i]); });
-  }
-  const Value zero = builder.Constant(Literal(ArrayShape(shape.element_type())));
-  return builder.Emit(Op::kBroadcast, {zero}, ir::BroadcastSpec{shape.dimensions(), {}});
-}
-
 }  // namespace
 
 Value SimplifyEmpty(ir::Builder& builder, const ir::Node& node) {
   const ir::Values& x = node.operands;
   if (IsEmpty(&node)) {
     const bool is_plain = node.op == Op::kBroadcast && x[0]->op == Op::kConstant && x[0]->rank() == 0;
-    return is_plain ? &node : Zeros(builder, node.shape);
+    return is_plain ? &node : builder.Zeros(node.shape);
   }
-  if (node.op == Op::kTopK && node.Get<int64>() == 0) return Zeros(builder, node.shape);
+  if (node.op == Op::kTopK && node.Get<int64>() == 0) return builder.Zeros(node.shape);
   if (std::ranges::none_of(x, IsEmpty)) return nullptr;
   switch (node.op) {
     case Op::kReduce: {
@@ -37,8 +28,8 @@ Value SimplifyEmpty(ir::Builder& builder, const ir::Node& node) {
     case Op::kSort:
     case Op::kTopK:
     case Op::kDot:
-    case Op::kConvolution: return Zeros(builder, node.shape);
-    case Op::kGather: return IsEmpty(x[0]) ? Zeros(builder, node.shape) : nullptr;
+    case Op::kConvolution: return builder.Zeros(node.shape);
+    case Op::kGather: return IsEmpty(x[0]) ? builder.Zeros(node.shape) : nullptr;
     case Op::kScatter:
       return IsEmpty(x[0]) || IsEmpty(x.back()) ? PackEach(builder, x.size() / 2, [&](size_t i) { return x[i]; })
                                                 : nullptr;

@@ -79,8 +79,7 @@ class Rebuilder {
     ir::Values values;
     values.reserve(graph->nodes().size());
     for (Value node : graph->nodes()) {
-      Rebuilding item{*node, node->operands, node->regions, users, is_fixed};
-      for (Value& operand : item.operands) operand = values[operand->id];
+      Rebuilding item{*node, Mapped(node->operands, values), node->regions, users, is_fixed};
       for (ir::GraphPtr& region : item.regions)
         region = Run(region, node->op == Op::kWhile && &region == &item.regions[1]);
       builder.set_location(node->location);
@@ -186,8 +185,7 @@ Value PackEach(ir::Builder& builder, size_t count, const std::function<Value(siz
 ir::Values ApplyToArrays(ir::Builder& builder, const ir::Graph& region, const ir::Values& arguments) {
   ir::Values values(region.nodes().size());
   for (Value node : region.nodes()) {
-    ir::Values operands = node->operands;
-    for (Value& operand : operands) operand = values[operand->id];
+    ir::Values operands = Mapped(node->operands, values);
     if (node->op == Op::kParameter) {
       values[node->id] = arguments[node->Get<ir::ParameterInfo>().number];
     } else if (node->op == Op::kConstant) {

@@ -48,7 +48,7 @@ ir::Value PackEach(ir::Builder& builder, size_t count, const std::function<ir::V
 ir::Values ApplyToArrays(ir::Builder& builder, const ir::Graph& region, const ir::Values& arguments);
 ir::Values ResultsOnArrays(ir::Builder& builder, const ir::Graph& region, const ir::Values& arguments);
 
-// The rules, by family. Each gives a simpler equal of the node, or null. All keep every bit of the result.
+// The rules, by family. Each gives a simpler equal of the node, or null. All keep every bit of an exact result.
 ir::Value SimplifyEmpty(ir::Builder& builder, const ir::Node& node);
 ir::Value SimplifyElementwise(ir::Builder& builder, const ir::Node& node);
 ir::Value SimplifyMovement(ir::Builder& builder, const ir::Node& node);

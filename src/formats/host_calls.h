@@ -1,0 +1,33 @@
+// Infeed, outfeed and custom calls, as both formats read them.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "ir/builder.h"
+
+namespace ingot::formats {
+
+// The token is the last operand of an outfeed and the last result of an infeed.
+ir::Value Infeed(ir::Builder& b, const Shape& shape, std::string config);
+void Outfeed(ir::Builder& b, ir::Value data, std::string config);
+
+// The custom call through which the Python package has a program call one of its functions.
+inline constexpr std::string_view kPythonCall = "ingot.python";
+
+// A custom call that does nothing, so that its operands are computed.
+inline constexpr std::string_view kKeepAlive = "dce_sink";
+inline bool DoesNothing(const ir::HostCallSite& site) {
+  return site.kind == ir::HostCallKind::kCustomCall && site.name == kKeepAlive;
+}
+
+// Throws if the call has a result that no host would write, and that would show what the memory held before.
+void CheckResultIsWritten(const ir::HostCallSite& site);
+
+// Whether a custom call only says where its operands should live.
+bool IsAnnotation(std::string_view target);
+// A call that the application will supply. The site needs no operand shapes.
+ir::Value CustomCall(ir::Builder& b, ir::HostCallSite site, const ir::Values& operands, bool is_row_major);
+[[noreturn]] void RefuseCustomCall(std::string_view target);
+
+}  // namespace ingot::formats
