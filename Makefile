@@ -1,5 +1,5 @@
 # A thin front for the presets in CMakePresets.json. Each target first installs the Debian packages that it lacks.
-.PHONY: all run test test-all test-wheel lint fuzz fuzz-parsers python bench gpu-bundle clean
+.PHONY: all run test test-all test-wheel test-packages packages lint fuzz fuzz-parsers python bench gpu-bundle clean
 
 INSTALL_PACKAGES := scripts/install-packages.sh
 JOBS ?= $(shell nproc)
@@ -25,9 +25,9 @@ test:
 	$(call build-preset,test)
 	ctest --preset test -j $(JOBS)
 
-test-all: test
-	INGOT_LONG_TESTS=1 build/ingot_service_tests
-	@$(INSTALL_PACKAGES) sanitize
+test-all: .venv/installed
+	@$(INSTALL_PACKAGES) sanitize viewers
+	INGOT_LONG_TESTS=1 $(MAKE) test
 	$(call build-preset,asan)
 	ctest --preset asan -j $(JOBS)
 	$(call build-preset,tsan)
@@ -35,10 +35,14 @@ test-all: test
 	build-tsan/tests/client_stress/ingot_client_stress
 	$(MAKE) fuzz-parsers FUZZ_SECONDS=60
 	$(MAKE) test-wheel
+	$(MAKE) test-packages
 
 test-wheel: python
 	.venv/bin/pip install -q tensorflow huggingface_hub safetensors 'tokenizers>=1'
 	tests/python/wheel.sh .venv
+
+test-packages: packages
+	tests/package/packages.sh
 
 lint:
 	@$(INSTALL_PACKAGES) build service test lint python
@@ -69,6 +73,13 @@ python: .venv/installed
 
 bench: all python
 	.venv/bin/python bench/compare.py --ingot build/ingot $(ONLY)
+
+packages: .venv/installed
+	@$(INSTALL_PACKAGES) build service package
+	$(call build-preset,packages)
+	rm -rf build/packages
+	cpack --config build/CPackConfig.cmake
+	CXX=$${CXX:-c++} .venv/bin/pip wheel -q --no-build-isolation --no-deps -Ccmake.define.INGOT_WERROR=ON -w build/packages .
 
 gpu-bundle: all
 	@$(INSTALL_PACKAGES) bundle

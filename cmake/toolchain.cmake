@@ -9,6 +9,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_CXX_FLAGS_RELEASE "-O2")
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+elseif(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  add_compile_options(-O2)  # inside a project that chose no build type, an unoptimized compiler would only be slow
 endif()
 
 # The interpreter defines what exact operations give, so the host compiler must not fuse them.
@@ -16,6 +18,8 @@ add_compile_options(-ffp-contract=off -Wall -Wextra -Wno-missing-field-initializ
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # GCC 12 reports these inside the standard library on correct code.
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
+  # It takes the sources of a unity build for headers.
+  add_compile_options(-Wno-subobject-linkage)
 else()
   # Clang reports that libstdc++ 12's stable_sort uses a deprecated function of its own.
   add_compile_options(-Wno-deprecated-declarations)

@@ -11,5 +11,11 @@ $tools/bin/ruff check . || status=1
 $tools/bin/ruff format --check . || status=1
 $tools/bin/mypy || status=1
 git ls-files -z '*.cc' '*.h' | xargs -0 clang-format-14 --dry-run --Werror || status=1
-git ls-files -z '*.cc' | xargs -0 -n 1 -P "$(nproc)" clang-tidy-19 -p build --quiet || status=1
+# Most sources are compiled, and so checked, a folder at a time. The others are checked one by one.
+units=$(sed -n 's/^ *"file": "\(.*unity_.*\.cxx\)".*/\1/p' build/compile_commands.json)
+# shellcheck disable=SC2086
+{
+  echo "$units"
+  git ls-files '*.cc' | while read -r source; do grep -qF "/$source\"" $units || echo "$source"; done
+} | xargs -n 1 -P "$(nproc)" clang-tidy-19 -p build --config-file=.clang-tidy --quiet || status=1
 exit $status

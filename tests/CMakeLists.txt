@@ -1,5 +1,8 @@
 find_package(GTest REQUIRED)
 
+add_library(ingot_courier MODULE runtime/courier.c)
+target_include_directories(ingot_courier PRIVATE ${PROJECT_SOURCE_DIR}/include)
+
 # One program for all unit tests, because linking LLVM is the slow step.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cc support/*.cc)
 list(FILTER sources EXCLUDE REGEX "/tests/service/")
@@ -8,19 +11,24 @@ add_executable(ingot_tests ${sources})
 target_include_directories(ingot_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_options(ingot_tests PRIVATE -O0)
 target_link_libraries(ingot_tests PRIVATE ${components} GTest::gmock GTest::gtest_main)
+target_compile_definitions(ingot_tests PRIVATE INGOT_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
+                                               INGOT_COMMAND="${PROJECT_BINARY_DIR}/ingot"
+                                               INGOT_COURIER="$<TARGET_FILE:ingot_courier>")
+ingot_unite(ingot_tests)
+add_dependencies(ingot_tests ingot_command ingot_courier)
 add_test(NAME unit COMMAND ingot_tests --gtest_brief=1)
 
-# These run the tools under tests/aot.
-set_property(SOURCE support/linked.cc aot/application_test.cc PROPERTY COMPILE_DEFINITIONS
-             INGOT_SOURCE_DIR="${PROJECT_SOURCE_DIR}" INGOT_COMMAND="${PROJECT_BINARY_DIR}/ingot")
-
-# For the tests of the formats and of the command line.
-add_dependencies(ingot_tests ingot_command)
-list(FILTER sources INCLUDE REGEX "/tests/(cli|formats)/")
-set_property(SOURCE ${sources} PROPERTY COMPILE_DEFINITIONS
-             INGOT_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data" INGOT_COMMAND="${PROJECT_BINARY_DIR}/ingot")
+# These use the built program as a person does, and need only Python's own library.
+foreach(suite docs report terminal)
+  add_test(NAME ${suite} COMMAND python3 -B -m unittest discover -v -s ${CMAKE_CURRENT_SOURCE_DIR}/${suite})
+  set_tests_properties(${suite} PROPERTIES ENVIRONMENT INGOT_BUILD=${PROJECT_BINARY_DIR})
+endforeach()
+if(INGOT_SANITIZERS)  # they would need the sanitizer's runtime in programs that are not built with it
+  set_tests_properties(docs PROPERTIES DISABLED ON)
+endif()
 
 add_subdirectory(client_stress)
+add_subdirectory(conformance)
 add_subdirectory(gpu)
 add_subdirectory(package)
 add_subdirectory(python)

@@ -61,8 +61,8 @@ END
   cp "$spec/api_check.cc" "$work"
   read -ra flags <<<"${CXXFLAGS:-} $(PKG_CONFIG_PATH=$(dirname "$library")/pkgconfig pkg-config --cflags --libs ingot)"
   for program in samples api_check; do
-    "${CXX:-c++}" -std=c++20 "$work/$program.cc" "${flags[@]}" -Wl,-rpath,"$(dirname "$library")" -o "$work/$program"
-    for backend in cpu interpreter; do
+    "${CXX:-c++}" -std=c++20 "$work/$program.cc" "${flags[@]}" -o "$work/$program"
+    for backend in $("$work/prefix/bin/ingot" devices | grep -v 'no device' | cut -d' ' -f1 | uniq); do
       echo "$program on $backend"
       INGOT_BACKEND=$backend "$work/$program"
     done

@@ -7,13 +7,6 @@ python=$1/bin/python
 export INGOT_CACHE=off
 unset INGOT_LIBRARY PYTHONPATH
 
-library=$("$python" -c 'from ingot import _library; print(_library.path())')
-if readelf -d "$library" "$1/bin/ingot" | grep NEEDED | grep -Ev 'lib(c|m|z|gcc_s|stdc\+\+)\.so|ld-linux'; then
-  echo "the wheel needs the libraries above, which a system may lack" >&2
-  exit 1
-fi
-"$1/bin/ingot" run "$root/examples/classifier.mlir" --random-inputs --verify
-
 "$python" -m unittest discover -s "$root/tests/tensorflow"
 "$python" "$root/examples/keras_model.py"
 

@@ -1,5 +1,5 @@
 // Debian has no static fmt. Taking the addresses of the functions that Ingot calls compiles them from its headers,
-// which spares the wheel from building every file anew with FMT_HEADER_ONLY.
+// which spares the packages from building every file anew with FMT_HEADER_ONLY.
 #include <fmt/format.h>
 
 #include <tuple>
