@@ -1,0 +1,17 @@
+# The fragments go at the end of the first program's main.
+{
+  sed '$d' my_program.cc
+  cat run.inc layouts.inc
+  echo 'if (!status.ok() || out[2] != 36) return 1;'
+  cat reduce.inc
+  echo 'if (!b.Build().ok()) return 1;'
+  echo '{ ComputationBuilder waiting(client, "waiting"); waiting.Infeed(scalar, ""); auto training = waiting.Build().ConsumeValueOrDie();'
+  sed 's|// another thread calls stop.Cancel()|stop.Cancel();|' cancel.inc
+  echo 'return result.status().code() == StatusCode::kCancelled ? 0 : 1; } }'
+} >whole.cc
+mv whole.cc my_program.cc
+printf '%s\n' 'cmake_minimum_required(VERSION 3.25)' 'project(mine CXX)' 'add_executable(my_program my_program.cc)' |
+  cat - link.cmake >CMakeLists.txt
+cmake -B mine -G Ninja
+cmake --build mine
+mine/my_program | grep -F 'f32[3] {12, 24, 36}'
