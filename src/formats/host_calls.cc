@@ -1,7 +1,6 @@
 #include "formats/host_calls.h"
 
 #include "base/error.h"
-#include "formats/checks.h"
 #include "formats/scanner.h"
 
 namespace ingot::formats {
@@ -11,8 +10,8 @@ using ir::Value;
 using ir::Values;
 
 void CheckResultIsWritten(const ir::HostCallSite& site) {
-  const bool only_reads = site.kind == ir::HostCallKind::kOutfeed || site.kind == ir::HostCallKind::kTrace ||
-                          DoesNothing(site) || IsCheck(site);
+  const bool only_reads =
+      site.kind == ir::HostCallKind::kOutfeed || site.kind == ir::HostCallKind::kTrace || DoesNothing(site);
   if (only_reads && ByteSize(site.result_shape) > 0)
     Fail("it gives no result, but declares {}", ToString(site.result_shape));
 }

@@ -124,7 +124,7 @@ TEST_F(CommandTest, VerifyAcceptsCompiledCode) {
 TEST_F(CommandTest, BenchReportsItsFigures) {
   const std::string json = Ingot("bench add_bias.mlir --random-inputs --seconds 0 --json");
   for (const char* key : {"compile_seconds", "median_seconds", "temp_bytes", "kernels"}) {
-    EXPECT_THAT(json, ::testing::ContainsRegex(fmt::format("\"{}\": [0-9]", key)));
+    EXPECT_THAT(json, ::testing::ContainsRegex(fmt::format("\"{}\":[0-9]", key)));
   }
   EXPECT_THAT(Ingot("bench add_bias.mlir --random-inputs --seconds 0 --profile"), HasSubstr("GFLOP/s"));
 }

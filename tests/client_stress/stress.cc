@@ -3,6 +3,7 @@
 #include <ingot/ingot.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <fstream>
@@ -95,11 +96,15 @@ TEST(ClientStress, TenThousandCyclesDoNotGrowMemory) {
     }
   };
   cycles(0, 300);
-  const int64 before = ResidentBytes();
-  cycles(300, 10'000);
-  const int64 growth = ResidentBytes() - before;
-  RecordProperty("growth_bytes", static_cast<int>(growth));
-  EXPECT_LT(growth, 256 << 10);  // less than the smallest allocation in each cycle
+  // A leak shows in every stretch, while the allocator settles in a few steps.
+  std::array<int64, 5> growth{};
+  for (int stretch = 0; stretch < std::ssize(growth); ++stretch) {
+    const int64 before = ResidentBytes();
+    cycles(300 + stretch * 2000, 2000);
+    growth[stretch] = ResidentBytes() - before;
+  }
+  std::ranges::sort(growth);
+  EXPECT_LT(growth[2], 2000 * 24);  // less than the smallest allocation in each cycle
 }
 
 TEST(ClientStress, AnExecutableAllocatesNothing) {

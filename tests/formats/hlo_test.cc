@@ -47,8 +47,7 @@ TEST(Hlo, AHostCallMustDeclareTheBytesThatItHas) {
 }
 
 TEST(Hlo, AHostCallThatOnlyReadsCannotHaveAResult) {
-  for (const std::string call : {"kind=trace", "kind=outfeed", "kind=custom_call, name=\"dce_sink\"",
-                                 "kind=custom_call, name=\"check.expect_eq\""}) {
+  for (const std::string call : {"kind=trace", "kind=outfeed", "kind=custom_call, name=\"dce_sink\""}) {
     EXPECT_REFUSED(
         ParseHlo("ENTRY e { y = f32[9] host-call(), operand_shapes={()}, result_shape={f32[9]}, " + call + " }",
                  "call.hlo"),

@@ -1,12 +1,13 @@
 #!/bin/sh
 # usage: wheel.sh ENVIRONMENT
-# Tests the package as pip installed it there, with TensorFlow and with the examples, one of which downloads GPT-2.
+# Tests the package as pip installed it there, with JAX's libraries, TensorFlow and the examples. It downloads GPT-2.
 set -eu
 root=$(cd "$(dirname "$0")/../.." && pwd)
 python=$1/bin/python
 export INGOT_CACHE=off
 unset INGOT_LIBRARY PYTHONPATH
 
+JAX_PLATFORMS=ingot,cpu "$python" -m unittest discover -s "$root/tests/libraries"
 "$python" -m unittest discover -s "$root/tests/tensorflow"
 "$python" "$root/examples/keras_model.py"
 

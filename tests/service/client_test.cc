@@ -187,7 +187,7 @@ TEST(Service, TheCommandsReachIt) {
   EXPECT_EQ(folder.Run(kIngot + std::string("run axpy.hlo '{1,2}' '{3,4}'") + remote), "f32[2] {5, 8}\n");
   EXPECT_THAT(
       folder.Run("INGOT_REMOTE=" + server.address + " " + kIngot + "bench axpy.hlo --random-inputs --seconds 0 --json"),
-      HasSubstr(R"("kernels": 1)"));
+      HasSubstr(R"("kernels":1)"));
   for (const int number : {1, 2}) {
     folder.Write(fmt::format("{}.mlir", number),
                  fmt::format("func.func @main() {{\n %0 = stablehlo.constant dense<1> : tensor<i32>\n"
