@@ -39,6 +39,6 @@ if(INGOT_BUILD_TESTS)
   add_subdirectory(tests)
   add_subdirectory(tools)
 endif()
-if(INGOT_BUILD_FUZZERS)
-  add_subdirectory(tests/parser_fuzzers)
+if(INGOT_BUILD_FUZZERS OR INGOT_BUILD_TESTS)  # with the tests, only so that the linter knows how they compile
+  add_subdirectory(tests/parser_fuzzers EXCLUDE_FROM_ALL)
 endif()

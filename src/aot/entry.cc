@@ -12,7 +12,6 @@ using cpu::Context;
 using cpu::kEntryBytes;
 using kernel::Builder;
 using kernel::Scalar;
-using kernel::Value;
 constexpr Scalar kPointer = Scalar::kPointer;
 
 // The entry keeps this on its stack, each field in kEntryBytes whatever the size of the target's pointers.
@@ -47,21 +46,21 @@ class EntryBuilder {
   }
 
  private:
-  static Value At(Value base, int64 offset) { return base.builder().Offset(base, base.builder().Int(offset), 1); }
+  static kernel::Value At(kernel::Value base, int64 offset) { return base.builder().Offset(base, base.builder().Int(offset), 1); }
 
-  static Value IsNull(Value pointer, Scalar as) {
+  static kernel::Value IsNull(kernel::Value pointer, Scalar as) {
     Builder& b = pointer.builder();
-    const Value slot = b.Local(kEntryBytes);  // the kernel IR compares only numbers
+    const kernel::Value slot = b.Local(kEntryBytes);  // the kernel IR compares only numbers
     b.Store(slot, pointer);
     return Eq(b.Load({as}, slot), 0);
   }
 
   // A list of pointers, with another distance between them.
-  static Value Respaced(Value list, int64 count, int64 from, int64 to) {
+  static kernel::Value Respaced(kernel::Value list, int64 count, int64 from, int64 to) {
     if (from == to || count == 0) return list;
     Builder& b = list.builder();
-    const Value copy = b.Local(count * to);
-    b.For(count, [&](Value i) { b.Store(b.Offset(copy, i, to), b.Load({kPointer}, b.Offset(list, i, from))); });
+    const kernel::Value copy = b.Local(count * to);
+    b.For(count, [&](kernel::Value i) { b.Store(b.Offset(copy, i, to), b.Load({kPointer}, b.Offset(list, i, from))); });
     return copy;
   }
 
@@ -73,12 +72,12 @@ class EntryBuilder {
 
   kernel::Function RunTasks() const {
     Builder b(machine_.target, {kPointer, kPointer, kPointer});
-    const Value task = b.Argument(1);
-    const Value frame = b.Argument(2);
-    const Value pool = b.Load({kPointer}, At(b.Argument(0), offsetof(Execution, pool)));
+    const kernel::Value task = b.Argument(1);
+    const kernel::Value frame = b.Argument(2);
+    const kernel::Value pool = b.Load({kPointer}, At(b.Argument(0), offsetof(Execution, pool)));
     const kernel::Variable count = b.NewVariable(b.Int(1));
     b.If(~IsNull(pool, Scalar::kI64), [&] {
-      const Value workers = b.Load({Scalar::kI64}, At(pool, kWorkers * kEntryBytes));
+      const kernel::Value workers = b.Load({Scalar::kI64}, At(pool, kWorkers * kEntryBytes));
       count.Set(Apply(kernel::Opcode::kUMin, {workers, interface_.max_threads}));
     });
     b.If(
@@ -94,18 +93,18 @@ class EntryBuilder {
 
   kernel::Function CallHost() const {
     Builder b(machine_.target, {kPointer, Scalar::kI64, kPointer});
-    const Value scratch = b.Load({kPointer}, At(b.Argument(0), offsetof(Execution, scratch)));
+    const kernel::Value scratch = b.Load({kPointer}, At(b.Argument(0), offsetof(Execution, scratch)));
     for (size_t number = 0; number < interface_.imports.size(); ++number) {
-      Value is_chosen = b.Bool(false);
+      kernel::Value is_chosen = b.Bool(false);
       for (int64 site = 0; site < std::ssize(interface_.import_of_site); ++site) {
         if (interface_.import_of_site[site] == number) is_chosen = is_chosen | Eq(b.Argument(1), site);
       }
       b.If(is_chosen, [&] {
         const Import& import = interface_.imports[number];
         const int64 operands = std::ssize(import.operands);
-        const Value arrays =
+        const kernel::Value arrays =
             Respaced(b.Argument(2), operands + std::ssize(import.results), kEntryBytes, machine_.pointer_bytes);
-        const Value status = b.Call(b.FunctionAddress(data_ + 1 + static_cast<int64>(number)),
+        const kernel::Value status = b.Call(b.FunctionAddress(data_ + 1 + static_cast<int64>(number)),
                                     {scratch, arrays, At(arrays, operands * machine_.pointer_bytes)});
         b.ReturnIf(Ne(status, 0), status);
       });
@@ -115,23 +114,23 @@ class EntryBuilder {
 
   kernel::Function Entry(int64 main) const {
     Builder b(machine_.target, {kPointer, kPointer, kPointer, kPointer});
-    const Value scratch = b.Argument(2);
+    const kernel::Value scratch = b.Argument(2);
     if (program_.scratch_bytes > 0) {
       b.ReturnIf(IsNull(scratch, machine_.pointer_bytes == 8 ? Scalar::kI64 : Scalar::kI32),
                  b.Int(Scalar::kI32, kNoScratchStatus));
     }
-    const Value execution = b.Local(sizeof(Execution));
-    const Value never_cancelled = At(execution, offsetof(Execution, never_cancelled));
+    const kernel::Value execution = b.Local(sizeof(Execution));
+    const kernel::Value never_cancelled = At(execution, offsetof(Execution, never_cancelled));
     b.Store(never_cancelled, b.Int(0));
     b.Store(At(execution, offsetof(Context, cancel_flag)), never_cancelled);
     b.Store(At(execution, offsetof(Context, constants)), b.FunctionAddress(data_));
     b.Store(At(execution, offsetof(Execution, pool)), b.Argument(3));
     b.Store(At(execution, offsetof(Execution, scratch)), scratch);
     for (const auto& [field, function] : services_) b.Store(At(execution, field), b.FunctionAddress(function));
-    const Value arguments =
+    const kernel::Value arguments =
         Respaced(b.Argument(0), std::ssize(interface_.arguments), machine_.pointer_bytes, kEntryBytes);
-    const Value results = Respaced(b.Argument(1), std::ssize(interface_.results), machine_.pointer_bytes, kEntryBytes);
-    const Value status = b.Call(b.FunctionAddress(main), {arguments, results, scratch, execution});
+    const kernel::Value results = Respaced(b.Argument(1), std::ssize(interface_.results), machine_.pointer_bytes, kEntryBytes);
+    const kernel::Value status = b.Call(b.FunctionAddress(main), {arguments, results, scratch, execution});
     b.ReturnIf(Ne(status, 0), status);
     return b.Finish();
   }

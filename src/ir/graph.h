@@ -16,6 +16,7 @@ struct Location {
   std::shared_ptr<const std::string> file;
   int line = 0;
   int column = 0;
+  bool is_stand_in = false;  // a place in a program's text, for an op that names no source
 
   std::string ToString() const;  // "file:line:column", leaving out what is unknown
 };

@@ -8,6 +8,11 @@ namespace {
 
 using ir::Op;
 
+// JAX gives no source for the ops of its own functions, but does for the calls of them.
+bool SaysMore(const ir::Location& own, const ir::Location& caller) {
+  return own.line > 0 && (!own.is_stand_in || caller.is_stand_in || caller.line == 0);
+}
+
 // Works from the outside in, so that a node is copied once however deep the calls are.
 class Inliner {
  public:
@@ -25,7 +30,7 @@ class Inliner {
     copies.reserve(graph.nodes().size());
     for (ir::Value node : graph.nodes()) {
       ir::Values operands = Mapped(node->operands, copies);
-      builder.set_location(node->location.line > 0 ? node->location : caller);
+      builder.set_location(SaysMore(node->location, caller) ? node->location : caller);
       if (node->op == Op::kParameter && arguments != nullptr) {
         copies.push_back((*arguments)[node->Get<ir::ParameterInfo>().number]);
       } else if (node->op == Op::kCall) {

@@ -11,7 +11,7 @@ namespace {
 
 constexpr size_t kMaxTextBytes = 300;
 
-std::string Shortened(std::string text) {
+std::string Shortened(const std::string& text) {
   return text.size() <= kMaxTextBytes ? text : text.substr(0, kMaxTextBytes) + "...";
 }
 

@@ -10,8 +10,9 @@ constexpr std::chrono::seconds kLongestWait{10};
 // The block that was freed last is the likeliest to be in cache.
 std::byte* Recycler::Take(int64 bytes) {
   const std::lock_guard lock(mutex_);
-  auto found = by_size_.upper_bound(bytes);
-  if (found == by_size_.begin() || (--found)->first != bytes) return nullptr;
+  const auto [first, last] = by_size_.equal_range(bytes);
+  if (first == last) return nullptr;
+  const auto found = std::prev(last);
   std::byte* memory = found->second->memory;
   idle_.erase(found->second);
   by_size_.erase(found);

@@ -191,7 +191,7 @@ void Stall(const std::string& during, const std::string& address) {
   }
   const auto client = Must(Client::Create({.remote = address}));
   const auto held = Must(client->TransferToServer(Zeros(kHeld)));
-  const auto running = std::async([&] { return client->Execute(*Endless(), {}); });
+  const std::jthread running([&] { std::ignore = client->Execute(*Endless(), {}); });
   Must(client->TransferFromOutfeed());
   say_ready();
 }

@@ -117,7 +117,7 @@ class OpenClCode : public gpu::Code {
     cl_kernel kernel = kernels_[work.number].get();
     cl_uint next = 0;
     const auto pass = [&]<class T>(T value) {
-      Check(Cl().SetKernelArg(kernel, next++, sizeof(T), &value), "passing an argument");
+      Check(Cl().SetKernelArg(kernel, next++, sizeof(T), static_cast<const void*>(&value)), "passing an argument");
     };
     for (const gpu::Place& place : work.places) pass(static_cast<void*>(allocations[place.allocation]));
     for (const gpu::Place& place : work.places) pass(static_cast<cl_uint>(place.offset / kOffsetUnit));

@@ -174,7 +174,7 @@ class Converter {
 
   void ConvertAndRecord(ir::Builder& b, const Operation& op, bool opaque) {
     const ir::Location source = op.source >= 0 ? module_.sources[op.source] : ir::Location{};
-    b.set_location(source.file ? source : op.place);
+    b.set_location(source.file ? source : ir::Location{op.place.file, op.place.line, op.place.column, true});
     try {
       const Values results = Convert(b, op, opaque);
       if (std::ssize(results) != op.result_count) {

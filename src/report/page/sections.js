@@ -98,7 +98,7 @@ function graphSection(section) {
     if (hits[found][0] !== region) open(stage, hits[found][0]);
     select(before, hits[found][1]);
   }
-  const search = html("input", { type: "search", size: 36, placeholder: "Find an operation, shape or line, then Enter", "aria-label": "Find",
+  const search = html("input", { type: "search", size: 36, placeholder: "Find an op, shape or line", "aria-label": "Find",
                                  oninput: () => (found = -1), onkeydown: (event) => event.key === "Enter" && findNext() });
 
   const pane = (view, title) => html("div", {}, html("div", { class: "tools" }, title,
@@ -135,7 +135,7 @@ function memorySection(section) {
     table([...buffers].sort((a, b) => b.bytes - a.bytes), [
       { title: "Size", key: (b) => b.bytes, cell: (b) => bytes(b.bytes) },
       { title: "Steps", key: (b) => b.last - b.first, cell: (b) => `${b.first} to ${b.last}` },
-      { title: "First holds", cell: (b) => html("code", {}, b.content?.shape) },
+      { title: "First holds", cell: (b) => html("code", { class: "shape" }, b.content?.shape) },
       { title: "From", cell: (b) => (b.content ? kernelLink(b.content.kernel) : faint("a copy or a host call")) },
       { title: "Source", cell: (b) => b.content && sourceLines(data.kernels[b.content.kernel].lines, 1) },
     ], (b) => (b.content ? [b.content.shape, kernelName(b.content.kernel), ...data.kernels[b.content.kernel].lines.map(lineText)].join(" ") : ""))]);
