@@ -75,6 +75,14 @@ TEST_P(Schedule, Contraction_EveryOrientationWithTails) {
 
 TEST_P(Schedule, Contraction_LongSumsAreBlockedAndPrefetched) { ExpectRight(Product(29, 131, 3203)); }
 TEST_P(Schedule, Contraction_FewRowsStreamTheOtherOperand) { ExpectRight(Product(3, 701, 499)); }
+TEST_P(Schedule, Contraction_ShortStreamedRowsSplitTheSum) { ExpectRight(Product(2, 389, 770)); }
+TEST_P(Schedule, Contraction_FewTilesShareAShortPanel) { ExpectRight(Product(47, 333, 401)); }
+
+TEST_P(Schedule, Contraction_TransposedRowsArePacked) {
+  ExpectRight(Product(401, 70, 45, true));
+  ExpectRight(Product(139, 150, 301, true));
+}
+
 TEST_P(Schedule, Contraction_SmallResultsSplitTheSum) { ExpectRight(Product(9, 17, 16000, true)); }
 
 TEST_P(Schedule, Contraction_MatrixAndVector) {

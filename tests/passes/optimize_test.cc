@@ -1,6 +1,8 @@
 #include <gtest/gtest.h>
 
+#include "formats/program.h"
 #include "passes/pipeline.h"
+#include "passes/structure.h"
 #include "support/compare.h"
 #include "support/programs.h"
 
@@ -23,6 +25,25 @@ int64 Count(const ir::Graph& graph, Op op) { return std::ranges::count(graph.nod
 
 const ir::Graph& BodyOf(const ir::Graph& graph) {
   return *(*std::ranges::find(graph.nodes(), Op::kWhile, &ir::Node::op))->regions[1];
+}
+
+TEST(Inline, OpsWithoutASourceTakeTheirCallers) {
+  const ir::GraphPtr graph = InlineCalls(formats::ReadProgram(R"(
+    func.func private @f(%x: tensor<f32>) -> tensor<f32> {
+      %0 = stablehlo.sine %x : tensor<f32> loc("own.py":3:1)
+      %1 = stablehlo.cosine %0 : tensor<f32> loc("cos")
+      return %1 : tensor<f32>
+    }
+    func.func @main(%x: tensor<f32>) -> tensor<f32> {
+      %0 = call @f(%x) : (tensor<f32>) -> tensor<f32> loc("caller.py":7:2)
+      %1 = call @f(%0) : (tensor<f32>) -> tensor<f32>
+      return %1 : tensor<f32>
+    })",
+                                                              "p.mlir"));
+  std::vector<std::string> places;
+  for (ir::Value node = graph->root(); node->op != Op::kParameter; node = node->operands[0])
+    places.push_back(node->location.ToString());
+  EXPECT_EQ(places, (std::vector<std::string>{"p.mlir:4:7", "own.py:3:1", "caller.py:7:2", "own.py:3:1"}));
 }
 
 // JAX's combiner, or with `tie` GT one that prefers the last of equal values.

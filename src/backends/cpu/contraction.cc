@@ -33,7 +33,10 @@ class ContractionEmitter {
   void Run() {
     if (t_.packs) NotePacking();
     if (t_.packs)
-      packed_ = scope_.Scratch(scalar_, {t_.block_panels(), Product(block_extents_), t_.panel_columns}, &stage_);
+      packed_b_ = scope_.Scratch(
+          scalar_, {t_.holds_panel ? 1 : t_.block_panels(), Product(block_extents_), t_.panel_columns}, &stage_);
+    if (t_.packed_tiles > 0)
+      packed_a_ = scope_.Scratch(scalar_, {1, Product(block_extents_), t_.packed_tiles * t_.tile_rows}, &stage_.reads);
     if (!WritesDirectly()) {
       const int64 held = sum_blocks_ == 1 ? 1 : t_.chunk_tiles() * t_.block_panels();
       sums_ = scope_.Scratch(scalar_, {held, t_.tile_rows, t_.panel_columns}, &dot_);
@@ -49,9 +52,20 @@ class ContractionEmitter {
       const Index last_tile = (task[2] + 1) * t_.tiles() / t_.row_chunks;
       ForIndex(b_, sum_blocks_, [&](const Index& block) {
         EnterSumBlock(block);
+        const auto each_tile = [&](const std::function<void(const Index&, const Index&)>& body) {
+          ForIndex(b_, Emit(first_tile), Emit(last_tile), t_.tiles(),
+                   [&](const Index& tile) { body(tile, AsIndex(Emit(tile - first_tile), 0, t_.chunk_tiles() - 1)); });
+        };
+        if (t_.holds_panel) {
+          return ForEachPanel([&](const Panel& panel) {
+            PackPanel(panel);
+            each_tile(
+                [&](const Index& tile, const Index& in_chunk) { b_.Confined([&] { Tile(tile, in_chunk, panel); }); });
+          });
+        }
         if (t_.packs) PackUnlessHeld();
-        ForIndex(b_, Emit(first_tile), Emit(last_tile), t_.tiles(), [&](const Index& tile) {
-          const Index in_chunk = AsIndex(Emit(tile - first_tile), 0, t_.chunk_tiles() - 1);
+        each_tile([&](const Index& tile, const Index& in_chunk) {
+          if (t_.packed_tiles > 0) PackRowsIfDue(tile, in_chunk);
           ForEachPanel([&](const Panel& panel) { b_.Confined([&] { Tile(tile, in_chunk, panel); }); });
         });
       });
@@ -112,7 +126,7 @@ class ContractionEmitter {
 
   // A worker's next task often needs the block of B that it already has.
   void PackUnlessHeld() {
-    const auto pack = [&] { ForEachPanel([&](const Panel& panel) { Pack(panel); }); };
+    const auto pack = [&] { ForEachPanel([&](const Panel& panel) { PackPanel(panel); }); };
     const Variable& held = scope_.TagOf(stage_);
     if (sum_blocks_ > 1) {
       held.Set(b_.Int(-1));
@@ -127,19 +141,21 @@ class ContractionEmitter {
     held.Set(key);
   }
 
-  void Pack(const Panel& panel) {
-    const auto point_of = [&](const Indices& local, Indices point, const Index& cut_start, const Index& first_column) {
+  Index SlotOf(const Panel& panel) const { return t_.holds_panel ? Index(0) : panel.in_block; }
+
+  // Copies this block of an operand's sum, for `count` rows or columns from `first`, into a slot of `packed`.
+  void Pack(int side, const Index& first, int64 count, const Buffer& packed, const Index& slot) {
+    const auto point_of = [&](const Indices& local, Indices point, const Index& cut_start, const Index& start) {
       PlaceInSum({local.begin(), local.end() - 1}, cut_start, point);
-      t_.columns.Place(first_column + local.back(), point);
+      (side == 0 ? t_.rows : t_.columns).Place(start + local.back(), point);
       return point;
     };
-    const auto offset_of = [&](const Indices& local, const Index& in_block) {
-      return packed_.OffsetOf(
-          {in_block, kernel::RowMajorOffset({local.begin(), local.end() - 1}, block_extents_), local.back()});
+    const auto offset_of = [&](const Indices& local, const Index& in_slot) {
+      return PackedOffset(packed, in_slot, {local.begin(), local.end() - 1}, local.back());
     };
-    NestSpec spec{Box::Whole(Joined(block_extents_, {panel.columns}))};
+    NestSpec spec{Box::Whole(Joined(block_extents_, {count}))};
     const Indices symbols = kernel::AxisSymbols(spec.box.extents);
-    spec.reads = {t_.b_offset.Substitute(point_of(symbols, Indices(stage_.domain.size()), 0, 0))};
+    spec.reads = {t_.offsets[side].Substitute(point_of(symbols, Indices(stage_.domain.size()), 0, 0))};
     spec.writes = {offset_of(symbols, 0)};
     spec.width = scope_.target().vector_bytes / BytesOf(scalar_);
     EmitNest(scope_, spec, {[&](const Points& points) {
@@ -147,12 +163,27 @@ class ContractionEmitter {
                Indices offsets;
                std::vector<Value> values;
                for (const Point& point : points) {
-                 offsets.push_back(offset_of(point.index, panel.in_block));
+                 offsets.push_back(offset_of(point.index, slot));
                  values.push_back(evaluator.At(kernel::DotOperand(
-                     dot_, 1, point_of(evaluator.Enter(point), block_corner_, cut_start_, panel.first_column))));
+                     dot_, side, point_of(evaluator.Enter(point), block_corner_, cut_start_, first))));
                }
-               packed_.Write(offsets, values);
+               packed.Write(offsets, values);
              }});
+  }
+
+  Index PackedOffset(const Buffer& packed, const Index& slot, const Indices& steps, const Index& at) const {
+    return packed.OffsetOf({slot, kernel::RowMajorOffset(steps, block_extents_), at});
+  }
+
+  void PackPanel(const Panel& panel) { Pack(1, panel.first_column, panel.columns, packed_b_, SlotOf(panel)); }
+
+  // The first of each group of tiles packs the rows of all.
+  void PackRowsIfDue(const Index& tile, const Index& in_chunk) {
+    const int64 count = t_.packed_tiles * t_.tile_rows;
+    const int64 last = t_.rows.size() - count;
+    const Value in_group = Emit(in_chunk % t_.packed_tiles);
+    first_packed_row_ = AsIndex(Min((Emit(tile) - in_group) * t_.tile_rows, last), 0, last);
+    b_.If(Eq(in_group, 0), [&] { Pack(0, first_packed_row_, count, packed_a_, 0); });
   }
 
   // The columns of a panel's vector `number`.
@@ -209,7 +240,7 @@ class ContractionEmitter {
       ForIndex(b_, first, Min(first + rows_per_pause, rows), rows, [&](const Index& row) {
         Indices point = corner;
         PlaceInSum(kernel::Unflatten(row, block_extents_), cut_start, point);
-        Prefetch(scope_.BufferOf(t_.b_source), t_.b_offset.Substitute(point), t_.panel_columns);
+        Prefetch(scope_.BufferOf(t_.b_source), t_.offsets[1].Substitute(point), t_.panel_columns);
       });
     };
   }
@@ -241,6 +272,9 @@ class ContractionEmitter {
   void Tile(const Index& tile, const Index& in_chunk, const Panel& panel) {
     const int64 vectors = CeilDiv(panel.columns, t_.width);
     const Index first_row = StartOf(tile, t_.tile_rows, t_.rows.size());
+    const Index packed_row =
+        t_.packed_tiles == 0 ? Index(0)
+                             : AsIndex(Emit(first_row - first_packed_row_), 0, (t_.packed_tiles - 1) * t_.tile_rows);
     PrefetchEpilogue(first_row, panel);
     const std::function<void()> prefetch_b = Prefetcher(sum_blocks_ == 1 ? tile : in_chunk, panel);
     std::vector<Variable> sums;
@@ -268,15 +302,18 @@ class ContractionEmitter {
           };
           std::vector<Value> columns;
           for (int64 v = 0; v < vectors; ++v) {
-            columns.push_back(
-                t_.packs ? packed_.Read(packed_.OffsetOf(
-                               {panel.in_block, kernel::RowMajorOffset(steps, block_extents_), ColumnsOf(panel, v)}))
-                         : operand(1, 0, v));
+            columns.push_back(t_.packs
+                                  ? packed_b_.Read(PackedOffset(packed_b_, SlotOf(panel), steps, ColumnsOf(panel, v)))
+                                  : operand(1, 0, v));
           }
           for (int64 r = 0; r < t_.tile_rows; ++r) {
             Value a;
             for (int64 v = 0; v < vectors; ++v) {
-              if (v == 0 || a_is_vector) a = operand(0, first_row + r, v);
+              if (v == 0 && t_.packed_tiles > 0) {
+                a = packed_a_.Read(PackedOffset(packed_a_, 0, steps, packed_row + r));
+              } else if (v == 0 || a_is_vector) {
+                a = operand(0, first_row + r, v);
+              }
               const Variable& sum = sums[partial * count + r * vectors + v];
               sum.Set(MulAdd(a, columns[v], sum.Get()));
             }
@@ -353,13 +390,15 @@ class ContractionEmitter {
   const Tiling t_;
   const int64 sum_blocks_;
   const Dims block_extents_;
-  Buffer packed_;
+  Buffer packed_b_;
+  Buffer packed_a_;
   Buffer sums_;
 
   // Where the code being emitted is.
   Indices corner_;
   Index first_panel_;
   Index last_panel_;
+  Index first_packed_row_;
   Index block_;
   Indices block_corner_;
   Index cut_start_;

@@ -15,7 +15,13 @@ constexpr int64 kMaxSumBlock = 1536;
 constexpr int64 kStreamedRows = 16;
 constexpr int64 kMinTilesToPack = 4;
 constexpr int64 kMaxTilesToPrefetch = 128;
+constexpr int64 kMaxRowsToHoldPanel = 128;
 constexpr int64 kBlocksPerThread = 16;
+constexpr int64 kMinStrideToPackRows = 512;
+constexpr int64 kMinSumToPackRows = 32;
+constexpr int64 kMaxPackedTiles = 16;
+// A tile reads a line of the packed rows at each step, and these must stay in the nearest cache for the next panel.
+constexpr int64 kSumBlockWithPackedRows = 128;
 
 class Tiler {
  public:
@@ -38,7 +44,7 @@ class Tiler {
       offsets_[side] =
           kernel::RowMajorOffset(source.index, in_memory ? scope.BufferOf(source.node).dims : source.node->dims());
     }
-    tiling_.b_offset = offsets_[1];
+    tiling_.offsets = offsets_;
   }
 
   Tiling Run(int threads) {
@@ -49,6 +55,7 @@ class Tiler {
     ChooseSumBlocks();
     ChoosePartials();
     ChooseTasks(threads);
+    ChoosePackedTiles();
     return std::move(tiling_);
   }
 
@@ -78,6 +85,12 @@ class Tiler {
     }
   }
 
+  bool RowsAreEven() const {
+    const Dims& axes = tiling_.rows.axes;
+    return std::ranges::adjacent_find(axes, [&](int64 outer, int64 inner) { return !Continues(0, outer, inner); }) ==
+           axes.end();
+  }
+
   // Counts cycles for one step of the sum, over the whole result.
   void ChooseTile() {
     const kernel::Target& target = scope_.target();
@@ -87,9 +100,7 @@ class Tiler {
         static_cast<int>(std::min<uint64>(target.vector_bytes / bytes_, std::bit_ceil(static_cast<uint64>(n))));
     const int64 vectors = CeilDiv(n, tiling_.width);
     const bool a_is_vector = Uses(0, dot_.rank() - 1);
-    const Dims& axes = tiling_.rows.axes;
-    bool rows_are_even = true;
-    for (size_t i = 1; i < axes.size(); ++i) rows_are_even = rows_are_even && Continues(0, axes[i - 1], axes[i]);
+    const bool rows_are_even = RowsAreEven();
 
     double best = std::numeric_limits<double>::infinity();
     for (int64 nv = 1; nv <= std::min(vectors, kMaxTileVectors); ++nv) {
@@ -121,6 +132,7 @@ class Tiler {
   }
 
   int64 SumLength() const { return Product(Pick(box_.extents, stage_.reduced)); }
+  int64 TileBytes() const { return tiling_.tile_rows * tiling_.panel_columns * bytes_; }
   int64 BytesOfB() const { return SumLength() * tiling_.columns.size() * bytes_; }
 
   bool IsPrepacked() const { return stored_panel_columns_ == tiling_.panel_columns && !computes_b_; }
@@ -154,10 +166,39 @@ class Tiler {
     }
   }
 
+  // With few rows, waiting for B while packing would be much of the time, so the tiles fetch the next block meanwhile.
+  bool CanPrefetchB() const {
+    return tiling_.packs && tiling_.tiles() <= kMaxTilesToPrefetch && 4 * BytesOfB() > scope_.target().l2_bytes &&
+           stage_.tiled_axes.empty() && sources_[1] != nullptr && offsets_[1].StrideOf(dot_.rank() - 1) == 1 &&
+           !offsets_[1].DependsOnData();
+  }
+
+  // If each step of the sum reads another part of A's memory, a tile's few rows use little of each line, and the lines
+  // compete for a few sets of the caches.
+  bool PacksA() const {
+    const Dims& axes = tiling_.rows.axes;
+    if (axes.empty() || Uses(0, dot_.rank() - 1) || offsets_[0].StrideOf(axes.back()) != 1 || !RowsAreEven())
+      return false;
+    const int64 stride = std::abs(offsets_[0].StrideOf(tiling_.sums.back().axes.back()).value_or(0)) * bytes_;
+    return !tiling_.holds_panel && stride >= kMinStrideToPackRows && tiling_.sums.back().size() >= kMinSumToPackRows &&
+           tiling_.tiles() >= kMinTilesToPack;
+  }
+
+  void ChoosePackedTiles() {
+    if (!PacksA()) return;
+    const int64 even = CeilDiv(tiling_.chunk_tiles(), CeilDiv(tiling_.chunk_tiles(), kMaxPackedTiles));
+    tiling_.packed_tiles = std::min(even, tiling_.rows.size() / tiling_.tile_rows);
+  }
+
   void ChooseSumBlocks() {
     const int64 l2 = scope_.target().l2_bytes;
     const bool streams = !tiling_.packs && !IsPrepacked() && tiling_.panels() > 1 && 2 * BytesOfB() > l2;
-    const int64 limit = streams ? kStreamedRows : std::min(kMaxSumBlock, l2 / 2 / (tiling_.panel_columns * bytes_));
+    // Reading panels from the second-level cache would take the buffers that the prefetches need.
+    tiling_.holds_panel = CanPrefetchB() && tiling_.rows.size() <= kMaxRowsToHoldPanel;
+    const int64 panel_bytes = tiling_.holds_panel ? scope_.target().l1_bytes / 3 : l2 / 2;
+    const int64 limit = streams ? kStreamedRows
+                                : std::min(PacksA() ? kSumBlockWithPackedRows : kMaxSumBlock,
+                                           panel_bytes / (tiling_.panel_columns * bytes_));
     int64 inner = 1;
     size_t cut = tiling_.sums.size() - 1;
     for (; cut > 0 && inner * tiling_.sums[cut].size() <= limit; --cut) inner *= tiling_.sums[cut].size();
@@ -178,27 +219,27 @@ class Tiler {
     const int64 l2 = scope_.target().l2_bytes;
     const int64 panel_bytes = Product(tiling_.SumBlockExtents()) * tiling_.panel_columns * bytes_;
     const int64 batches = tiling_.batch.size();
-    // With few rows, waiting for B while packing would be much of the time, so the tiles fetch the next block
-    // meanwhile.
-    const bool prefetches = tiling_.packs && tiling_.tiles() <= kMaxTilesToPrefetch && 4 * BytesOfB() > l2 &&
-                            stage_.tiled_axes.empty() && sources_[1] != nullptr &&
-                            offsets_[1].StrideOf(dot_.rank() - 1) == 1 && !offsets_[1].DependsOnData();
+    const bool prefetches = CanPrefetchB();
     if (prefetches) tiling_.b_source = sources_[1];
     const int64 block_bytes = prefetches ? l2 / 8 : l2 * 7 / 16;
-    int64 blocks = CeilDiv(tiling_.panels(), std::max<int64>(1, block_bytes / panel_bytes));
+    int64 block_panels = block_bytes / panel_bytes;
+    if (tiling_.holds_panel) block_panels = std::min(block_panels, l2 / 4 / (tiling_.tiles() * TileBytes()));
+    int64 blocks = CeilDiv(tiling_.panels(), std::max<int64>(1, block_panels));
     // Threads that share rows only read the same A, but threads that share columns each pack the same B.
-    const bool b_is_larger = tiling_.columns.size() * (tiling_.packs ? 8 : 1) >= tiling_.rows.size();
+    const bool b_is_larger = tiling_.columns.size() * (tiling_.packs && !PacksA() ? 8 : 1) >= tiling_.rows.size();
     if (batches < threads && b_is_larger) blocks = std::min(tiling_.panels(), RoundUp(blocks, threads));
     tiling_.column_blocks = blocks;
 
     const bool is_one_block = Product(tiling_.SumBlocks()) == 1;
     // Chunks of rows share a packed block only if it is the whole sum.
-    const int64 wanted = threads == 1 ? 1 : is_one_block || !tiling_.packs ? kBlocksPerThread * threads : threads;
+    int64 wanted = threads == 1 ? 1 : is_one_block || !tiling_.packs ? kBlocksPerThread * threads : threads;
+    if (PacksA())
+      wanted = std::min(wanted, std::max<int64>(threads, batches * blocks * tiling_.tiles() / kMaxPackedTiles));
     int64 chunks =
         tiling_.tiles() < kMinTilesToPack && batches * blocks >= threads ? 1 : CeilDiv(wanted, batches * blocks);
     if (!is_one_block) {
       if (chunks == 1 && batches * blocks % threads != 0 && batches * blocks < 4 * int64{threads}) chunks = threads;
-      const int64 tile_bytes = tiling_.tile_rows * tiling_.block_panels() * tiling_.panel_columns * bytes_;
+      const int64 tile_bytes = tiling_.block_panels() * TileBytes();
       chunks = std::max(chunks, CeilDiv(tiling_.tiles(), std::max<int64>(1, l2 / 4 / tile_bytes)));
     }
     tiling_.row_chunks = std::min(chunks, tiling_.tiles());

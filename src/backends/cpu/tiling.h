@@ -1,11 +1,10 @@
 // How a contraction is cut into register tiles, cache blocks and tasks.
 //
-// Each element of the result is a sum of products of an operand A, which is read in place, and an operand B, which is
-// read in vectors along the result's last axis. A tile is a few rows by one panel of columns.
+// Each element of the result is a sum of products of an operand A, which is mostly read in place, and an operand B,
+// which is read in vectors along the result's last axis. A tile is a few rows by one panel of columns.
 #pragma once
 
 #include "backends/cpu/scope.h"
-
 namespace ingot::cpu {
 
 // A sum this short is written out, so that neighbouring rows of a stencil share their loads.
@@ -15,16 +14,19 @@ struct Tiling {
   AxisGroup batch;
   AxisGroup rows;  // on which B does not depend
   AxisGroup columns;
-  std::vector<AxisGroup> sums;  // outermost first
-  Index b_offset;               // in the array that B comes from
+  std::vector<AxisGroup> sums;   // outermost first
+  std::array<Index, 2> offsets;  // in the arrays that A and B come from
 
-  ir::Value b_source = nullptr;  // that array, if its next block is worth prefetching
+  ir::Value b_source = nullptr;  // B's array, if its next block is worth prefetching
 
   int width = 1;
   int64 tile_rows = 1;
   int64 panel_columns = 1;
   int64 partials = 1;  // of each sum, when a tile has too few to hide a multiply's latency
   bool packs = false;  // whether B's panels are copied into a contiguous buffer
+  // Whether a short panel stays in the nearest cache while all tiles pass, rather than a tile's rows while panels do.
+  bool holds_panel = false;
+  int64 packed_tiles = 0;  // how many tiles' rows of A are copied at a time, if any
 
   // A block of the sum is one step of each group before `cut`, `cut_length` steps of that one, and all of the rest.
   size_t cut = 0;

@@ -1,4 +1,5 @@
 // Chooses how a dot runs: as register tiles along one dimension of its result, or as a plain reduction.
+#include <bit>
 #include <limits>
 
 #include "kernel/element.h"
@@ -18,6 +19,9 @@ constexpr int64 kFewTilesForGpu = 256;
 constexpr int64 kVectorsPerTile = 24;
 constexpr int64 kMinSplitWork = int64{1} << 21;
 constexpr int64 kMinSplitLength = 256;
+constexpr int64 kPageBytes = 4096;
+constexpr int64 kMinStreamedPartBytes = int64{1} << 17;
+constexpr int64 kMaxStreamedParts = 8;
 constexpr int64 kLongestSum = int64{1} << 16;
 
 // Estimates cycles for each way of running a contraction.
@@ -99,7 +103,7 @@ Value AsReduction(ir::Builder& builder, const Contraction& c) {
                      ir::BinaryRegion(Op::kAdd, products->type()));
 }
 
-// Makes part of the sum a batch dimension when that is the only way to parallel work.
+// Makes part of the sum a batch dimension when that is the best way to parallel work.
 Value AsTiles(ir::Builder& builder, Contraction c, int64 lanes, const kernel::Target& target) {
   const PrimitiveType type = c.lhs.value->type();
   const int64 few = target.is_gpu() ? kFewTilesForGpu : kFewTiles;
@@ -109,7 +113,13 @@ Value AsTiles(ir::Builder& builder, Contraction c, int64 lanes, const kernel::Ta
   const bool starved =
       tiles < few && Product(sizes) * length >= kMinSplitWork && (target.is_gpu() || length > 8 * sizes.back());
   const int64 label = c.Summed()[0];
-  const int64 wanted = std::max(starved ? std::min(few / tiles, length / kMinSplitLength) : 1, length / kLongestSum);
+  int64 wanted = std::max(starved ? std::min(few / tiles, length / kMinSplitLength) : 1, length / kLongestSum);
+  // Threads that divide the short rows of a streamed matrix would each read pieces too short to be prefetched.
+  const int64 row_bytes = sizes.back() * ByteWidth(type);
+  if (!target.is_gpu() && Product(sizes) <= kTinyDimension * sizes.back() && row_bytes <= kPageBytes) {
+    const auto pieces = static_cast<uint64>(length * row_bytes / kMinStreamedPartBytes);
+    wanted = std::max(wanted, std::min<int64>(kMaxStreamedParts, static_cast<int64>(std::bit_floor(pieces))));
+  }
   const int64 parts = LargestDivisor(c.lhs.SizeOf(label), wanted);
   if (parts == 1) return c.EmitDot(builder, type);
   constexpr int64 kPart = -1;
