@@ -148,7 +148,7 @@ def exponentials() -> Iterator[str]:
     yield both("kExpm1", "The same, with the error relative to exp(r) - 1.", expm1)
     exp2 = Fit(lambda r: (2**r - 1) / r, -0.5, 0.5, lambda r: r / 2**r, bits=28.5)
     yield polynomial("kRoughExp2", "2^r = 1 + r P(r), for |r| <= 1/2, as far as f32 needs it.", exp2)
-    yield polynomial("kSinh", "sinh(x) = x + x^3 P(x^2), for |x| <= 1.", odd_tail(mp.sinh, 1))
+    yield both("kSinh", "sinh(x) = x + x^3 P(x^2), for |x| <= 1.", odd_tail(mp.sinh, 1))
     yield piecewise("kTanhPieces", "tanh(x).", mp.tanh, 0.3125, 6)
 
 
@@ -177,9 +177,9 @@ def trigonometry() -> Iterator[str]:
     yield both("kSin", "sin(r) = r + r^3 P(r^2), for |r| <= pi / 4.", odd_tail(mp.sin, edge))
     cos = Fit(lambda z: (mp.cos(mp.sqrt(z)) - 1) / z, 0, edge**2, lambda z: z)
     yield both("kCos", "cos(r) = 1 + r^2 P(r^2).", cos)
-    yield polynomial("kTan", "tan(r) = r + r^3 P(r^2).", odd_tail(mp.tan, edge))
-    yield polynomial("kAsin", "asin(x) = x + x^3 P(x^2), for |x| <= 1/2.", odd_tail(mp.asin, 0.5))
-    yield polynomial("kAtan", "atan(x) = x + x^3 P(x^2), for |x| <= 1.", odd_tail(mp.atan, 1))
+    yield both("kTan", "tan(r) = r + r^3 P(r^2).", odd_tail(mp.tan, edge))
+    yield both("kAsin", "asin(x) = x + x^3 P(x^2), for |x| <= 1/2.", odd_tail(mp.asin, 0.5))
+    yield both("kAtan", "atan(x) = x + x^3 P(x^2), for |x| <= 1.", odd_tail(mp.atan, 1))
 
 
 def error_functions() -> Iterator[str]:

@@ -55,26 +55,28 @@ def _custom_call(target: str, operands: Any, results: Any, config: str = "", has
     return list(hlo.CustomCallOp(types, list(operands), target, **settings).results)
 
 
-def _register_newer_operations() -> None:
-    """The plugin asks for StableHLO 1.13, so what is newer reaches it as a custom call with the operation's name."""
+def _register_whole_operations() -> None:
+    """Sends, as custom calls, the operations that are newer than StableHLO 1.13 and those that JAX would expand."""
+    from jax import lax as public_lax
     from jax._src.interpreters import mlir as private_mlir
     from jax._src.lax import lax
     from jax._src.lib.mlir.dialects import hlo
 
-    def rule(name: str, ctx: Any, *operands: Any, **_: Any) -> Any:
+    def rule(primitive: Any, name: str, ctx: Any, *operands: Any, **parameters: Any) -> Any:
+        if ctx.module_context.lowering_parameters.for_export:  # which refuses custom calls
+            return private_mlir._lowerings[primitive].rule(ctx, *operands, **parameters)
         (result,) = ctx.avals_out
         operands = private_mlir.multi_broadcast_in_dim(ctx, operands, ctx.avals_in, result.shape, result.sharding)
-        return _custom_call(f"stablehlo.{name}", operands, [result])
+        return _custom_call(name, operands, [result])
 
-    def multiply_add(a: Any, b: Any, c: Any) -> Any:
-        wide = np.float64 if a.dtype == np.float64 else np.float32
-        return (a.astype(wide) * b.astype(wide) + c.astype(wide)).astype(a.dtype)
+    def register(primitive: Any, name: str) -> None:
+        mlir.register_lowering(primitive, functools.partial(rule, primitive, name), platform=PLATFORM)
 
-    for name in ("exp2", "log2", "fma"):
-        if hasattr(hlo, name):
-            mlir.register_lowering(getattr(lax, name + "_p"), functools.partial(rule, name), platform=PLATFORM)
-    if hasattr(lax, "fmuladd_p"):  # which may round twice, and Ingot's single rounding is emulated
-        mlir.register_lowering(lax.fmuladd_p, mlir.lower_fun(multiply_add, multiple_results=False), platform=PLATFORM)
+    for attribute, name in {"exp2_p": "exp2", "log2_p": "log2", "fma_p": "fma", "fmuladd_p": "fma"}.items():
+        if hasattr(hlo, name) and (primitive := getattr(lax, attribute, None)):
+            register(primitive, f"stablehlo.{name}")
+    for name in ("erfc", "erf_inv", "lgamma", "digamma"):
+        register(getattr(public_lax, f"{name}_p"), f"chlo.{name}")
 
 
 def _plain_rule(function: Any, multiple_results: bool) -> Any:
@@ -188,7 +190,7 @@ def initialize() -> None:
     parts = [
         (_register_platform, "the platform 'ingot'"),
         (_accept_donation, "donate_argnums"),
-        (_register_newer_operations, "exp2, log2 and fma"),
+        (_register_whole_operations, "exp2, log2, fma and its own special functions"),
         (_register_linear_algebra, "matrix factorizations"),
         (_register_callbacks, "callbacks and jax.debug.print"),
         (_register_collective_broadcast, "lax.pbroadcast"),

@@ -228,6 +228,7 @@ class Emitter {
       case Opcode::kTrunc: return Intrinsic(intrinsic::trunc, x);
       case Opcode::kRoundEven: return Intrinsic(intrinsic::roundeven, x);
       case Opcode::kCopySign: return Intrinsic(intrinsic::copysign, x);
+      case Opcode::kFma: return Intrinsic(intrinsic::fma, x);
       case Opcode::kMulAdd:
         return target_.has_fma ? Intrinsic(intrinsic::fma, x) : b_.CreateFAdd(b_.CreateFMul(x[0], x[1]), x[2]);
       case Opcode::kEq: return b_.CreateFCmpOEQ(x[0], x[1]);

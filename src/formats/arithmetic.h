@@ -9,7 +9,4 @@ namespace ingot::formats {
 ir::Value Exp2(ir::Builder& b, ir::Value x);
 ir::Value Log2(ir::Builder& b, ir::Value x);
 
-// x * y + z, rounded once. In f64 that holds unless x, y or their product is within 2^54 of the type's limits.
-ir::Value FusedMultiplyAdd(ir::Builder& b, ir::Value x, ir::Value y, ir::Value z);
-
 }  // namespace ingot::formats

@@ -171,6 +171,7 @@ Element Apply(const ir::Node& node, const TypeInfo& type, Element a, Element b, 
     case Op::kImag: return {type.kind == TypeKind::kComplex ? a.imaginary : EncodeFloat(type.type, 0)};
     case Op::kComplex: return {a.bits, b.bits};
     case Op::kSelect: return a.bits != 0 ? b : c;
+    case Op::kFma: return {FusedMultiplyAdd(type.type, a.bits, b.bits, c.bits)};
     case Op::kConvert: return ConvertElement(a, type.type, node.type());
     case Op::kReducePrecision: return {ReducePrecision(node.Get<ir::Precision>(), type.type, a.bits)};
     case Op::kCompare: {

@@ -74,6 +74,7 @@ uint64 ApplyInteger(ir::Op op, const TypeInfo& type, uint64 a, uint64 b);
 uint64 ApplyFloat(ir::Op op, const TypeInfo& type, uint64 a, uint64 b);
 // An inexact op on real numbers, before its result is rounded.
 Wide MathFunction(ir::Op op, Wide x, Wide y);
+uint64 FusedMultiplyAdd(PrimitiveType type, uint64 a, uint64 b, uint64 c);
 Element ApplyComplex(ir::Op op, PrimitiveType type, Element a, Element b);
 uint64 ReducePrecision(const ir::Precision& precision, PrimitiveType type, uint64 bits);
 

@@ -147,6 +147,20 @@ uint64 ApplyFloat(Op op, const TypeInfo& type, uint64 a, uint64 b) {
   return RoundReal(type.type, type.type == F64 ? Inexact<Wide>(op, x, y) : Inexact<double>(op, x, y));
 }
 
+uint64 FusedMultiplyAdd(PrimitiveType type, uint64 a, uint64 b, uint64 c) {
+  const double x = DecodeFloat(type, a);
+  const double y = DecodeFloat(type, b);
+  const double z = DecodeFloat(type, c);
+  if (type == F64) return EncodeFloat(type, std::fma(x, y, z));
+  if (type == F32)
+    return EncodeFloat(type, std::fmaf(static_cast<float>(x), static_cast<float>(y), static_cast<float>(z)));
+  const Wide product = Wide{x} * y;
+  const Wide sum = product + z;
+  // An addend that is too small to change the product still decides a tie.
+  const bool is_lost = sum == product && z != 0 && std::isfinite(sum);
+  return RoundReal(type, is_lost ? std::nextafter(sum, z * HUGE_VALL) : sum);
+}
+
 Element ApplyComplex(Op op, PrimitiveType type, Element a, Element b) {
   if (op == Op::kAdd || op == Op::kSub) {
     const TypeInfo& part = InfoOf(RealTypeOf(type));

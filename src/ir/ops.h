@@ -67,7 +67,7 @@ enum TypeSet : std::uint8_t {
   X(Sub,             "subtract",            "stablehlo.subtract",               2, kNumbers,   true,  1)   \
   X(Mul,             "multiply",            "stablehlo.multiply",               2, kAnyType,   true,  1)   \
   X(Div,             "divide",              "stablehlo.divide",                 2, kNumbers,   true,  16)  \
-  X(Rem,             "remainder",           "stablehlo.remainder",              2, kInts | kFloats, true, 100) \
+  X(Rem,             "remainder",           "stablehlo.remainder",              2, kInts | kFloats, true, 40)  \
   X(Max,             "maximum",             "stablehlo.maximum",                2, kAnyType,   true,  2)   \
   X(Min,             "minimum",             "stablehlo.minimum",                2, kAnyType,   true,  2)   \
   X(Pow,             "power",               "stablehlo.power",                  2, kNumbers,   false, 70)  \
@@ -85,6 +85,7 @@ enum TypeSet : std::uint8_t {
   X(Polygamma,       "polygamma",           "chlo.polygamma",                   2, kFloats,    false, 1200) \
   X(Compare,         "compare",             "stablehlo.compare",                2, kAnyType,   true,  1)   /* Comparison */ \
   X(Select,          "select",              "stablehlo.select",                 3, kAnyType,   true,  1)   \
+  X(Fma,             "fma",                 "stablehlo.fma",                    3, kFloats,    true,  1)   \
   X(Convert,         "convert",             "stablehlo.convert",                1, kAnyType,   true,  1)   /* PrimitiveType */ \
   X(ReducePrecision, "reduce-precision",    "stablehlo.reduce_precision",       1, kFloats,    true,  10)  /* Precision */
 

@@ -66,7 +66,6 @@ Value IntegerToFloat(Value x, PrimitiveType from, PrimitiveType to) {
   return Narrow(to_real(x, Scalar::kF64), to);
 }
 
-// An op whose operands and result all have one type. `b` is null for a unary one.
 }  // namespace
 
 Scalar ScalarOf(PrimitiveType type) {
@@ -80,6 +79,7 @@ Value LowerElementwise(const ir::Node& node, const std::vector<Value>& operands)
   switch (node.op) {
     case Op::kBitcast: return Bitcast(operands[0], ScalarOf(node.type()));
     case Op::kSelect: return Select(operands[0], operands[1], operands[2]);
+    case Op::kFma: return FusedMultiplyAdd(operands[0], operands[1], operands[2], type);
     case Op::kConvert: return ConvertElement(operands[0], type, node.type());
     case Op::kCompare: return Compare(node.Get<ir::Comparison>(), type, operands[0], operands[1]);
     case Op::kIsFinite: return Abs(Widen(operands[0], type)) < INFINITY;

@@ -33,7 +33,7 @@ Value RoundAway(Value x) {
 }
 
 // fmod of scalars by long division, in which every step is exact. A GPU has no libm to call.
-Value Remainder(Value x, Value y) {
+Value LongRemainder(Value x, Value y) {
   Builder& b = x.builder();
   const Value divisor = Abs(y);
   const Value is_defined = (Abs(x) < INFINITY) & (divisor > 0);
@@ -54,6 +54,20 @@ Value Remainder(Value x, Value y) {
   return CopySign(rest.Get(), x);
 }
 
+// While the quotient is a small whole number, it is at most one too large, and a fused step gives the rest exactly.
+Value Remainder(Value x, Value y) {
+  Builder& b = x.builder();
+  const auto general = [&] { return b.target().is_gpu() ? LongRemainder(x, y) : Apply(Opcode::kRem, {x, y}); };
+  if (!b.target().has_fma) return general();
+  const Value divisor = Abs(y);
+  const Value quotient = Apply(Opcode::kTrunc, {Abs(x) / divisor});
+  const Value rest = MulAdd(-quotient, divisor, Abs(x));
+  const Variable result = b.NewVariable(CopySign(Select(rest < 0, rest + divisor, rest), x));
+  const Value is_easy = (quotient < (IsF32(x) ? 0x1p23 : 0x1p52)) & (divisor < INFINITY);
+  b.IfRare(b.Any(~is_easy), [&] { result.Set(general()); });
+  return result.Get();
+}
+
 Value Call(Value (*function)(Value), Value x, Value /*y*/) { return function(x); }
 Value Call(Value (*function)(Value, Value), Value x, Value y) { return function(x, y); }
 
@@ -65,7 +79,7 @@ Value FloatOperation(Op op, Value x, Value y) {
     case Op::kSub: return x - y;
     case Op::kMul: return x * y;
     case Op::kDiv: return x / y;
-    case Op::kRem: return x.builder().target().is_gpu() ? Remainder(x, y) : Apply(Opcode::kRem, {x, y});
+    case Op::kRem: return Remainder(x, y);
     case Op::kMax: return Extreme(true, x, y);
     case Op::kMin: return Extreme(false, x, y);
     case Op::kAbs: return Abs(x);
@@ -84,6 +98,18 @@ Value FloatOperation(Op op, Value x, Value y) {
 #undef INGOT_MATH_CASE
     default: InternalError("an op has no lowering for floats");
   }
+}
+
+Value FusedMultiplyAdd(Value a, Value b, Value c, PrimitiveType type) {
+  if (type == F64 || (type == F32 && a.builder().target().has_fma)) return Apply(Opcode::kFma, {a, b, c});
+  // f64 holds the product. An inexact sum goes to its odd neighbour, so that narrowing sees no tie that is not one.
+  const Value product = ConvertElement(a, type, F64) * ConvertElement(b, type, F64);
+  const Value addend = ConvertElement(c, type, F64);
+  const Value sum = product + addend;
+  const Value of_addend = sum - product;
+  const Value lost = (product - (sum - of_addend)) + (addend - of_addend);
+  const Value toward_zero = Select((sum > 0) ^ (lost > 0), BitsOf(sum) - 1, BitsOf(sum));
+  return ConvertElement(Select(Abs(lost) > 0, FromBits(toward_zero | 1), sum), F64, type);
 }
 
 Value NextAfter(Value from, Value to, PrimitiveType type) {

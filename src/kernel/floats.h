@@ -25,6 +25,7 @@ Value Widen(Value element, PrimitiveType type);
 Value Narrow(Value x, PrimitiveType type);
 
 // These two take and return elements.
+Value FusedMultiplyAdd(Value a, Value b, Value c, PrimitiveType type);
 Value NextAfter(Value from, Value to, PrimitiveType type);
 Value ReducePrecision(Value element, PrimitiveType type, const ir::Precision& precision);
 

@@ -65,6 +65,7 @@ struct Target {
   X(And) X(Or) X(Xor) X(Shl) X(LShr) X(AShr) X(Popcount) X(Clz) \
   X(Neg) X(Abs) X(Sqrt) X(Floor) X(Ceil) X(Trunc) X(RoundEven) X(CopySign) \
   X(MulAdd)       /* a * b + c, rounded once where the target has FMA */ \
+  X(Fma)          /* the same, always rounded once */ \
   X(Scale)        /* a * 2^floor(b) for floats a and b, as x86's vscalef */ \
   X(Exponent)     /* floor(log2 |a|) as a float, as vgetexp */ \
   X(Mantissa)     /* a scaled into [0.75, 1.5), NaN for a < 0, as vgetmant */ \

@@ -72,3 +72,4 @@ class NewerOperations(unittest.TestCase):
         tie = 1 + 2.0**-12
         results = elementwise("fma", np.float32, [tie, tie, np.inf], [tie, tie, 2], [2.0**-80, -(2.0**-80), 1])
         self.assertEqual(results.tolist(), [1 + 2.0**-11 + 2.0**-23, 1 + 2.0**-11, np.inf])
+        self.assertEqual(elementwise("fma", np.float64, [2.0**1023], [3], [-(2.0**1023) * 1.5]), [2.0**1023 * 1.5])

@@ -28,6 +28,17 @@ class ExportTest(unittest.TestCase):
         for found, wanted in zip(run_linked(self.folder / "mixed", arguments, expected), expected, strict=True):
             np.testing.assert_allclose(found, wanted, rtol=1e-4, atol=1e-5)
 
+    def test_programs_for_either_platform_may_use_the_newest_operations(self):
+        def function(x):
+            return jnp.exp2(x) + jnp.log2(x) + jax.lax.erfc(x) + jax.lax.lgamma(x) + jax.lax.digamma(x)
+
+        x = np.linspace(1, 5, 9, dtype=np.float32)
+        with jax.default_device(jax.devices("cpu")[0]):
+            expected, text = np.asarray(function(x)), jax.jit(function).lower(x).as_text()
+        np.testing.assert_allclose(ingot.compile(text)(x), expected, rtol=1e-5)
+        ingot.export(function, x, path=self.folder / "newest")
+        np.testing.assert_allclose(run_linked(self.folder / "newest", [x], [x])[0], expected, rtol=1e-5)
+
     def test_weights_come_from_files_and_closures(self):
         w, b, x = (self.random.normal(size=shape).astype(np.float32) for shape in [(90, 128), (128,), (40, 90)])
         np.savez(self.folder / "weights.npz", **{"dense.w": w})

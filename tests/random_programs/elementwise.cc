@@ -29,6 +29,7 @@ Expr Generator::ElementwiseOn(Expr x) {
   Exprs operands = {x};
   if (info.arity > 1) operands.insert(operands.begin() + random_.Between(0, 1), Shaped(type, x->dims()));
   switch (op) {
+    case Op::kFma: return Emit(op, {operands[0], operands[1], Shaped(type, x->dims())});
     case Op::kConvert: return Convert(x, AnyType());
     case Op::kReducePrecision: return Emit(op, {x}, ir::Precision{random_.Between(2, 11), random_.Between(1, 24)});
     case Op::kSelect:

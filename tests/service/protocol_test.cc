@@ -4,6 +4,7 @@
 
 #include <future>
 #include <random>
+#include <thread>
 
 #include "service.grpc.pb.h"
 #include "service/address.h"

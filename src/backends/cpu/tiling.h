@@ -5,6 +5,7 @@
 #pragma once
 
 #include "backends/cpu/scope.h"
+
 namespace ingot::cpu {
 
 // A sum this short is written out, so that neighbouring rows of a stencil share their loads.

@@ -50,6 +50,7 @@ const char* FloatForm(Opcode opcode) {
     case Opcode::kTrunc: return "trunc({0})";
     case Opcode::kRoundEven: return "rint({0})";
     case Opcode::kCopySign: return "copysign({0}, {1})";
+    case Opcode::kFma:
     case Opcode::kMulAdd: return "fma({0}, {1}, {2})";
     case Opcode::kEq: return "{0} == {1}";
     case Opcode::kNe: return "{0} != {1}";

@@ -288,6 +288,18 @@ Values KeepCustomCall(Site& s, const std::string& target) {
   return s.b.Unpack(CustomCall(s.b, site, s.operands, is_row_major), std::ssize(shapes));
 }
 
+// The element-wise operation that a custom call stands for, if any.
+std::string_view OperationCalled(std::string_view target) {
+  if (target == "mhlo.erf") return "chlo.erf";
+  if (target == "mhlo.tan") return "chlo.tan";
+  if (target == "cpu_lgamma_ffi") return "chlo.lgamma";
+  if (target == "cpu_digamma_ffi") return "chlo.digamma";
+  // The Python package calls these by their own names, where JAX would expand them or not send them at all.
+  constexpr std::array<std::string_view, 7> kOwn = {"stablehlo.exp2", "stablehlo.log2", "stablehlo.fma", "chlo.erfc",
+                                                    "chlo.erf_inv",   "chlo.lgamma",    "chlo.digamma"};
+  return std::ranges::count(kOwn, target) > 0 ? target : "";
+}
+
 Values ConvertCustomCall(Site& s) {
   const std::string& target = s.attributes.At("call_target_name").AsString();
   if (s.devices.partitions() > 1 && target.starts_with("SPMD"))
@@ -308,10 +320,8 @@ Values ConvertCustomCall(Site& s) {
   if (target == "mhlo.topk" && s.operands.size() == 1 && ResultShape(s).rank() > 0) {
     return EmitSeveral(s, Op::kTopK, ResultShape(s).dimensions().back(), 2);
   }
-  // So does the Python package with those that are newer than the version of StableHLO that the plugin asks for.
-  if (target == "stablehlo.exp2" || target == "stablehlo.log2" || target == "stablehlo.fma")
-    return ConvertOperation(target, s);
-  if (target == "mhlo.erf" || target == "mhlo.tan") return ConvertOperation("chlo" + target.substr(4), s);
+  if (const std::string_view operation = OperationCalled(target); !operation.empty())
+    return ConvertOperation(operation, s);
   if (s.calls == CustomCalls::kRefuse || !s.regions.empty()) RefuseCustomCall(target);
   return KeepCustomCall(s, target);
 }
@@ -351,8 +361,6 @@ std::unordered_map<std::string_view, Rule> MakeRules() {
         }}},
       {"stablehlo.exp2", {1, 1, [](Site& s) { return Values{Exp2(s.b, s.operands[0])}; }}},
       {"stablehlo.log2", {1, 1, [](Site& s) { return Values{Log2(s.b, s.operands[0])}; }}},
-      {"stablehlo.fma",
-       {3, 3, [](Site& s) { return Values{FusedMultiplyAdd(s.b, s.operands[0], s.operands[1], s.operands[2])}; }}},
       {"stablehlo.erf", {1, 1, nullptr, 0, Op::kErf}},  // MHLO's, as is copy, which TensorFlow leaves in
       {"chlo.tan", {1, 1, nullptr, 0, Op::kTan}},
       {"chlo.square", {1, 1, [](Site& s) { return Values{s.b.Binary(Op::kMul, s.operands[0], s.operands[0])}; }}},

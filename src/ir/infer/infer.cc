@@ -151,7 +151,9 @@ Shape InferElementwise(const Node& node) {
   const Shape& shape = node.operands.back()->shape;
   const PrimitiveType type = shape.element_type();
   if (node.op == Op::kSelect) ExpectType(node.operands[0]->type(), kPreds, "the first operand");
-  if (info.arity > 1 && node.operands[info.arity - 2]->type() != type) Fail("the operands must have the same type");
+  for (int i = node.op == Op::kSelect ? 1 : 0; i < info.arity; ++i) {
+    if (node.operands[i]->type() != type) Fail("the operands must have the same type");
+  }
   ExpectType(type, info.types, info.arity == 1 ? "the operand" : "the operands");
   switch (node.op) {
     case Op::kCompare: AttributesOf<Comparison>(node); [[fallthrough]];

@@ -11,7 +11,7 @@ Value Expm1OfReduced(Value r) { return MulAdd(Polynomial(r, kExpm132, kExpm164),
 
 // exp(x) / 2, for x >= 0. It is finite a little further than exp(x).
 Value HalfExp(Value x) {
-  const ExpArgument argument = ReduceByLn2(AtMost(x, 720));
+  const ExpArgument argument = ReduceByLn2(AtMost(x, ByType(x, 90, 720)));
   return TimesPowerOfTwo(ExpOfReduced(argument.r), argument.n - 1);
 }
 
@@ -58,14 +58,12 @@ Value Tanh(Value x) {
 }
 
 Value Sinh(Value x) {
-  if (IsF32(x)) return ThroughF64(Sinh, x);
   const Value a = Abs(x);
   const Value half = HalfExp(a);
-  return CopySign(Select(a < 1, OddPolynomial(a, kSinh64), half - 0.25 / half), x);
+  return CopySign(Select(a < 1, OddPolynomial(a, kSinh32, kSinh64), half - 0.25 / half), x);
 }
 
 Value Cosh(Value x) {
-  if (IsF32(x)) return ThroughF64(Cosh, x);
   const Value half = HalfExp(Abs(x));
   return half + 0.25 / half;
 }

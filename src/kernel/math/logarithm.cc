@@ -43,19 +43,16 @@ Value Log1p(Value x) {
 }
 
 Value Asinh(Value x) {
-  if (IsF32(x)) return ThroughF64(Asinh, x);
   const Value a = Abs(x);
   return CopySign(InverseHyperbolic(a, a + a * a / (1 + Sqrt(MulAdd(a, a, 1)))), x);
 }
 
 Value Acosh(Value x) {
-  if (IsF32(x)) return ThroughF64(Acosh, x);
   const Value t = x - 1;
   return Select(x < 1, NAN, InverseHyperbolic(x, t + Sqrt(MulAdd(t, t, t + t))));
 }
 
 Value Atanh(Value x) {
-  if (IsF32(x)) return ThroughF64(Atanh, x);
   const Value a = Abs(x);
   const Value twice = a + a;
   return CopySign(0.5 * Log1p(Select(a < 0.5, twice + twice * a / (1 - a), twice / (1 - a))), x);

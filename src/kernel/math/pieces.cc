@@ -33,9 +33,9 @@ Value Polynomial(Value x, Coefficients for_f32, Coefficients for_f64) {
   return Polynomial(x, IsF32(x) ? for_f32 : for_f64);
 }
 
-Value OddPolynomial(Value x, Coefficients coefficients) {
+Value OddPolynomial(Value x, Coefficients for_f32, Coefficients for_f64) {
   const Value square = x * x;
-  return MulAdd(Polynomial(square, coefficients) * square, x, x);
+  return MulAdd(Polynomial(square, for_f32, for_f64) * square, x, x);
 }
 
 bool PrefersPieces(Value x) { return IsF32(x) && TargetOf(x).has_fast_lookup; }

@@ -30,7 +30,7 @@ inline Value AtLeast(Value x, double limit) { return Max(limit, x); }
 Value Polynomial(Value x, Coefficients coefficients);
 Value Polynomial(Value x, Coefficients for_f32, Coefficients for_f64);
 // x + x^3 P(x^2)
-Value OddPolynomial(Value x, Coefficients coefficients);
+Value OddPolynomial(Value x, Coefficients for_f32, Coefficients for_f64);
 
 // Whether Piecewise is the fast way for this value.
 bool PrefersPieces(Value x);

@@ -104,17 +104,18 @@ Value ReducedAsin(Value a) {
   const Value small = a < 0.5;
   const Value square = Select(small, a * a, MulAdd(a, -0.5, 0.5));
   const Value root = Select(small, a, Sqrt(square));
-  return MulAdd(Polynomial(square, kAsin64) * square, root, root);
+  return MulAdd(Polynomial(square, kAsin32, kAsin64) * square, root, root);
 }
 
 // quarters * pi / 2 + x
 Value PlusQuarterTurns(Value x, Value quarters) {
-  return quarters * kHalfPiParts64[0] + MulAdd(quarters, kHalfPiParts64[1], x);
+  const Coefficients half_pi = IsF32(x) ? kHalfPiParts32 : kHalfPiParts64;
+  return quarters * half_pi[0] + MulAdd(quarters, half_pi[1], x);
 }
 
 }  // namespace
 
-Value SinOfReduced(Value r) { return OddPolynomial(r, IsF32(r) ? Coefficients(kSin32) : kSin64); }
+Value SinOfReduced(Value r) { return OddPolynomial(r, kSin32, kSin64); }
 
 Value CosOfReduced(Value r) { return MulAdd(Polynomial(r * r, kCos32, kCos64), r * r, 1); }
 
@@ -129,20 +130,17 @@ Value Cos(Value x) {
 }
 
 Value Tan(Value x) {
-  if (IsF32(x)) return ThroughF64(Tan, x);
   const Angle angle = Reduce(Abs(x));
-  const Value tangent = OddPolynomial(angle.r, kTan64);
+  const Value tangent = OddPolynomial(angle.r, kTan32, kTan64);
   return Negated(Select(Eq(angle.quadrant & 1, 0), tangent, -1 / tangent), BitsOf(x));
 }
 
 Value Asin(Value x) {
-  if (IsF32(x)) return ThroughF64(Asin, x);
   const Value reduced = ReducedAsin(Abs(x));
   return CopySign(Select(Abs(x) < 0.5, reduced, PlusQuarterTurns(reduced * -2, Like(x, 1))), x);
 }
 
 Value Acos(Value x) {
-  if (IsF32(x)) return ThroughF64(Acos, x);
   const Value reduced = CopySign(ReducedAsin(Abs(x)), x);
   const Value small = Abs(x) < 0.5;
   return PlusQuarterTurns(Select(small, -reduced, reduced * 2), Select(small, 1, Select(x < 0, Like(x, 2), 0)));
@@ -151,13 +149,12 @@ Value Acos(Value x) {
 Value Atan(Value x) { return Atan2(x, Like(x, 1)); }
 
 Value Atan2(Value y, Value x) {
-  if (IsF32(x)) return ThroughF64(Atan2, y, x);
   const Value steep = Abs(y) > Abs(x);
   const Value low = Select(steep, Abs(x), Abs(y));
   const Value high = Select(steep, Abs(y), Abs(x));
   // Two zeros count as level, and two infinities as a diagonal.
   const Value slope = Select(Eq(low, high), Select(Eq(low, 0), low, 1), low / high);
-  const Value reduced = OddPolynomial(slope, kAtan64);
+  const Value reduced = OddPolynomial(slope, kAtan32, kAtan64);
   const Value leftward = BitsOf(x) < 0;
   const Value quarters = Select(steep, 1, Select(leftward, Like(x, 2), 0));
   return CopySign(PlusQuarterTurns(Select(steep ^ leftward, -reduced, reduced), quarters), y);
