@@ -15,6 +15,8 @@ constexpr int64 kManyRows = 16;
 // Along an axis that must be vectorized, and across a contraction's rows.
 constexpr int64 kMinVectorRun = 64;
 constexpr int64 kMinRows = 24;
+// Of a large array that is read transposed, so that a step uses the whole of each cache line.
+constexpr int64 kMinReadRun = 16;
 // A block is this many times as long as what it computes twice.
 constexpr int64 kBlocksPerHalo = 2;
 
@@ -286,6 +288,11 @@ class Former {
       if (stage.kind != StageKind::kContraction) {
         const int64 run = Product(std::span(box).subspan(last));
         if (4 * Points(stage) >= largest) block = std::max(block, CeilDiv(kMinVectorRun, run));
+        for (const Access& read : stage.reads) {
+          const int64 stride = std::abs(read.offset.StrideOf(last).value_or(0));
+          const bool is_large = 4 * read.element.node->size() >= largest;
+          if (stride > 0 && is_large) block = std::max(block, CeilDiv(kMinReadRun, stride * box[last]));
+        }
         continue;
       }
       const ir::Value dot = stage.anchor();

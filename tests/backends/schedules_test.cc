@@ -94,6 +94,31 @@ TEST_P(Schedule, Contraction_OtherTypes) {
   for (const char* type : {"f64", "bf16", "s32", "s8"}) ExpectRight(Product(25, 70, 33, false, true, type));
 }
 
+TEST_P(Schedule, Contraction_BytesAreSummedExactly) {
+  // Odd products near the largest, so that a sum any longer would round in f32.
+  for (const auto& [type, fill, length] :
+       {std::tuple("s8", -127, 1024), {"s8", -127, 1050}, {"u8", 255, 265}, {"u8", 255, 263}}) {
+    ExpectRight(fmt::format(R"(
+      x = {0}[9,{2}] parameter(0)
+      y = {0}[{2},21] parameter(1)
+      one = {0}[] constant({1})
+      xs = {0}[9,{2}] broadcast(one), dimensions={{}}
+      ys = {0}[{2},21] broadcast(one), dimensions={{}}
+      a = {0}[18,{2}] concatenate(x, xs), dimensions={{0}}
+      b = {0}[{2},42] concatenate(y, ys), dimensions={{1}}
+      d = s32[18,42] dot(a, b), lhs_contracting_dims={{1}}, rhs_contracting_dims={{0}})",
+                            type, fill, length));
+  }
+}
+
+TEST_P(Schedule, Contraction_AVectorTimesAComputedMatrix) {
+  ExpectRight(R"(
+    x = f32[603] parameter(0)
+    w = f32[603,517] parameter(1)
+    rounded = f32[603,517] floor(w)
+    d = f32[517] dot(x, rounded), lhs_contracting_dims={0}, rhs_contracting_dims={0})");
+}
+
 TEST_P(Schedule, Contraction_AnEpilogueMayOverwriteItsOperand) {
   ExpectRight(Product(47, 90, 1700) + R"(
     c = f32[47,90] parameter(2)

@@ -83,6 +83,18 @@ TEST(Fusion, NormalizingRowsIsOnePipeline) {
   EXPECT_EQ(plan.arena_bytes, 0);
 }
 
+TEST(Fusion, APipelineDoesNotTakeSingleColumns) {
+  const ProgramPlan plan =
+      Planned("t = f32[20000,40] parameter(0)\n x = f32[40,20000] transpose(t), dimensions={1,0}\n" +
+              testing::Normalized(40, 20000));
+  for (const Step& step : plan.steps) {
+    for (const Stage& stage : step.kernel->stages) {
+      const auto reads_argument = [](const Access& read) { return read.element.node->op == ir::Op::kParameter; };
+      EXPECT_TRUE(stage.tiled_axes.empty() || std::ranges::none_of(stage.reads, reads_argument));
+    }
+  }
+}
+
 TEST(Fusion, AttentionDoesNotStoreItsScores) {
   const ProgramPlan plan =
       Planned(R"(
