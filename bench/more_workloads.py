@@ -352,3 +352,22 @@ add("movement", "shuffle", lambda seed: jax.random.permutation(jax.random.key(se
 add("movement", "fft_2d", lambda x: jnp.fft.ifft2(jnp.fft.fft2(x) ** 2).real, (512, 512))
 add("movement", "fft_long", lambda x, y: jnp.fft.fft(lax.complex(x, y)), *[(1 << 18,)] * 2)
 add("movement", "fft_short", lambda x: jnp.fft.irfft(jnp.fft.rfft(x) * 2), (4000, 400))
+
+
+def quantum_circuit(real: Any, imaginary: Any, gate: Any) -> Any:
+    state = (real + 1j * imaginary).reshape((2,) * 18)
+    for qubit in range(0, 18, 2):
+        state = jnp.moveaxis(jnp.tensordot(gate + 0.5j, state, (1, qubit)), 0, qubit) / 2
+    return state.ravel()
+
+
+def quantized_dot(x: Any, w: Any) -> Any:
+    return lax.dot(x.astype(np.int8), w.astype(np.int8), preferred_element_type=np.int32)
+
+
+add("model", "quantum_circuit", quantum_circuit, (2**18,), (2**18,), (2, 2))
+add("contraction", "gemm_int8", quantized_dot, Integers(127, (256, 1024)), Integers(127, (1024, 1024)))
+add("contraction", "gemv_dequantized", lambda x, w, s: x @ ((w - 8) * s), (2048,), Integers(16, (2048, 2048)), (2048,))
+add("contraction", "weight_gradient", lambda x, g: x.T @ g, (4096, 512), (4096, 512))
+add("contraction", "covariance", lambda x: jnp.cov(x.T), (20000, 100))
+add("fusion", "wrapped_angles", lambda x, y: jnp.arctan2(y, x) % 0.3, (512, 1000), (512, 1000))

@@ -105,7 +105,23 @@ bool IsComputed(const Labelled& operand) {
   return !operand.is_fixed && ir::IsElementwise(x->op) && ByteSize(x->shape) >= kMinBytesToAvoidStoring;
 }
 
+// Slicing the operands rather than their products leaves no array that is larger than the result.
+Value TermByTerm(ir::Builder& builder, const Contraction& c, int64 summed) {
+  const Dims sizes = c.SizesOf(c.result);
+  const auto factor = [&](const Labelled& x, int64 k) {
+    const Labelled slice =
+        Labelled{builder.SliceInDim(x.value, x.PositionOf(summed), k, k + 1), x.labels}.WithoutUnits(builder);
+    return builder.Broadcast(slice.value, sizes, Labelled{nullptr, c.result}.PositionsOf(slice.labels));
+  };
+  Value sum = builder.Full(c.lhs.value->type(), sizes, 0);
+  for (int64 k = 0; k < c.lhs.SizeOf(summed); ++k)
+    sum = builder.Binary(Op::kAdd, sum, builder.Binary(Op::kMul, factor(c.lhs, k), factor(c.rhs, k)));
+  return sum;
+}
+
 Value AsReduction(ir::Builder& builder, const Contraction& c) {
+  if (const Dims summed = c.Summed(); summed.size() == 1 && c.lhs.SizeOf(summed[0]) <= kTinyDimension)
+    return TermByTerm(builder, c, summed[0]);
   const Labelled all{nullptr, Joined(c.result, c.Summed())};
   const Dims sizes = c.SizesOf(all.labels);
   const Value products = builder.Binary(Op::kMul, builder.Broadcast(c.lhs.value, sizes, all.PositionsOf(c.lhs.labels)),
