@@ -140,6 +140,14 @@ TEST_P(Schedule, Convolution_LayoutsStridesAndGroups) {
   }
 }
 
+TEST_P(Schedule, Reduction_RowsOfAHugeArrayAreReadInStreams) {
+  ExpectRight(R"(
+    x = f32[2053,2100] parameter(0)
+    left = f32[2053,70] slice(x), slice={[0:2053], [0:70]}
+    zero = f32[] constant(0)
+    y = f32[2053] reduce(left, zero), dimensions={1}, to_apply=add)");
+}
+
 TEST_P(Schedule, Reduction_RowsColumnsAndEverything) {
   for (const auto& [from, to, dimensions] : std::vector<std::array<const char*, 3>>{{"301,203", "301", "1"},
                                                                                     {"1031,75", "75", "0"},

@@ -100,7 +100,7 @@ class NestEmitter {
 
   void Segment(size_t level, int64 begin, int64 end, const Points& points, const std::function<void(Points)>& inner) {
     const LoopAxis& axis = shape_.axes[level];
-    const auto spread = [&](const Index& start, int64 length) {
+    const auto spread = [&](const Index& start, int64 length, int64 apart) {
       Points next;
       for (const Point& outer : points) {
         for (int64 at = 0; at < length; at += axis.width) {
@@ -109,7 +109,7 @@ class NestEmitter {
           // The tail of a widened map takes only the registers that it needs.
           int width = axis.width;
           while (!body_.reduce && width > spec_.width && width >= 2 * active) width /= 2;
-          point.index[level] = start + at + Index::Lane({width, active});
+          point.index[level] = start + at * apart + Index::Lane({width, active});
           if (axis.width > 1) point.lanes = {width, active};
           if (axis.width > 1 && axis.reduced) point.partial = static_cast<int>(at / axis.width);
           if (axis.transposes)
@@ -126,7 +126,9 @@ class NestEmitter {
         return Min(Apply(kernel::Opcode::kUDiv, {Max(bound - first, 0) + (step - 1), step}), steps);
       };
       ForIndex(builder_, low ? steps_before(low) : builder_.Int(0), high ? steps_before(high) : builder_.Int(steps),
-               steps, [&](const Index& i) { spread(i * step + first, length); });
+               steps, [&](const Index& i) {
+                 axis.streams ? spread(i + first, length, steps) : spread(i * step + first, length, 1);
+               });
     };
     const int64 whole = (end - begin) / step;
     if (whole > 0) run(begin, whole, step);

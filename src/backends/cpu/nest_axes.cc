@@ -11,6 +11,8 @@ namespace {
 using Kind = kernel::Atom::Kind;
 
 constexpr int kMaxSplits = 6;
+constexpr int64 kMinElementsToStream = int64{1} << 22;
+constexpr int64 kStreams = 8;
 constexpr int64 kSmallAxis = 4;
 // Bounds on the cost of an unrolled body: where unrolling is what makes accesses contiguous, and where it only helps.
 constexpr int64 kNeededUnrollCost = 1200;
@@ -246,6 +248,14 @@ class Chooser {
     LoopAxis& along = shape_.axes[vector];
     const int64 last_kept = std::ranges::count(shape_.axes, false, &LoopAxis::reduced) - 1;
     const auto is_shared = [&](const Index& read) { return read.Uses(vector) && !read.Uses(last_kept); };
+    const auto is_huge = [&](const Index& read) {
+      return read.StrideOf(last_kept).value_or(0) * shape_.axes[last_kept].extent > kMinElementsToStream;
+    };
+    if (along.reduced && last_kept >= 0 && shape_.axes[last_kept].unroll == 1 && std::ranges::any_of(reads_, is_huge)) {
+      // A core reads several long runs of memory faster than one.
+      unroll(shape_.axes[last_kept], kStreams, kOptionalUnrollCost / 2);
+      shape_.axes[last_kept].streams = true;
+    }
     if (along.reduced && last_kept >= 0 && std::ranges::any_of(reads_, is_shared))
       unroll(shape_.axes[last_kept], 4, kOptionalUnrollCost / 4);
     for (const int64 factor : {4, 2}) {

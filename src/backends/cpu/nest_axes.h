@@ -11,6 +11,7 @@ struct LoopAxis {
   int width = 1;
   int64 unroll = 1;
   bool transposes = false;  // its unrolled steps are the rows of squares that are read transposed
+  bool streams = false;     // its unrolled steps lie far apart, and each goes on where it ended
 
   bool is_unrolled() const { return width == 1 && unroll >= extent; }
 };
