@@ -31,10 +31,11 @@ class ContractionEmitter {
         block_extents_(t_.SumBlockExtents()) {}
 
   void Run() {
-    if (t_.packs) NotePacking();
-    if (t_.packs)
-      packed_b_ = scope_.Scratch(
-          scalar_, {t_.holds_panel ? 1 : t_.block_panels(), Product(block_extents_), t_.panel_columns}, &stage_);
+    if (t_.packs) {
+      NotePacking();
+      const int64 slots = t_.holds_panel ? 1 : t_.block_panels();
+      packed_b_ = scope_.Scratch(scalar_, {slots, Product(block_extents_), t_.panel_columns}, &stage_);
+    }
     if (t_.packed_tiles > 0)
       packed_a_ = scope_.Scratch(scalar_, {1, Product(block_extents_), t_.packed_tiles * t_.tile_rows}, &stage_.reads);
     if (!WritesDirectly()) {
@@ -48,26 +49,11 @@ class ContractionEmitter {
       t_.batch.Place(task[0], corner_);
       first_panel_ = task[1] * t_.panels() / t_.column_blocks;
       last_panel_ = (task[1] + 1) * t_.panels() / t_.column_blocks;
-      const Index first_tile = task[2] * t_.tiles() / t_.row_chunks;
-      const Index last_tile = (task[2] + 1) * t_.tiles() / t_.row_chunks;
+      first_tile_ = task[2] * t_.tiles() / t_.row_chunks;
+      last_tile_ = (task[2] + 1) * t_.tiles() / t_.row_chunks;
       ForIndex(b_, sum_blocks_, [&](const Index& block) {
         EnterSumBlock(block);
-        const auto each_tile = [&](const std::function<void(const Index&, const Index&)>& body) {
-          ForIndex(b_, Emit(first_tile), Emit(last_tile), t_.tiles(),
-                   [&](const Index& tile) { body(tile, AsIndex(Emit(tile - first_tile), 0, t_.chunk_tiles() - 1)); });
-        };
-        if (t_.holds_panel) {
-          return ForEachPanel([&](const Panel& panel) {
-            PackPanel(panel);
-            each_tile(
-                [&](const Index& tile, const Index& in_chunk) { b_.Confined([&] { Tile(tile, in_chunk, panel); }); });
-          });
-        }
-        if (t_.packs) PackUnlessHeld();
-        each_tile([&](const Index& tile, const Index& in_chunk) {
-          if (t_.packed_tiles > 0) PackRowsIfDue(tile, in_chunk);
-          ForEachPanel([&](const Panel& panel) { b_.Confined([&] { Tile(tile, in_chunk, panel); }); });
-        });
+        t_.holds_panel ? PanelByPanel() : TileByTile();
       });
     });
   }
@@ -122,6 +108,27 @@ class ContractionEmitter {
     ForIndex(b_, Emit(first_panel_), Min(Emit(last_panel_), full), full,
              [&](const Index& number) { panel(number, t_.panel_columns); });
     if (full < t_.panels()) b_.If(Emit(last_panel_) > full, [&] { panel(full, t_.columns.size() % t_.panel_columns); });
+  }
+
+  // Gives each tile's number, and its number in the chunk.
+  void ForEachTile(const std::function<void(const Index&, const Index&)>& body) {
+    ForIndex(b_, Emit(first_tile_), Emit(last_tile_), t_.tiles(),
+             [&](const Index& tile) { body(tile, AsIndex(Emit(tile - first_tile_), 0, t_.chunk_tiles() - 1)); });
+  }
+
+  void PanelByPanel() {
+    ForEachPanel([&](const Panel& panel) {
+      PackPanel(panel);
+      ForEachTile([&](const Index& tile, const Index& in_chunk) { b_.Confined([&] { Tile(tile, in_chunk, panel); }); });
+    });
+  }
+
+  void TileByTile() {
+    if (t_.packs) PackUnlessHeld();
+    ForEachTile([&](const Index& tile, const Index& in_chunk) {
+      if (t_.packed_tiles > 0) PackRowsIfDue(tile, in_chunk);
+      ForEachPanel([&](const Panel& panel) { b_.Confined([&] { Tile(tile, in_chunk, panel); }); });
+    });
   }
 
   // A worker's next task often needs the block of B that it already has.
@@ -398,6 +405,8 @@ class ContractionEmitter {
   Indices corner_;
   Index first_panel_;
   Index last_panel_;
+  Index first_tile_;
+  Index last_tile_;
   Index first_packed_row_;
   Index block_;
   Indices block_corner_;

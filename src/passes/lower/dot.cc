@@ -23,9 +23,6 @@ constexpr int64 kPageBytes = 4096;
 constexpr int64 kMinStreamedPartBytes = int64{1} << 17;
 constexpr int64 kMaxStreamedParts = 8;
 constexpr int64 kMinBytesToAvoidStoring = int64{1} << 20;
-constexpr int64 kMinSumInFloats = 32;
-constexpr int64 kMinReuseInFloats = 8;
-constexpr int64 kMaxPartsInFloats = 16;
 constexpr int64 kLongestSum = int64{1} << 16;
 
 // Estimates cycles for each way of running a contraction.
@@ -134,16 +131,6 @@ Value AsReduction(ir::Builder& builder, const Contraction& c) {
 constexpr int64 kPart = -1;
 constexpr int64 kExactPart = -2;
 
-// Makes that many parts of the outermost sum a batch dimension, which comes first in the result.
-Contraction WithSumSplit(ir::Builder& builder, Contraction c, int64 parts, int64 part_label) {
-  const int64 label = c.Summed()[0];
-  const int64 inner = c.lhs.SizeOf(label) / parts;
-  c.lhs = c.lhs.Split(builder, label, part_label, inner).WithoutUnits(builder);
-  c.rhs = c.rhs.Split(builder, label, part_label, inner).WithoutUnits(builder);
-  c.result.insert(c.result.begin(), part_label);
-  return c;
-}
-
 Value SumOfParts(ir::Builder& builder, Value parts) {
   const PrimitiveType type = parts->type();
   return LowerReduce(builder, {parts, builder.Full(type, {}, 0)}, {0}, ir::BinaryRegion(Op::kAdd, type));
@@ -168,7 +155,7 @@ Value AsTiles(ir::Builder& builder, Contraction c, int64 lanes, const kernel::Ta
   }
   const int64 parts = LargestDivisor(c.lhs.SizeOf(label), wanted);
   if (parts == 1 || parts == length) return c.EmitDot(builder, type);
-  return SumOfParts(builder, WithSumSplit(builder, std::move(c), parts, kPart).EmitDot(builder, type));
+  return SumOfParts(builder, c.WithSumSplit(builder, parts, kPart).EmitDot(builder, type));
 }
 
 Value Lowered(ir::Builder& builder, Contraction c, const kernel::Target& target) {
@@ -201,27 +188,6 @@ Value Lowered(ir::Builder& builder, Contraction c, const kernel::Target& target)
   return Labelled{AsTiles(builder, c, lanes, target), c.result}.InOrder(builder, wanted);
 }
 
-int64 LargestMagnitude(PrimitiveType type) { return int64{1} << (InfoOf(type).bits - (IsSigned(type) ? 1 : 0)); }
-
-// Short sums of products of bytes are exact in f32, which processors multiply several times as fast as s32. Gives the
-// number of parts that makes them short enough, or 0 if that is not the way.
-int64 PartsInFloats(Value lhs, Value rhs, const ir::DotSpec& spec) {
-  const auto is_small = [](Value x) { return IsInteger(x->type()) && InfoOf(x->type()).bits <= 8; };
-  if (!is_small(lhs) || !is_small(rhs) || !IsInteger(spec.result_type)) return 0;
-  Contraction c = Contraction::Of(lhs, rhs, spec);
-  Dims sums = c.SizesOf(c.Summed());
-  std::erase(sums, 1);
-  const int64 length = Product(sums);
-  if (length < kMinSumInFloats ||
-      Product(c.SizesOf(c.result)) * length < kMinReuseInFloats * std::max(lhs->size(), rhs->size()))
-    return 0;
-  const int64 longest = (int64{1} << 24) / LargestMagnitude(lhs->type()) / LargestMagnitude(rhs->type());
-  for (int64 parts = CeilDiv(length, longest); parts <= kMaxPartsInFloats; ++parts) {
-    if (sums[0] % parts == 0) return parts;
-  }
-  return 0;
-}
-
 }  // namespace
 
 Value LowerDot(ir::Builder& builder, const Rebuilding& item, const kernel::Target& target) {
@@ -229,7 +195,7 @@ Value LowerDot(ir::Builder& builder, const Rebuilding& item, const kernel::Targe
   if (spec.fourier != 0) return nullptr;
   const Value lhs = item.operands[0];
   const Value rhs = item.operands[1];
-  const int64 float_parts = lhs->size() > 0 && rhs->size() > 0 ? PartsInFloats(lhs, rhs, spec) : 0;
+  const int64 float_parts = PartsInFloats(lhs, rhs, spec);
   const PrimitiveType type = float_parts > 0 ? F32 : WorkingType(spec.result_type);
   // Converting below the views lets an operand be converted once and then read in place.
   const std::function<Value(Value, int)> converted = [&](Value x, int depth) {
@@ -246,7 +212,7 @@ Value LowerDot(ir::Builder& builder, const Rebuilding& item, const kernel::Targe
   std::erase_if(c.result, [&](int64 label) { return c.SizesOf({label})[0] == 1; });
   c.lhs = c.lhs.WithoutUnits(builder);
   c.rhs = c.rhs.WithoutUnits(builder);
-  Value result = Lowered(builder, float_parts > 1 ? WithSumSplit(builder, c, float_parts, kExactPart) : c, target);
+  Value result = Lowered(builder, float_parts > 1 ? c.WithSumSplit(builder, float_parts, kExactPart) : c, target);
   if (float_parts > 0) result = builder.Convert(result, S32);
   if (float_parts > 1) result = SumOfParts(builder, result);
   return builder.Convert(builder.Reshape(result, dims), spec.result_type);

@@ -45,6 +45,14 @@ Dims Contraction::SizesOf(const Dims& labels) const {
   return sizes;
 }
 
+Contraction Contraction::WithSumSplit(ir::Builder& builder, int64 parts, int64 part_label) const {
+  const int64 label = Summed()[0];
+  const auto split = [&](const Labelled& x) {
+    return x.Split(builder, label, part_label, x.SizeOf(label) / parts).WithoutUnits(builder);
+  };
+  return {split(lhs), split(rhs), Joined({part_label}, result)};
+}
+
 ir::Value Contraction::EmitDot(ir::Builder& builder, PrimitiveType result_type) const {
   Dims batch;
   Dims free;

@@ -32,6 +32,8 @@ struct Contraction {
   static Contraction Of(ir::Value lhs, ir::Value rhs, const ir::DotSpec& spec);
   Dims Summed() const;
   Dims SizesOf(const Dims& labels) const;
+  // Makes that many parts of the outermost sum a batch dimension, which comes first in the result.
+  Contraction WithSumSplit(ir::Builder& builder, int64 parts, int64 part_label) const;
   ir::Value EmitDot(ir::Builder& builder, PrimitiveType result_type) const;
 };
 

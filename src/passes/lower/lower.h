@@ -33,4 +33,8 @@ ir::Value SplitDimension(ir::Builder& builder, ir::Value x, int64 d, int64 inner
 // The largest divisor of `n` that is at most `limit`.
 int64 LargestDivisor(int64 n, int64 limit);
 
+// Short sums of products of bytes are exact in f32, which processors multiply several times as fast as s32. Gives the
+// number of parts that makes a dot's sum short enough, or 0 if that is not the way.
+int64 PartsInFloats(ir::Value lhs, ir::Value rhs, const ir::DotSpec& spec);
+
 }  // namespace ingot::passes
