@@ -302,9 +302,10 @@ Value Builder::FetchAdd(Value pointer, Value amount) {
   return Effect({Opcode::kFetchAdd, amount.type(), {pointer.id(), amount.id()}});
 }
 
-Value Builder::Gather(Scalar scalar, Value pointer, Value offsets, Value mask) {
-  return Pure(
-      {Opcode::kGather, {scalar, offsets.lanes()}, WithMask({pointer.id(), offsets.id()}, mask, offsets.lanes())});
+Value Builder::Gather(Scalar scalar, Value pointer, Value offsets, Value mask, bool memory_changes) {
+  Instruction gather{
+      Opcode::kGather, {scalar, offsets.lanes()}, WithMask({pointer.id(), offsets.id()}, mask, offsets.lanes())};
+  return memory_changes ? Effect(std::move(gather)) : Pure(std::move(gather));
 }
 
 void Builder::Store(Value pointer, Value value, Value mask) {

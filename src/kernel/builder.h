@@ -86,7 +86,7 @@ class Builder {
   Value Load(Type type, Value pointer, Value mask = {});
   Value Poll(Value pointer);
   Value FetchAdd(Value pointer, Value amount);
-  Value Gather(Scalar scalar, Value pointer, Value offsets, Value mask = {});
+  Value Gather(Scalar scalar, Value pointer, Value offsets, Value mask, bool memory_changes);
   void Store(Value pointer, Value value, Value mask = {});
   void Scatter(Value pointer, Value offsets, Value value, Value mask = {});
   void Prefetch(Value pointer, int level);

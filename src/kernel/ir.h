@@ -88,7 +88,7 @@ struct Target {
   X(Load)         /* pointer[, mask] */ \
   X(Poll)         /* pointer: a load of what another thread may write */ \
   X(FetchAdd)     /* pointer, amount: an atomic addition that gives the old value */ \
-  X(Gather)       /* pointer, element offsets[, mask]; like Read */ \
+  X(Gather)       /* pointer, element offsets[, mask]; like Read or like Load */ \
   X(Store)        /* pointer, value[, mask] */ \
   X(Scatter)      /* pointer, element offsets, value[, mask] */ \
   X(Prefetch)     /* pointer; data: the cache level */ \

@@ -210,7 +210,8 @@ Value Buffer::Read(const Index& offset) const {
       return ReadPattern(*this, start, std::move(*pattern), lanes.width);
     }
   }
-  return builder.Gather(scalar, AddressOf(start), EmitIndex(builder, varying), SafeLanes(*this, offset, lanes));
+  return builder.Gather(scalar, AddressOf(start), EmitIndex(builder, varying), SafeLanes(*this, offset, lanes),
+                        changes);
 }
 
 Value Buffer::ReadTransposed(const Index& offset, int row, int rows) const {

@@ -140,6 +140,33 @@ TEST_P(Schedule, Convolution_LayoutsStridesAndGroups) {
   }
 }
 
+TEST_P(Schedule, Convolution_OfNothingButPadding) {
+  ExpectRight(R"(
+    x = f32[2,0,1] parameter(0)
+    w = f32[2,1,3] constant({{{1, inf, 2}}, {{3, 4, nan}}})
+    y = f32[2,2,3] convolution(x, w), window={size=2 pad=1_2}, dim_labels=b0f_0io->b0f)");
+}
+
+TEST_P(Schedule, Scatter_StridedWindowsThatAllLandInOnePlace) {
+  ExpectRight(R"(
+    x = f32[63,33] parameter(0)
+    updates = f32[50,63] parameter(1)
+    zero = s32[] constant(0)
+    places = s32[50,1] broadcast(zero), dimensions={}
+    y = f32[63,33] scatter(x, places, updates), update_window_dims={1}, inserted_window_dims={1}, scatter_dims_to_operand_dims={1}, index_vector_dim=1, to_apply=max)");
+}
+
+TEST_P(Schedule, Reduction_OfEqualTermsSharedUnevenly) {
+  ExpectRight(R"(
+    x = f32[] parameter(0)
+    whole = f32[] ceil(x)
+    terms = f32[3,8,12] broadcast(whole), dimensions={}
+    zero = f32[] constant(0)
+    sums = f32[3,8] reduce(terms, zero), dimensions={2}, to_apply=add
+    running = f32[3,8,12] reduce-window(terms, zero), window={size=1x1x12 pad=0_0x0_0x11_0}, to_apply=add
+    ROOT all = (f32[3,8], f32[3,8,12], f32[3,8,12]) tuple(sums, running, terms))");
+}
+
 TEST_P(Schedule, Reduction_RowsOfAHugeArrayAreReadInStreams) {
   ExpectRight(R"(
     x = f32[2053,2100] parameter(0)

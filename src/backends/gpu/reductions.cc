@@ -107,7 +107,8 @@ struct Reduction {
   Value Combine(Value a, Value b) const { return kernel::LowerBinary(op(), node->type(), a, b); }
 };
 
-// Leaves each line's total with its lane 0.
+// Leaves each line's total with its lane 0. Here and in scans, a thread reads even its own part from shared memory:
+// past a barrier, PoCL takes a sum of equal terms to be the same in all threads, though their numbers of terms differ.
 void CombineLanes(Group& group, const Lines& lines, std::span<const Reduction> reductions) {
   kernel::Builder& b = group.builder();
   std::vector<Buffer> parts;
@@ -119,7 +120,7 @@ void CombineLanes(Group& group, const Lines& lines, std::span<const Reduction> r
     b.Barrier();
     group.IfBelow(lines.lane(), left, [&](const Index& lane) {
       for (size_t i = 0; i < parts.size(); ++i) {
-        Value total = reductions[i].state[0].Get();
+        Value total = parts[i].Read(lines.ThreadOf(lane));
         for (int64 other = left; other < count; other += left)
           total = reductions[i].Combine(total, parts[i].Read(lines.ThreadOf(lane + other)));
         reductions[i].state[0].Set(total);
@@ -221,9 +222,10 @@ void EmitScan(Group& group, const plan::Stage& stage, const Box& box) {
     b.Barrier();
     b.For(std::countr_zero(static_cast<uint64>(lines.lanes())), [&](Value round) {
       const Value distance = b.Int(1) << round;
-      total.Set(Select(lane >= distance, combine(total_before(distance), total.Get()), total.Get()));
+      const Value own = total_before(b.Int(0));
+      const Value next = Select(lane >= distance, combine(total_before(distance), own), own);
       b.Barrier();
-      totals.Write(group.thread(), total.Get());
+      totals.Write(group.thread(), next);
       b.Barrier();
     });
     const Value carry = total_before(b.Int(1));

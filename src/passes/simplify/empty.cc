@@ -9,6 +9,21 @@ using ir::Value;
 
 bool IsEmpty(Value value) { return !value->shape.is_tuple() && value->size() == 0; }
 
+// An input that is all padding still gives NaN for weights that are not finite.
+Value ConvolvedPadding(ir::Builder& builder, const ir::Node& node) {
+  auto spec = node.Get<ir::ConvolutionSpec>();
+  Dims dims = node.operands[0]->dims();
+  for (size_t d = 0; d < spec.window.size(); ++d) {
+    ir::WindowDimension& window = spec.window[d];
+    if (dims[spec.input[d + 2]] > 0) continue;
+    dims[spec.input[d + 2]] = window.pad_low + window.pad_high;
+    window.pad_low = window.pad_high = 0;
+    window.base_dilation = 1;
+  }
+  const Value zeros = builder.Zeros(ArrayShape(node.operands[0]->type(), dims));
+  return builder.Emit(Op::kConvolution, {zeros, node.operands[1]}, std::move(spec));
+}
+
 }  // namespace
 
 Value SimplifyEmpty(ir::Builder& builder, const ir::Node& node) {
@@ -27,8 +42,8 @@ Value SimplifyEmpty(ir::Builder& builder, const ir::Node& node) {
     }
     case Op::kSort:
     case Op::kTopK:
-    case Op::kDot:
-    case Op::kConvolution: return builder.Zeros(node.shape);
+    case Op::kDot: return builder.Zeros(node.shape);
+    case Op::kConvolution: return IsEmpty(x[1]) ? builder.Zeros(node.shape) : ConvolvedPadding(builder, node);
     case Op::kGather: return IsEmpty(x[0]) ? builder.Zeros(node.shape) : nullptr;
     case Op::kScatter:
       return IsEmpty(x[0]) || IsEmpty(x.back()) ? PackEach(builder, x.size() / 2, [&](size_t i) { return x[i]; })
