@@ -158,13 +158,15 @@ TEST_P(Schedule, Scatter_StridedWindowsThatAllLandInOnePlace) {
 
 TEST_P(Schedule, Reduction_OfEqualTermsSharedUnevenly) {
   ExpectRight(R"(
-    x = f32[] parameter(0)
-    whole = f32[] ceil(x)
-    terms = f32[3,8,12] broadcast(whole), dimensions={}
-    zero = f32[] constant(0)
-    sums = f32[3,8] reduce(terms, zero), dimensions={2}, to_apply=add
-    running = f32[3,8,12] reduce-window(terms, zero), window={size=1x1x12 pad=0_0x0_0x11_0}, to_apply=add
-    ROOT all = (f32[3,8], f32[3,8,12], f32[3,8,12]) tuple(sums, running, terms))");
+    x = s64[] parameter(0)
+    w = s64[43,8] parameter(1)
+    terms = s64[43,8,12] broadcast(x), dimensions={}
+    zero = s64[] constant(0)
+    sums = s64[43,8] reduce(terms, zero), dimensions={2}, to_apply=plus
+    scaled = s64[43,8] multiply(sums, w)
+    spread = s64[2,43,8,12] broadcast(scaled), dimensions={1,2}
+    ROOT all = (s64[2,43,8,12], s64[43,8,12]) tuple(spread, terms))",
+              "plus { a = s64[] parameter(0)\n b = s64[] parameter(1)\n c = s64[] add(a, b) }");
 }
 
 TEST_P(Schedule, Reduction_RowsOfAHugeArrayAreReadInStreams) {
