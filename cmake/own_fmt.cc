@@ -14,6 +14,7 @@ using Arguments = fmt::format_args;
     static_cast<void (*)(Format, Arguments)>(fmt::vprint),
     static_cast<void (*)(std::FILE*, Format, Arguments)>(fmt::vprint),
     &fmt::detail::assert_fail,
+    &fmt::detail::thousands_sep_impl<char>,
 };
 
 }  // namespace
