@@ -36,7 +36,9 @@ std::vector<double> Medians(const std::vector<Task>& tasks, int rounds, int runs
 
 // Answers at once, and logs nothing.
 struct EmptyService : ingot::v1::Compiler::Service {
-  grpc::Status Release(grpc::ServerContext*, const ingot::v1::ReleaseRequest*, ingot::v1::ReleaseReply*) override { return {}; }
+  grpc::Status Release(grpc::ServerContext*, const ingot::v1::ReleaseRequest*, ingot::v1::ReleaseReply*) override {
+    return {};
+  }
 };
 
 // Gives the port of one in a child process, which lasts as long as this one. gRPC must not have started yet.

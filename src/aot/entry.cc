@@ -46,7 +46,9 @@ class EntryBuilder {
   }
 
  private:
-  static kernel::Value At(kernel::Value base, int64 offset) { return base.builder().Offset(base, base.builder().Int(offset), 1); }
+  static kernel::Value At(kernel::Value base, int64 offset) {
+    return base.builder().Offset(base, base.builder().Int(offset), 1);
+  }
 
   static kernel::Value IsNull(kernel::Value pointer, Scalar as) {
     Builder& b = pointer.builder();
@@ -105,7 +107,7 @@ class EntryBuilder {
         const kernel::Value arrays =
             Respaced(b.Argument(2), operands + std::ssize(import.results), kEntryBytes, machine_.pointer_bytes);
         const kernel::Value status = b.Call(b.FunctionAddress(data_ + 1 + static_cast<int64>(number)),
-                                    {scratch, arrays, At(arrays, operands * machine_.pointer_bytes)});
+                                            {scratch, arrays, At(arrays, operands * machine_.pointer_bytes)});
         b.ReturnIf(Ne(status, 0), status);
       });
     }
@@ -129,7 +131,8 @@ class EntryBuilder {
     for (const auto& [field, function] : services_) b.Store(At(execution, field), b.FunctionAddress(function));
     const kernel::Value arguments =
         Respaced(b.Argument(0), std::ssize(interface_.arguments), machine_.pointer_bytes, kEntryBytes);
-    const kernel::Value results = Respaced(b.Argument(1), std::ssize(interface_.results), machine_.pointer_bytes, kEntryBytes);
+    const kernel::Value results =
+        Respaced(b.Argument(1), std::ssize(interface_.results), machine_.pointer_bytes, kEntryBytes);
     const kernel::Value status = b.Call(b.FunctionAddress(main), {arguments, results, scratch, execution});
     b.ReturnIf(Ne(status, 0), status);
     return b.Finish();

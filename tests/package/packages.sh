@@ -61,7 +61,8 @@ install_and_train() {
 }
 
 try_wheel() { install_and_train "$(echo "$packages"/*.whl)[jax]"; }
-try_pip() { install_and_train "ingot-compiler[jax] @ git+file://$root"; }
+# Before version 24, pip refuses a URL without a host.
+try_pip() { install_and_train "ingot-compiler[jax] @ git+file://localhost$root"; }
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT

@@ -137,7 +137,7 @@ Value SumOfParts(ir::Builder& builder, Value parts) {
 }
 
 // Splits the sum when that is the best way to parallel work.
-Value AsTiles(ir::Builder& builder, Contraction c, int64 lanes, const kernel::Target& target) {
+Value AsTiles(ir::Builder& builder, const Contraction& c, int64 lanes, const kernel::Target& target) {
   const PrimitiveType type = c.lhs.value->type();
   const int64 few = target.is_gpu() ? kFewTilesForGpu : kFewTiles;
   const Dims sizes = c.SizesOf(c.result);
