@@ -144,7 +144,9 @@ uint64 ApplyFloat(Op op, const TypeInfo& type, uint64 a, uint64 b) {
   const double y = DecodeFloat(type.type, b);
   if (op == Op::kIsFinite) return static_cast<uint64>(std::isfinite(x));
   if (ir::InfoOf(op).exact) return EncodeFloat(type.type, Exact(op, x, y));
-  return RoundReal(type.type, type.type == F64 ? Inexact<Wide>(op, x, y) : Inexact<double>(op, x, y));
+  if (type.type == F64) return RoundReal(F64, Inexact<Wide>(op, x, y));
+  // What underflows in double is zero for every function alike, which matters to the type that has no zero.
+  return EncodeFloat(type.type, static_cast<double>(Inexact<double>(op, x, y)));
 }
 
 uint64 FusedMultiplyAdd(PrimitiveType type, uint64 a, uint64 b, uint64 c) {

@@ -99,7 +99,7 @@ std::vector<Box> KernelBoxes(const plan::GraphPlan& graph, const KernelList& ker
       box.shape += (box.shape.empty() ? "" : ", ") + ToString(graph.arrays.ShapeOf(array));
       sources[array] = static_cast<int>(boxes.size());
     }
-    box.shape = Shortened(std::move(box.shape));
+    box.shape = Shortened(box.shape);
     boxes.push_back(std::move(box));
   }
   const ir::Value root = graph.graph->root();

@@ -140,6 +140,13 @@ TEST_P(Schedule, Convolution_LayoutsStridesAndGroups) {
   }
 }
 
+TEST_P(Schedule, Math_UnderflowInTheTypeWithoutZero) {
+  ExpectRight(R"(
+    s = f8e8m0fnu[2] constant({2, 2048})
+    q = f8e8m0fnu[2] constant({2, 2})
+    y = f8e8m0fnu[2] zeta(s, q))");
+}
+
 TEST_P(Schedule, Convolution_OfNothingButPadding) {
   ExpectRight(R"(
     x = f32[2,0,1] parameter(0)
