@@ -25,6 +25,9 @@ std::vector<std::string> Processors() {
   return names;
 }
 
+// An empty array passes every limit on size, but reducing its empty dimensions may give gigabytes.
+bool HidesHugeSize(Dims dims) { return std::erase(dims, 0) > 0 && Product(dims) > 1 << 20; }
+
 }  // namespace
 
 bool InTypeSet(PrimitiveType type, int type_set) {
@@ -99,7 +102,7 @@ void Generator::Grow(int64 steps) {
 }
 
 void Generator::Offer(Expr value) {
-  if (!value->shape.is_tuple()) pool_.push_back(value);
+  if (!value->shape.is_tuple() && !HidesHugeSize(value->dims())) pool_.push_back(value);
   for (int64 i = 0; i < std::ssize(value->shape.tuple_shapes()); ++i) {
     if (i == 0 || random_.Percent(85)) Offer(value.With(builder_.Element(value, i)));
   }

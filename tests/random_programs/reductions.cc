@@ -108,7 +108,6 @@ Expr Generator::Reduction() {
 Expr Generator::Normalization() {
   Expr x = Any(ir::kInts | ir::kFloats, 1);
   const Dims reduced = random_.Percent(75) ? Dims{x->rank() - 1} : random_.Subset(x->rank());
-  if (Product(Pick(x->dims(), Complement(x->rank(), reduced))) > 1 << 20) return x;  // empty, but with huge totals
   for (int64 stages = random_.Between(1, 3); stages > 0; --stages) {
     const Reducer reducer = AnyReducer(x, false);
     Expr total = Emit(Op::kReduce, reducer.operands, reduced, {reducer.region});
