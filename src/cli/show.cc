@@ -67,7 +67,7 @@ void Report(Request request) {
   report::Subject subject{DisplayName(request.program), ReadProgramText(request)};
   Progress progress("planning");
   subject.graph = AsRead(request, subject.text);
-  subject.plan = PlanOf(subject.graph, request.options);
+  subject.plan = PlanOf(subject.graph, request.options);  // refuses a back end without plans before the long run
   subject.device = DeviceOf(request);
   if (request.runs) {
     request.options.profile = true;

@@ -10,7 +10,6 @@ namespace {
 // The most instructions that peeling borders may add.
 constexpr int64 kPeelingBudget = 400;
 constexpr int64 kMaxBorder = 16;
-constexpr int64 kPartsPerThread = 16;
 
 class NestEmitter {
  public:
@@ -24,8 +23,7 @@ class NestEmitter {
 
   void Run() {
     Dims parts;
-    const int64 threads = scope_.ThreadsFor(spec_.cycles);
-    const int64 wanted = threads == 1 ? 1 : threads * kPartsPerThread;
+    const int64 wanted = ItemsFor(scope_.ThreadsFor(spec_.cycles));
     for (const LoopAxis& axis : shape_.axes) {
       parts.push_back(axis.reduced ? 1 : std::min(StepsOf(axis), CeilDiv(wanted, Product(parts))));
     }

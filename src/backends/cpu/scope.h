@@ -52,6 +52,8 @@ class Scope : public schedule::Scope {
   Packings packings_;
 };
 
+// How many items to cut work into, so that a thread that falls behind leaves its share to the others.
+inline int64 ItemsFor(int64 threads) { return threads == 1 ? 1 : 16 * threads; }
 // The lanes that suit most of a stage's work.
 int VectorWidth(const plan::Stage& stage, const kernel::Target& target);
 // How many registers a vector should span. A long chain of dependent instructions fills the processor's scheduler

@@ -16,7 +16,6 @@ constexpr int64 kStreamedRows = 16;
 constexpr int64 kMinTilesToPack = 4;
 constexpr int64 kMaxTilesToPrefetch = 128;
 constexpr int64 kMaxRowsToHoldPanel = 128;
-constexpr int64 kBlocksPerThread = 16;
 constexpr int64 kMinStrideToPackRows = 512;
 constexpr int64 kMinSumToPackRows = 32;
 constexpr int64 kMaxPackedTiles = 16;
@@ -175,7 +174,7 @@ class Tiler {
 
   // If each step of the sum reads another part of A's memory, a tile's few rows use little of each line, and the lines
   // compete for a few sets of the caches.
-  bool PacksA() const {
+  bool ShouldPackA() const {
     const Dims& axes = tiling_.rows.axes;
     if (axes.empty() || Uses(0, dot_.rank() - 1) || offsets_[0].StrideOf(axes.back()) != 1 || !RowsAreEven())
       return false;
@@ -185,7 +184,7 @@ class Tiler {
   }
 
   void ChoosePackedTiles() {
-    if (!PacksA()) return;
+    if (!packs_a_) return;
     const int64 even = CeilDiv(tiling_.chunk_tiles(), CeilDiv(tiling_.chunk_tiles(), kMaxPackedTiles));
     tiling_.packed_tiles = std::min(even, tiling_.rows.size() / tiling_.tile_rows);
   }
@@ -195,9 +194,10 @@ class Tiler {
     const bool streams = !tiling_.packs && !IsPrepacked() && tiling_.panels() > 1 && 2 * BytesOfB() > l2;
     // Reading panels from the second-level cache would take the buffers that the prefetches need.
     tiling_.holds_panel = CanPrefetchB() && tiling_.rows.size() <= kMaxRowsToHoldPanel;
+    packs_a_ = ShouldPackA();
     const int64 panel_bytes = tiling_.holds_panel ? scope_.target().l1_bytes / 3 : l2 / 2;
     const int64 limit = streams ? kStreamedRows
-                                : std::min(PacksA() ? kSumBlockWithPackedRows : kMaxSumBlock,
+                                : std::min(packs_a_ ? kSumBlockWithPackedRows : kMaxSumBlock,
                                            panel_bytes / (tiling_.panel_columns * bytes_));
     int64 inner = 1;
     size_t cut = tiling_.sums.size() - 1;
@@ -226,14 +226,14 @@ class Tiler {
     if (tiling_.holds_panel) block_panels = std::min(block_panels, l2 / 4 / (tiling_.tiles() * TileBytes()));
     int64 blocks = CeilDiv(tiling_.panels(), std::max<int64>(1, block_panels));
     // Threads that share rows only read the same A, but threads that share columns each pack the same B.
-    const bool b_is_larger = tiling_.columns.size() * (tiling_.packs && !PacksA() ? 8 : 1) >= tiling_.rows.size();
+    const bool b_is_larger = tiling_.columns.size() * (tiling_.packs && !packs_a_ ? 8 : 1) >= tiling_.rows.size();
     if (batches < threads && b_is_larger) blocks = std::min(tiling_.panels(), RoundUp(blocks, threads));
     tiling_.column_blocks = blocks;
 
     const bool is_one_block = Product(tiling_.SumBlocks()) == 1;
     // Chunks of rows share a packed block only if it is the whole sum.
-    int64 wanted = threads == 1 ? 1 : is_one_block || !tiling_.packs ? kBlocksPerThread * threads : threads;
-    if (PacksA())
+    int64 wanted = is_one_block || !tiling_.packs ? ItemsFor(threads) : threads;
+    if (packs_a_)
       wanted = std::min(wanted, std::max<int64>(threads, batches * blocks * tiling_.tiles() / kMaxPackedTiles));
     int64 chunks =
         tiling_.tiles() < kMinTilesToPack && batches * blocks >= threads ? 1 : CeilDiv(wanted, batches * blocks);
@@ -255,6 +255,7 @@ class Tiler {
   std::array<ir::Value, 2> sources_;
   bool computes_b_ = false;
   bool pads_b_ = false;
+  bool packs_a_ = false;
   bool b_is_constant_ = false;
   int64 stored_panel_columns_ = 0;
   Tiling tiling_;
