@@ -16,6 +16,25 @@ endif()
 set_property(SOURCE cuda_test.cc TARGET_DIRECTORY ingot_tests PROPERTY COMPILE_DEFINITIONS
              INGOT_CUDA_DOUBLES="${doubles}" INGOT_PTXAS="${CUDAToolkit_BIN_DIR}/ptxas")
 
-if(TARGET ingot_opencl)
-  add_test(NAME random_opencl COMMAND ingot_random_programs --count 40 --backend opencl)
+if(NOT TARGET ingot_opencl)
+  return()
 endif()
+add_test(NAME random_opencl COMMAND ingot_random_programs --count 40 --backend opencl)
+
+add_library(ingot_opencl_disguise MODULE opencl_disguise.cc)
+set_target_properties(ingot_opencl_disguise PROPERTIES CXX_VISIBILITY_PRESET default)
+target_include_directories(ingot_opencl_disguise SYSTEM PRIVATE ${INGOT_OPENCL_HEADERS})
+add_dependencies(ingot_tests ingot_opencl_disguise)
+set_property(SOURCE opencl_test.cc TARGET_DIRECTORY ingot_tests PROPERTY COMPILE_DEFINITIONS
+             INGOT_OPENCL_DISGUISE="$<TARGET_FILE:ingot_opencl_disguise>")
+
+# Once as a usual GPU, and once as a small one.
+foreach(limits "256;49152" "32;16384")
+  list(GET limits 0 threads)
+  add_test(NAME simulated_gpu_${threads}
+           COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/simulated.sh $<TARGET_FILE:ingot_tests> $<TARGET_FILE:ingot_opencl_disguise> ${limits})
+  set_tests_properties(simulated_gpu_${threads} PROPERTIES SKIP_RETURN_CODE 77)
+  if(INGOT_SANITIZERS)  # nearly all of the time is in the simulator, which is not instrumented
+    set_tests_properties(simulated_gpu_${threads} PROPERTIES DISABLED ON)
+  endif()
+endforeach()

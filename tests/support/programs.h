@@ -1,6 +1,8 @@
 // Test programs written as the body of an HLO computation.
 #pragma once
 
+#include <fmt/core.h>
+
 #include <string>
 
 #include "formats/program.h"
@@ -20,29 +22,18 @@ inline ir::GraphPtr Program(const std::string& body, const std::string& regions 
 // Softmax along the rows of an array named `x`, but with squares for exponentials, so that it is exact on whole
 // numbers.
 inline std::string Normalized(int rows, int columns) {
-  const std::string all = "f32[" + std::to_string(rows) + "," + std::to_string(columns) + "]";
-  const std::string row = "f32[" + std::to_string(rows) + "]";
-  return "low = f32[] constant(-inf)\n zero = f32[] constant(0)\n"
-         "top = " +
-         row +
-         " reduce(x, low), dimensions={1}, to_apply=max\n"
-         "tops = " +
-         all +
-         " broadcast(top), dimensions={0}\n"
-         "shifted = " +
-         all +
-         " subtract(x, tops)\n"
-         "e = " +
-         all +
-         " multiply(shifted, shifted)\n"
-         "sum = " +
-         row +
-         " reduce(e, zero), dimensions={1}, to_apply=add\n"
-         "sums = " +
-         all +
-         " broadcast(sum), dimensions={0}\n"
-         "normalized = " +
-         all + " divide(e, sums)\n";
+  return fmt::format(R"(
+    low = f32[] constant(-inf)
+    zero = f32[] constant(0)
+    top = f32[{0}] reduce(x, low), dimensions={{1}}, to_apply=max
+    tops = f32[{0},{1}] broadcast(top), dimensions={{0}}
+    shifted = f32[{0},{1}] subtract(x, tops)
+    e = f32[{0},{1}] multiply(shifted, shifted)
+    sum = f32[{0}] reduce(e, zero), dimensions={{1}}, to_apply=add
+    sums = f32[{0},{1}] broadcast(sum), dimensions={{0}}
+    normalized = f32[{0},{1}] divide(e, sums)
+  )",
+                     rows, columns);
 }
 
 // A loop of `steps` steps over (s32[] i, state). `body` defines `next` from `i` and `state`.

@@ -1,5 +1,6 @@
 // Integers are unsigned, and cast for the operations that have a sign. Memory is read and written only as integers,
-// since one place may hold arrays of several types in turn.
+// since one place may hold arrays of several types in turn. A pointer is a count of bytes from the start of its memory,
+// since the steps toward an element may leave that memory, which C's own pointers must not.
 #include "backends/opencl/source.h"
 
 #include <algorithm>
@@ -7,6 +8,7 @@
 #include <map>
 
 #include "base/error.h"
+#include "base/integers.h"
 
 namespace ingot::opencl {
 namespace {
@@ -101,7 +103,7 @@ class Writer {
 
   void AddFunction(const kernel::Function& function, const std::string& name) {
     function_ = &function;
-    spaces_.assign(function.instructions.size(), "");
+    memories_.assign(function.instructions.size(), {});
     std::array<std::string, 3> lists;  // buffers, offsets, numbers
     for (size_t i = 0; i < function.parameters.size(); ++i) {
       const bool is_pointer = function.parameters[i] == Scalar::kPointer;
@@ -117,6 +119,11 @@ class Writer {
   std::string Finish() const { return tables_ + functions_; }
 
  private:
+  struct Memory {
+    const char* space = "";
+    std::string start;
+  };
+
   const Instruction& At(int id) const { return function_->instructions[id]; }
   static std::string Name(int id) { return fmt::format("v{}", id); }
 
@@ -126,7 +133,8 @@ class Writer {
   }
 
   std::string Dereferenced(int pointer, Type type) const {
-    return fmt::format("*({} {}*)v{}", spaces_[pointer], NameOf(InMemory(type)), pointer);
+    const Memory& memory = memories_[pointer];
+    return fmt::format("*({} {}*)({} + v{})", memory.space, NameOf(InMemory(type)), memory.start, pointer);
   }
 
   static std::string FromMemory(Type type, const std::string& bits) {
@@ -193,21 +201,21 @@ class Writer {
 
   std::string PointerStatement(int id) {
     const Instruction& instruction = At(id);
-    const Opcode opcode = instruction.opcode;
     const std::vector<int>& x = instruction.operands;
-    spaces_[id] = opcode == Opcode::kArgument ? "global"
-                  : opcode == Opcode::kShared ? "local"
-                  : opcode == Opcode::kLocal  ? "private"
-                                              : spaces_[x[0]];
-    const std::string declared = fmt::format("{} uchar* v{} = ", spaces_[id], id);
-    switch (opcode) {
+    Memory& memory = memories_[id];
+    if (!x.empty()) memory = memories_[x[0]];
+    switch (instruction.opcode) {
+      case Opcode::kOffset:
+        return fmt::format("long v{} = v{} + {} * {}l;", id, x[0], Signed(x[1]), instruction.data[0]);
+      case Opcode::kPin: return fmt::format("long v{} = v{};", id, x[0]);
       case Opcode::kArgument:
-        return fmt::format("{0}buffer{1} + (size_t)offset{1} * {2};", declared, instruction.data[0], kOffsetUnit);
-      case Opcode::kOffset: return fmt::format("{}v{} + {} * {}l;", declared, x[0], Signed(x[1]), instruction.data[0]);
-      case Opcode::kPin: return fmt::format("{}v{};", declared, x[0]);
-      default:
-        return fmt::format("{0} uint4 memory{1}[{2}]; {3}({0} uchar*)memory{1};", spaces_[id], id,
-                           (instruction.data[0] + 15) / 16, declared);
+        memory = {"global", fmt::format("buffer{}", instruction.data[0])};
+        return fmt::format("long v{} = offset{} * {}l;", id, instruction.data[0], kOffsetUnit);
+      default: {
+        const char* space = instruction.opcode == Opcode::kShared ? "local" : "private";
+        memory = {space, fmt::format("({} uchar*)memory{}", space, id)};
+        return fmt::format("{0} uint4 memory{1}[{2}]; long v{1} = 0;", space, id, CeilDiv(instruction.data[0], 16));
+      }
     }
   }
 
@@ -254,7 +262,7 @@ class Writer {
   std::string functions_;
   std::map<std::pair<Scalar, std::vector<int64>>, size_t> table_numbers_;
   const kernel::Function* function_ = nullptr;
-  std::vector<const char*> spaces_;  // by instruction: the address space of a pointer
+  std::vector<Memory> memories_;  // by instruction: what a pointer points into
   size_t depth_ = 0;
 };
 
