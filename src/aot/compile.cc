@@ -11,7 +11,7 @@
 #include "codegen/compile.h"
 #include "formats/files.h"
 #include "passes/pipeline.h"
-#include "runtime/execute.h"
+#include "runtime/prepare.h"
 
 namespace ingot::aot {
 namespace {

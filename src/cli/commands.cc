@@ -15,6 +15,7 @@
 #include "formats/files.h"
 #include "formats/program.h"
 #include "runtime/execute.h"
+#include "runtime/prepare.h"
 #include "runtime/registry.h"
 
 namespace ingot::cli {

@@ -7,6 +7,7 @@
 #include "report/diagrams.h"
 #include "report/page.h"
 #include "runtime/execute.h"
+#include "runtime/prepare.h"
 #include "runtime/registry.h"
 
 namespace ingot::cli {

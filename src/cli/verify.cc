@@ -12,6 +12,7 @@
 #include "ir/builder.h"
 #include "passes/structure.h"
 #include "runtime/execute.h"
+#include "runtime/prepare.h"
 
 namespace ingot::cli {
 namespace {

@@ -3,6 +3,7 @@
 #include "formats/files.h"
 #include "formats/hlo_printer.h"
 #include "formats/program.h"
+#include "runtime/prepare.h"
 
 namespace ingot {
 namespace internal {
@@ -10,8 +11,7 @@ namespace internal {
 std::unique_ptr<Computation> MakeComputation(ir::GraphPtr graph) {
   auto state = std::make_shared<ComputationState>();
   state->name = graph->name();
-  for (ir::Value parameter : graph->parameters())
-    state->parameter_shapes.push_back(parameter->Get<ir::ParameterInfo>().shape);
+  state->parameter_shapes = runtime::ParameterShapes(*graph);
   state->result_shape = graph->root()->shape;
   state->graph = std::move(graph);
   return Access::Make<Computation>(std::move(state));

@@ -9,6 +9,7 @@
 #include "formats/array_text.h"
 #include "formats/files.h"
 #include "formats/hlo_printer.h"
+#include "runtime/prepare.h"
 
 namespace ingot::internal {
 namespace {

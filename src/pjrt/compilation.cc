@@ -9,6 +9,7 @@
 #include "ir/rewrite.h"
 #include "passes/partition/partition.h"
 #include "pjrt/signature.h"
+#include "runtime/prepare.h"
 #include "runtime/record.h"
 
 namespace ingot::pjrt {

@@ -6,6 +6,7 @@
 #include "formats/host_calls.h"
 #include "ir/rewrite.h"
 #include "runtime/host.h"
+#include "runtime/prepare.h"
 
 namespace ingot::pjrt {
 namespace {

@@ -1,4 +1,4 @@
-// From a graph as its user wrote it to code that runs.
+// Compiles a graph for a back end, and runs it.
 #pragma once
 
 #include <array>
@@ -12,21 +12,6 @@ namespace ingot::runtime {
 
 // The hidden state of the Rng ops, a u64[2]: the seed and how much of its stream is used.
 using RngState = std::array<uint64, 2>;
-
-// The graph that a Backend takes. An array parameter with a layout becomes the dense row-major array that has the same
-// bytes. A graph with Rng ops takes their state as one more parameter, and returns (result, state).
-// Collectives become host calls.
-ir::GraphPtr Prepare(const ir::GraphPtr& graph);
-
-// The graph for arguments with these layouts. Throws unless the shapes are otherwise those of its parameters.
-ir::GraphPtr WithArgumentLayouts(const ir::GraphPtr& graph, const std::vector<Shape>& arguments);
-
-// The graph in which array i of the result takes over the memory of parameter donors[i], unless that is -1. The two are
-// arrays of the same size in the default layout. Only Program::Run can run it.
-ir::GraphPtr WithDonors(const ir::GraphPtr& graph, const Dims& donors);
-
-// Throws, naming the parameter and both shapes, unless the arguments fit in number and, apart from layout, in shape.
-void CheckArguments(const ir::Graph& graph, const std::vector<Shape>& arguments);
 
 // A stage as text, for the back end that `options` names.
 std::string Show(const ir::GraphPtr& graph, const Options& options, Stage stage);

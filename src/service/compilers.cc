@@ -10,7 +10,7 @@
 #include <fstream>
 
 #include "formats/program.h"
-#include "runtime/execute.h"
+#include "runtime/prepare.h"
 #include "runtime/record.h"
 #include "runtime/registry.h"
 #include "service/values.h"

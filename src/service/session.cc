@@ -2,6 +2,7 @@
 
 #include <sys/random.h>
 
+#include "runtime/prepare.h"
 #include "service/session_host.h"
 
 namespace ingot::service {

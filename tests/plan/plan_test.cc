@@ -7,7 +7,7 @@
 #include "plan/groups.h"
 #include "plan/lifetimes.h"
 #include "plan/signature.h"
-#include "runtime/execute.h"
+#include "runtime/prepare.h"
 #include "support/compare.h"
 #include "support/programs.h"
 

@@ -8,6 +8,7 @@
 #include "backends/builtin.h"
 #include "ir/builder.h"
 #include "runtime/buffer.h"
+#include "runtime/prepare.h"
 #include "runtime/registry.h"
 #include "support/errors.h"
 
