@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import importlib.util
 import socket
 import warnings
 from typing import Any
@@ -97,17 +98,20 @@ def _factorization_rule(name: str, compiled: Any) -> Any:
     """LAPACK is faster for large matrices. Compiled code is faster for small ones, and runs without Python."""
 
     def rule(ctx: Any, *operands: Any, **settings: Any) -> Any:
-        from ingot import _lapack
-
         matrix = ctx.avals_in[0]
         exporting = ctx.module_context.lowering_parameters.for_export
-        has_routine = not exporting and name in _lapack.FUNCTIONS and matrix.dtype.char in "fdFD"
-        if compiled and not (has_routine and min(matrix.shape[-2:]) >= _SMALLEST_FOR_LAPACK[name]):
+        has_routine = matrix.dtype.char in "fdFD"
+        is_large = name in _SMALLEST_FOR_LAPACK and min(matrix.shape[-2:]) >= _SMALLEST_FOR_LAPACK[name]
+        if compiled and (exporting or not (is_large and has_routine and importlib.util.find_spec("scipy"))):
             return compiled(ctx, *operands, **settings)
         if exporting:
             raise NotImplementedError(f"Ingot computes {name} with SciPy's LAPACK, so it cannot be exported")
         if not has_routine:
             raise NotImplementedError(f"Unsupported dtype {matrix.dtype} for {name}")
+        if not importlib.util.find_spec("scipy"):
+            raise ImportError(f"Ingot computes {name} with SciPy's LAPACK, which is not installed: pip install scipy")
+        from ingot import _lapack
+
         if settings.get("sort_eig_vals"):
             raise NotImplementedError("The sort feature of LAPACK's gees routine is not implemented.")
         if matrix.size == 0:

@@ -1,4 +1,4 @@
-"""Factorizations by the LAPACK in SciPy, which JAX depends on and XLA uses too.
+"""Factorizations by the LAPACK in SciPy.
 
 Each function takes one matrix and the settings of JAX's primitive, and gives that primitive's results. A failure
 gives NaNs. A call's whole description is in the program, so it works in any process.

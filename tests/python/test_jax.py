@@ -91,6 +91,20 @@ class Programs(unittest.TestCase):
         for actual, expected in pairs:
             assert_allclose(actual, expected, rtol=1e-4, atol=1e-4)
 
+    def test_factorizations_without_scipy(self):
+        code = """
+import sys
+sys.modules["scipy"] = None
+import jax.numpy as jnp
+print(jnp.linalg.eigvalsh(jnp.diag(jnp.arange(12.0)))[-1])
+jnp.linalg.eigvals(jnp.eye(3))
+"""
+        if subprocess.run([sys.executable, "-c", code.partition("print")[0]], capture_output=True).returncode != 0:
+            self.skipTest("this version of JAX needs SciPy itself")
+        printed = python(code, "ingot")
+        self.assertRegex(printed, r"^11\.0\n")
+        self.assertIn("pip install scipy", printed)
+
     def test_large_matrices_and_the_factorizations_that_only_lapack_has(self):
         a = np.random.default_rng(0).normal(size=(2, 200, 200)).astype(np.float32)
         la = jnp.linalg
