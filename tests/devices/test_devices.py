@@ -162,10 +162,12 @@ class ShardedJit(unittest.TestCase):
 
     def test_a_data_parallel_step_only_adds_up_gradients(self):
         def loss(weights, x):
-            def layer(x, weight):
-                return jnp.tanh(x @ weight) * jax.random.bernoulli(jax.random.key(1), 0.9, x.shape), None
+            def layer(x, own):
+                weight, key = own
+                kept = jax.random.bernoulli(key, 0.9, x.shape)
+                return jnp.tanh(x @ weight) * kept * jax.random.bernoulli(jax.random.key(1), 0.9, x.shape), None
 
-            return jnp.mean(lax.scan(layer, x, weights)[0] ** 2)
+            return jnp.mean(lax.scan(layer, x, (weights, jax.random.split(jax.random.key(2), 30)))[0] ** 2)
 
         weights, x = numbers(30, 6, 6) / 12, numbers(44, 6)
         with native_warnings() as warnings:

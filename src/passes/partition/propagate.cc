@@ -95,6 +95,26 @@ class Choice {
   Split joint_;
 };
 
+// If a loop only writes this state, as a scan does its stacked results: the dimensions that each write covers whole.
+// Splitting those takes no communication.
+Dims DimsOnlyWritten(const ir::Node& loop, int64 state) {
+  const auto uses = [](const ir::Graph& graph, Value array) {
+    int64 count = 0;
+    for (Value node : graph.nodes()) count += std::ranges::count(node->operands, array);
+    return count;
+  };
+  const ir::Graph& condition = *loop.regions[0];
+  const ir::Graph& body = *loop.regions[1];
+  const Value next = body.results()[state];
+  if (next->op != Op::kDynamicUpdateSlice || next->operands[0] != body.parameters()[state] ||
+      uses(body, next->operands[0]) > 1 || uses(body, next) > 1 || uses(condition, condition.parameters()[state]) > 0) {
+    return {};
+  }
+  Dims dims = Sequence(next->rank());
+  std::erase_if(dims, [&](int64 d) { return next->dims()[d] != next->operands[1]->dims()[d]; });
+  return dims;
+}
+
 // Loops are tried again as their states get split, so nested ones would otherwise take exponential time.
 using Memo = std::map<std::tuple<const ir::Graph*, std::vector<Splits>, Split>, AssignmentPtr>;
 
@@ -245,7 +265,23 @@ class Propagator {
     }
   }
 
+  // Splits what a loop stacks up as the users of its results want it.
+  void FollowUsers(const ir::Node& loop) {
+    std::vector<Splits> states = out_.nodes[loop.id].results;
+    bool changed = false;
+    for (Value element : elements_[loop.id]) {
+      const int64 state = element->Get<int64>();
+      if (const std::optional<Splits>& wanted = wanted_[element->id]; wanted && *wanted != states[state])
+        changed |= Adopt(states[state], *wanted, DimsOnlyWritten(loop, state), element->dims());
+    }
+    if (!changed) return;
+    out_.nodes[loop.id] = While(loop, std::move(states));
+    for (Value element : elements_[loop.id]) out_.nodes[element->id] = Forward(*element);
+  }
+
   void Backward(const ir::Node& node) {
+    if (node.op == Op::kGetTupleElement) elements_[node.operands[0]->id].push_back(&node);
+    if (node.op == Op::kWhile) FollowUsers(node);
     NodeSplits& made = out_.nodes[node.id];
     const std::optional<Splits>& wanted = wanted_[node.id];
     std::optional<Choice>& choice = choices_[node.id];
@@ -265,6 +301,7 @@ class Propagator {
   Assignment out_;
   std::vector<std::optional<Choice>> choices_;
   std::vector<std::optional<Splits>> wanted_;  // what all users so far agree on
+  std::map<int64, ir::Values> elements_;       // by a tuple's id
 };
 
 }  // namespace
