@@ -75,28 +75,6 @@ Value LoadRun(const Buffer& buffer, const Index& start, int width, int count) {
   return Load(buffer, width, buffer.AddressOf(start), SafeLanes(buffer, start + Index::Lane(lanes), lanes));
 }
 
-// Lane l is lane picks[l] % width of source(picks[l] / width). A pick of -1 is for any value.
-Value Collect(Builder& builder, const Dims& picks, int64 sources, const std::function<Value(int64)>& source) {
-  const int64 width = std::ssize(picks);
-  Value result;
-  Dims held(width, -1);  // where each lane that is already collected sits in `result`
-  bool in_place = false;
-  for (int64 s = 0; s < sources; ++s) {
-    if (std::ranges::none_of(picks, [&](int64 pick) { return pick >= 0 && pick / width == s; })) continue;
-    for (int64 l = 0; l < width; ++l) {
-      if (picks[l] >= 0 && picks[l] / width == s) held[l] = picks[l] % width + (result ? width : 0);
-    }
-    in_place = static_cast<bool>(result);
-    if (!result) {
-      result = builder.Splat(source(s), static_cast<int>(width));
-      continue;
-    }
-    result = builder.Shuffle(result, source(s), held);
-    for (int64 l = 0; l < width; ++l) held[l] = held[l] < 0 ? -1 : l;
-  }
-  return in_place ? result : builder.Shuffle(result, result, held);
-}
-
 Value ReadPattern(const Buffer& buffer, Index start, Dims pattern, int width) {
   const auto [low, high] = std::ranges::minmax(pattern);
   int64 shift = low;
@@ -175,6 +153,27 @@ Value ActiveMask(Builder& builder, Lanes lanes) {
   return builder.IntVector(Scalar::kBool, std::move(mask));
 }
 
+Value Collect(Builder& builder, const Dims& picks, int64 sources, const std::function<Value(int64)>& source) {
+  const int64 width = std::ssize(picks);
+  Value result;
+  Dims held(width, -1);  // where each lane that is already collected sits in `result`
+  bool in_place = false;
+  for (int64 s = 0; s < sources; ++s) {
+    if (std::ranges::none_of(picks, [&](int64 pick) { return pick >= 0 && pick / width == s; })) continue;
+    for (int64 l = 0; l < width; ++l) {
+      if (picks[l] >= 0 && picks[l] / width == s) held[l] = picks[l] % width + (result ? width : 0);
+    }
+    in_place = static_cast<bool>(result);
+    if (!result) {
+      result = builder.Splat(source(s), static_cast<int>(width));
+      continue;
+    }
+    result = builder.Shuffle(result, source(s), held);
+    for (int64 l = 0; l < width; ++l) held[l] = held[l] < 0 ? -1 : l;
+  }
+  return in_place ? result : builder.Shuffle(result, result, held);
+}
+
 Index Buffer::OffsetOf(const Indices& index) const {
   const Dims strides = RowMajorStrides(dims);
   if (origin.empty()) return Flatten(index, strides);
@@ -193,6 +192,7 @@ Value Buffer::AddressOf(const Index& offset) const {
 }
 
 Value Buffer::Read(const Index& offset) const {
+  if (registers != nullptr) return registers->Read(offset);
   Builder& builder = pointer.builder();
   const Lanes lanes = offset.lanes();
   if (lanes.width == 1) {
@@ -228,6 +228,7 @@ Value Buffer::ReadTransposed(const Index& offset, int row, int rows) const {
 }
 
 void Buffer::Write(const Index& offset, Value value) const {
+  if (registers != nullptr) return registers->Write({offset}, {value});
   Builder& builder = pointer.builder();
   const Lanes lanes = offset.lanes();
   const Index varying = offset.VaryingPart();
@@ -236,6 +237,7 @@ void Buffer::Write(const Index& offset, Value value) const {
 }
 
 void Buffer::Write(const Indices& offsets, const std::vector<Value>& values) const {
+  if (registers != nullptr) return registers->Write(offsets, values);
   for (size_t first = 0; first < offsets.size();) {
     const Lanes lanes = offsets[first].lanes();
     const Index varying = offsets[first].VaryingPart();

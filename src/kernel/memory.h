@@ -5,6 +5,7 @@
 
 #include "kernel/builder.h"
 #include "kernel/index.h"
+#include "kernel/registers.h"
 
 namespace ingot::kernel {
 
@@ -18,14 +19,17 @@ void ForIndex(Builder& builder, Value first, Value last, int64 count, const std:
 void ForIndex(Builder& builder, int64 count, const std::function<void(const Index&)>& body);
 // True in the active lanes; null if all are.
 Value ActiveMask(Builder& builder, Lanes lanes);
+// Lane l is lane picks[l] % width of source(picks[l] / width). A pick of -1 is for any value.
+Value Collect(Builder& builder, const Dims& picks, int64 sources, const std::function<Value(int64)>& source);
 
-// A dense array, or a box cut from one, in memory.
+// A dense array, or a box cut from one, in memory or in registers.
 struct Buffer {
   Value pointer;
   Scalar scalar = Scalar::kVoid;
   Dims dims;
-  Indices origin = {};   // the index of the box's first element; empty for a whole array
-  bool changes = false;  // whether it is written between reads through the same pointer
+  Indices origin = {};                   // the index of the box's first element; empty for a whole array
+  bool changes = false;                  // whether it is written between reads through the same pointer
+  const Registers* registers = nullptr;  // instead of a pointer
 
   Index OffsetOf(const Indices& index) const;
   Value AddressOf(const Index& offset) const;

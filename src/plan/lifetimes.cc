@@ -138,12 +138,17 @@ std::vector<int> Lifetimes::Place(ProgramPlan& plan) {
     Buffer buffer = slots_[leader].buffer;
     Block block{MembersOf(leader).begin()->first, 0, buffer.bytes};
     bool escapes = false;
+    bool is_indexed = false;
     for (const auto& [first, slot] : members_[leader]) {
       buffers[slot] = static_cast<int>(plan.buffers.size());
       block.last = std::max(block.last, slots_[slot].last);
       escapes = escapes || slots_[slot].escapes;
+      is_indexed = is_indexed || slots_[slot].is_indexed;
+      if (slots_[slot].buffer.in_vectors != nullptr) buffer.in_vectors = slots_[slot].buffer.in_vectors;
     }
-    if (buffer.space == Space::kArena && !escapes && buffer.bytes <= kMaxLocalBytes) buffer.space = Space::kLocal;
+    const bool is_private = buffer.space == Space::kArena && !escapes;
+    if (!is_private || is_indexed) buffer.in_vectors = nullptr;
+    if (is_private && (buffer.bytes <= kMaxLocalBytes || buffer.in_vectors != nullptr)) buffer.space = Space::kLocal;
     if (buffer.space != Space::kArena) block.bytes = 0;
     buffer.first = block.first;
     buffer.last = block.last;

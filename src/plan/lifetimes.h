@@ -17,7 +17,8 @@ class Lifetimes {
     Buffer buffer;
     int64 first = 0;
     int64 last = 0;
-    bool escapes = false;  // whether a call needs its address
+    bool escapes = false;     // whether a call needs its address
+    bool is_indexed = false;  // by data, which registers cannot be
   };
   // Whether the step that last reads one slot may write another into the same memory.
   using MayReuse = std::function<bool(int dying, int born)>;

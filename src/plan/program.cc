@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "plan/fusion.h"
+#include "plan/inlining.h"
 #include "plan/lifetimes.h"
 
 namespace ingot::plan {
@@ -14,7 +15,6 @@ using Steps = std::vector<Step>;
 
 // LLVM's time is superlinear in the size of a function, so only this much is inlined into the program's.
 constexpr int64 kInlineBudget = 6000;
-constexpr int64 kMaxInlinedPoints = 16;
 
 // Why a copy is left, if it is.
 constexpr Reason kUpdatedArrayIsNeeded =
@@ -202,16 +202,10 @@ class Planner {
     ++now_;
     const Stage& first = kernel.stages[0];
     Step step{Step::Kind::kKernel, now_, {}, first.anchor(), &graph, &kernel};
-    const bool is_plain =
-        first.kind == StageKind::kMap || first.kind == StageKind::kUpdate || first.kind == StageKind::kReduce;
-    const bool is_small =
-        kernel.stages.size() == 1 &&
-        (first.kind == StageKind::kUnrolled || (is_plain && !loops_.empty() && first.points() <= kMaxInlinedPoints));
     // Outside loops a call costs nothing that matters, so half of the budget is kept for them.
-    const int64 size = first.cost + std::ssize(kernel.arrays);
-    step.inlined =
-        is_small && !target_.is_gpu() && inlined_cost_ + size <= (loops_.empty() ? kInlineBudget / 2 : kInlineBudget);
-    if (step.inlined) inlined_cost_ += size;
+    const std::optional<int64> size = InlinedSize(graph, kernel, !loops_.empty(), target_);
+    step.inlined = size && inlined_cost_ + *size <= (loops_.empty() ? kInlineBudget / 2 : kInlineBudget);
+    if (step.inlined) inlined_cost_ += *size;
 
     std::vector<int> written;
     for (const Stage& stage : kernel.stages) {
@@ -226,6 +220,7 @@ class Planner {
       Use(step.buffers.back());
       lives_[step.buffers.back()].escapes |= !step.inlined;
     }
+    if (step.inlined) NoteAccesses(graph, first, slot_of);
     const auto slots = std::make_shared<const std::vector<int>>(step.buffers);
     for (int array : written) {
       const int slot = held[array].slot;
@@ -245,6 +240,18 @@ class Planner {
                        .reason = kUpdatedArrayIsNeeded});
     }
     steps.push_back(std::move(step));
+  }
+
+  // What an inlined stage's arrays can be kept in. Those that only scalar code touches need no vectors.
+  void NoteAccesses(const GraphPlan& graph, const Stage& stage, const std::function<int(int)>& slot_of) {
+    for (const auto* accesses : {&stage.reads, &stage.writes}) {
+      for (const Access& access : *accesses) {
+        Lifetimes::Slot& slot = lives_[slot_of(access.array)];
+        const Shape& shape = graph.arrays.ShapeOf(access.array);
+        slot.is_indexed |= access.offset.DependsOnData();
+        if (stage.kind != StageKind::kUnrolled && FitsInVectors(shape, target_)) slot.buffer.in_vectors = &shape;
+      }
+    }
   }
 
   std::vector<int> AddWhile(ir::Value node, const std::vector<Input>& operands, const std::vector<bool>& is_read,

@@ -24,6 +24,7 @@ struct Buffer {
   int64 bytes = 0;
   int64 first = 0;  // the times between which it is in use
   int64 last = 0;
+  const Shape* in_vectors = nullptr;  // of a local array that is kept in vector registers
 };
 
 struct Step {

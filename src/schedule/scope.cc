@@ -16,6 +16,11 @@ void Scope::Bind(int array, Value pointer, Dims dims, Indices origin) {
                      std::move(origin)};
 }
 
+void Scope::Bind(int array, const kernel::Registers& registers) {
+  Bind(array, Value(), plan_.arrays.ShapeOf(array).dimensions());
+  buffers_[array].registers = &registers;
+}
+
 const Buffer& Scope::BufferOf(int array) const {
   const auto found = buffers_.find(array);
   Require(found != buffers_.end(), "a kernel touches an array that its plan does not list");

@@ -43,6 +43,7 @@ class Scope {
   const plan::GraphPlan& plan() const { return plan_; }
 
   void Bind(int array, Value pointer, Dims dims, Indices origin = {});
+  void Bind(int array, const kernel::Registers& registers);
   const Buffer& BufferOf(int array) const;
   // The buffer behind a node that is in memory, with the node's dimensions.
   Buffer BufferOf(ir::Value node) const;

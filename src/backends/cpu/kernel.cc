@@ -4,18 +4,17 @@
 #include "schedule/steps.h"
 
 namespace ingot::cpu {
-namespace {
-
-using plan::StageKind;
 
 void EmitStage(Scope& scope, const plan::Stage& stage, const Box& box) {
+  using plan::StageKind;
   switch (stage.kind) {
     case StageKind::kUnrolled: return EmitUnrolled(scope, stage);
     case StageKind::kMap: return EmitMap(scope, stage, box);
     case StageKind::kUpdate: return EmitUpdate(scope, stage);
     case StageKind::kReduce: return EmitReduce(scope, stage, box);
     case StageKind::kScan: return EmitScan(scope, stage, box);
-    case StageKind::kContraction: return EmitContraction(scope, stage, box);
+    case StageKind::kContraction:
+      return scope.is_inlined() ? EmitSmallContraction(scope, stage) : EmitContraction(scope, stage, box);
     case StageKind::kButterfly: return EmitButterflies(scope, stage, box);
     case StageKind::kScatter: return EmitScatter(scope, stage);
     case StageKind::kSort: return EmitSort(scope, stage);
@@ -24,12 +23,10 @@ void EmitStage(Scope& scope, const plan::Stage& stage, const Box& box) {
   }
 }
 
-}  // namespace
-
 void EmitKernel(Scope& scope, const plan::Kernel& kernel, const std::vector<Value>& pointers) {
   double cycles = 0;
   for (const plan::Stage& stage : kernel.stages) {
-    if (stage.kind == StageKind::kContraction) scope.DeclareTag(stage);
+    if (stage.kind == plan::StageKind::kContraction) scope.DeclareTag(stage);
     cycles += EstimateCycles(stage, stage.domain, scope.target());
   }
   schedule::EmitSteps(

@@ -9,6 +9,7 @@
 #include "backends/cpu/schedules.h"
 #include "base/error.h"
 #include "kernel/elementwise.h"
+#include "plan/inlining.h"
 #include "plan/signature.h"
 #include "schedule/functions.h"
 
@@ -35,6 +36,7 @@ class ModuleBuilder {
     AddKernels(plan_.steps);
     module_.scratch_bytes = plan_.arena_bytes + worker_bytes_ * (module_.uses_threads ? threads_ : 1);
     if (!callees_.empty()) FillFrame();
+    DeclareRegisters();
     EmitSteps(plan_.steps);
     module_.code.functions.push_back(b_.Finish());
     module_.code.names.emplace_back(kEntryName);
@@ -94,6 +96,20 @@ class ModuleBuilder {
     b_.Copy(Entry(frame_, kFirstArgumentEntry), b_.Argument(0), plan_.argument_count * kEntryBytes);
     b_.Copy(Entry(frame_, kFirstArgumentEntry + plan_.argument_count), b_.Argument(1),
             plan_.result_count * kEntryBytes);
+  }
+
+  void DeclareRegisters() {
+    for (int number = 0; number < std::ssize(plan_.buffers); ++number) {
+      const Shape* shape = plan_.buffers[number].in_vectors;
+      if (shape == nullptr) continue;
+      registers_.try_emplace(number, b_, kernel::ScalarOf(shape->element_type()), ElementCount(*shape),
+                             plan::RowInVectors(shape->dimensions()));
+    }
+  }
+
+  const kernel::Registers* RegistersOf(int number) const {
+    const auto found = registers_.find(number);
+    return found == registers_.end() ? nullptr : &found->second;
   }
 
   Value AddressOf(int number) {
@@ -176,12 +192,34 @@ class ModuleBuilder {
   }
 
   void EmitInlined(const Step& step) {
-    std::vector<Value> pointers;
-    pointers.reserve(step.buffers.size());
-    for (int number : step.buffers) pointers.push_back(AddressOf(number));
     Scope scope(b_, *step.graph, {}, {}, 1);
-    EmitKernel(scope, *step.kernel, pointers);
+    for (size_t i = 0; i < step.buffers.size(); ++i) {
+      const int array = step.kernel->arrays[i];
+      if (const kernel::Registers* registers = RegistersOf(step.buffers[i])) {
+        scope.Bind(array, *registers);
+      } else {
+        scope.Bind(array, b_.Pin(AddressOf(step.buffers[i])), step.graph->arrays.ShapeOf(array).dimensions());
+      }
+    }
+    const plan::Stage& stage = step.kernel->stages[0];
+    b_.Confined([&] { EmitStage(scope, stage, Box::Whole(stage.domain)); });
     module_.reports.push_back(ReportOf(step, "inlined"));
+  }
+
+  void EmitCopy(int to, int from) {
+    const int64 bytes = plan_.buffers[to].bytes;
+    const kernel::Registers* registers = RegistersOf(RegistersOf(to) != nullptr ? to : from);
+    if (registers == nullptr) return b_.Copy(AddressOf(to), AddressOf(from), bytes);
+    const auto open = [&](int number) {
+      const Value pointer = RegistersOf(number) == nullptr ? AddressOf(number) : Value();
+      return Buffer{pointer, registers->scalar(), {bytes / BytesOf(registers->scalar())}, {},
+                    true,    RegistersOf(number)};
+    };
+    const Buffer source = open(from);
+    const Indices parts = registers->Parts();
+    std::vector<Value> values;
+    for (const Index& part : parts) values.push_back(source.Read(part));
+    open(to).Write(parts, values);
   }
 
   void EmitHostCall(const Step& step) {
@@ -237,9 +275,7 @@ class ModuleBuilder {
       ++at;
       switch (step.kind) {
         case Step::Kind::kKernel: EmitInlined(step); break;
-        case Step::Kind::kCopy:
-          b_.Copy(AddressOf(step.buffers[0]), AddressOf(step.buffers[1]), plan_.buffers[step.buffers[0]].bytes);
-          break;
+        case Step::Kind::kCopy: EmitCopy(step.buffers[0], step.buffers[1]); break;
         case Step::Kind::kWhile: EmitWhile(step); break;
         case Step::Kind::kConditional: EmitConditional(step); break;
         case Step::Kind::kHostCall: EmitHostCall(step); break;
@@ -259,6 +295,7 @@ class ModuleBuilder {
   std::unordered_map<plan::Signature, Callee, plan::Signature::Hash> by_signature_;
   schedule::FunctionSet kernels_{module_.code};
   std::unordered_map<int, Value> locals_;
+  std::unordered_map<int, kernel::Registers> registers_;
 };
 
 }  // namespace

@@ -159,6 +159,7 @@ NestSpec NestOf(const Scope& scope, const plan::Stage& stage, const Box& box) {
   }
   for (const Index& test : stage.tests) spec.tests.push_back(test.Substitute(positions));
   for (const Index& position : stage.positions) spec.reads.push_back(position.Substitute(symbols));
+  spec.is_straight = scope.is_inlined();
   spec.cost = std::max<int64>(stage.cost, 1);
   spec.width = VectorWidth(stage, scope.target());
   spec.widening = Widening(stage, scope.target());

@@ -11,8 +11,9 @@ namespace ingot::cpu {
 struct NestSpec {
   Box box;
   Dims reduced;
-  bool reorderable = true;  // whether a reduced axis may be vectorized
-  bool scans = false;       // if so, the reduced axis stays one loop whose steps come in order
+  bool reorderable = true;   // whether a reduced axis may be vectorized
+  bool scans = false;        // if so, the reduced axis stays one loop whose steps come in order
+  bool is_straight = false;  // written out in full, so that offsets are constants
   Indices reads;
   Indices writes;
   Indices tests;

@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "kernel/combiner.h"
+#include "plan/inlining.h"
 
 namespace ingot::cpu {
 namespace {
@@ -14,6 +15,7 @@ constexpr int kMaxSplits = 6;
 constexpr int64 kMinElementsToStream = int64{1} << 22;
 constexpr int64 kStreams = 8;
 constexpr int64 kSmallAxis = 4;
+constexpr int64 kCheaperThanRepacking = 12;
 // Bounds on the cost of an unrolled body: where unrolling is what makes accesses contiguous, and where it only helps.
 constexpr int64 kNeededUnrollCost = 1200;
 constexpr int64 kOptionalUnrollCost = 100;
@@ -35,7 +37,11 @@ class Chooser {
     for (int64 axis = count() - 1; axis > 0; --axis) MergeIfContiguous(axis);
     const int64 vector = ChooseVectorAxis();
     if (vector >= 0) Widen(vector);
-    ChooseUnrolling(vector);
+    if (spec_.is_straight) {
+      for (LoopAxis& axis : shape_.axes) axis.unroll = CeilDiv(axis.extent, axis.width);
+    } else {
+      ChooseUnrolling(vector);
+    }
     return std::move(shape_);
   }
 
@@ -109,6 +115,8 @@ class Chooser {
       return stride && index.StrideOf(inner - 1) == *stride * extent;
     };
     if (shape_.axes[inner].reduced != shape_.axes[inner - 1].reduced) return;
+    // Arrays in registers have a vector to a row, and repacking them takes longer than cheap work does.
+    if (spec_.is_straight && extent >= plan::kShortestRow && spec_.cost <= kCheaperThanRepacking) return;
     for (const Indices* list : {&reads_, &writes_, &shape_.tests}) {
       if (!std::ranges::all_of(*list, continues)) return;
     }

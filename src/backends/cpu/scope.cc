@@ -19,7 +19,7 @@ Scope::Scope(kernel::Builder& builder, const plan::GraphPlan& plan, Value frame,
     : schedule::Scope(builder, plan), builder_(builder), frame_(frame), worker_(worker), threads_(threads) {}
 
 Value Scope::WorkerMemory(Value worker) const {
-  Require(static_cast<bool>(frame_), "an inlined kernel needs memory of its own");
+  Require(!is_inlined(), "an inlined kernel needs memory of its own");
   const auto entry = [&](Scalar scalar, int number) {
     return builder_.Read({scalar}, builder_.Offset(frame_, builder_.Int(number), kEntryBytes));
   };

@@ -18,8 +18,9 @@ using schedule::Box;
 
 class Scope : public schedule::Scope {
  public:
-  // Without a frame the code is inlined into the program: it has one thread and no scratch.
+  // Without a frame the code is inlined into the program: it has one thread, no scratch and no loops.
   Scope(kernel::Builder& builder, const plan::GraphPlan& plan, Value frame, Value worker, int threads);
+  bool is_inlined() const { return !frame_; }
 
   // Memory of this worker's own, for the rest of the kernel. Asking again with the same key gives the same memory.
   Buffer Scratch(Scalar scalar, const Dims& dims, const void* key = nullptr);

@@ -1,0 +1,45 @@
+// A matrix product that is inlined into the program, written out without loops or packing.
+#include <bit>
+
+#include "backends/cpu/nest.h"
+#include "backends/cpu/schedules.h"
+#include "kernel/elementwise.h"
+
+namespace ingot::cpu {
+
+void EmitSmallContraction(Scope& scope, const plan::Stage& stage) {
+  constexpr int64 kSumsInFlight = 8;
+  constexpr int64 kShortestChain = 3;
+  const ir::Node& dot = *stage.anchor();
+  const Box box = Box::Whole(stage.domain);
+  const AxisGroup rows = AxisGroup::Of(box, Sequence(dot.rank() - 1));
+  const AxisGroup summed = AxisGroup::Of(box, stage.reduced);
+  const int64 columns = dot.dims().back();
+  const auto width = static_cast<int>(std::min<uint64>(scope.target().vector_bytes / ByteWidth(dot.type()),
+                                                       std::bit_ceil(static_cast<uint64>(columns))));
+  const int64 partials = std::max<int64>(
+      1, std::min(kSumsInFlight / (rows.size() * CeilDiv(columns, width)), summed.size() / kShortestChain));
+
+  PointEvaluator evaluator(scope, stage);
+  for (int64 row = 0; row < rows.size(); ++row) {
+    for (int64 column = 0; column < columns; column += width) {
+      Indices corner = box.origin;
+      rows.Place(row, corner);
+      corner[dot.rank() - 1] =
+          Index::Lane({width, static_cast<int>(std::min<int64>(width, columns - column))}) + column;
+      std::vector<Value> sums(partials, scope.builder().Number(kernel::ScalarOf(dot.type()), 0));
+      for (int64 step = 0; step < summed.size(); ++step) {
+        Indices point = corner;
+        summed.Place(step, point);
+        const Value a = evaluator.At(kernel::DotOperand(dot, 0, point));
+        sums[step % partials] = MulAdd(a, evaluator.At(kernel::DotOperand(dot, 1, point)), sums[step % partials]);
+      }
+      for (size_t i = 0; i + 1 < sums.size(); i += 2) sums.push_back(sums[i] + sums[i + 1]);
+      evaluator.set_product(sums.back());
+      evaluator.Map(corner);
+    }
+  }
+  evaluator.Flush();
+}
+
+}  // namespace ingot::cpu
