@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "base/error.h"
+#include "ir/loop_states.h"
 #include "kernel/combiner.h"
 #include "kernel/memory.h"
 #include "plan/fusion.h"
@@ -86,7 +87,9 @@ class Cutter {
       const bool takes_all = node->op == Op::kWhile || node->op == Op::kConditional || node->op == Op::kHostCall ||
                              node->op == Op::kBarrier;
       const size_t count = takes_all ? node->operands.size() : updates ? plan_.arrays.AllOf(node).size() : 0;
+      const std::vector<bool> ignored = node->op == Op::kWhile ? ir::FilledStates(*node) : std::vector<bool>(count);
       for (size_t i = 0; i < count; ++i) {
+        if (ignored[i]) continue;
         UseWhole(node->operands[i],
                  updates ? "it is updated in place" : "a loop, a branch, a host call or a barrier takes it whole");
         if (updates) updated[plan_.arrays.Of(node->operands[i])] = true;

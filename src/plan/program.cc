@@ -3,6 +3,7 @@
 
 #include <unordered_map>
 
+#include "ir/loop_states.h"
 #include "plan/fusion.h"
 #include "plan/inlining.h"
 #include "plan/lifetimes.h"
@@ -260,10 +261,15 @@ class Planner {
     const ir::Values next_values = body->results();
     const auto changes = [&](size_t i) { return next_values[i] != body->parameters()[i]; };
     std::vector<Input> states;
+    const std::vector<bool> filled = ir::FilledStates(*node);
     for (size_t i = 0; i < operands.size(); ++i) {
-      states.push_back({changes(i) ? Copy(operands[i].slot, steps, node, kInitialStateIsNeeded) : operands[i].slot});
+      const bool is_copied = changes(i) && !filled[i];
+      states.push_back({is_copied ? Copy(operands[i].slot, steps, node, kInitialStateIsNeeded) : operands[i].slot});
     }
     const int64 entered_at = ++now_;
+    for (size_t i = 0; i < states.size(); ++i) {
+      if (filled[i]) states[i].slot = Define(ByteSize(node->operands[i]->shape));
+    }
     Step step{Step::Kind::kWhile, entered_at, {}, node};
     step.blocks.resize(2);
     loops_.push_back({++now_});

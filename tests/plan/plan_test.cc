@@ -41,6 +41,41 @@ TEST(Buffers, AStencilCopiesNothingInItsLoop) {
   EXPECT_LE(plan.arena_bytes, RoundUp(90 * 70 * 4, 64));
 }
 
+TEST(Buffers, AStackThatALoopFillsIsNotInitialized) {
+  const auto steps_before_loop = [](int steps, const char* position) {
+    const ProgramPlan plan = Planned(RunLoop("f32[20,50]"), CountedLoop("f32[20,50]", steps,
+                                                                        fmt::format(R"(
+      zero = s32[] constant(0)
+      end = s32[] constant(19)
+      backward = s32[] subtract(end, i)
+      double = s32[] add(i, i)
+      number = f32[] convert(i)
+      row = f32[1,50] broadcast(number), dimensions={{}}
+      next = f32[20,50] dynamic-update-slice(state, row, {}, zero))",
+                                                                                    position)));
+    return std::ranges::find(plan.steps, Step::Kind::kWhile, &Step::kind) - plan.steps.begin();
+  };
+  // The counter is always copied.
+  EXPECT_EQ(steps_before_loop(20, "i"), 1);
+  EXPECT_EQ(steps_before_loop(20, "backward"), 1);
+  EXPECT_EQ(steps_before_loop(19, "i"), 2);
+  EXPECT_EQ(steps_before_loop(20, "double"), 2);
+  EXPECT_EQ(steps_before_loop(20, "end"), 2);
+}
+
+TEST(Buffers, SmallMatricesStayInRegistersAroundALoop) {
+  const ProgramPlan plan = Planned(RunLoop("s32[6,6]"), CountedLoop("s32[6,6]", 20, R"(
+    square = s32[6,6] dot(state, state), lhs_contracting_dims={1}, rhs_contracting_dims={0}
+    mixed = s32[6,6] dot(square, state), lhs_contracting_dims={0}, rhs_contracting_dims={1}
+    next = s32[6,6] add(mixed, state))"));
+  int in_vectors = 0;
+  for (const Step& step : std::ranges::find(plan.steps, Step::Kind::kWhile, &Step::kind)->blocks[1]) {
+    EXPECT_TRUE(step.kind == Step::Kind::kCopy || step.inlined);
+    for (int buffer : step.buffers) in_vectors += plan.buffers[buffer].in_vectors != nullptr ? 1 : 0;
+  }
+  EXPECT_GE(in_vectors, 2);
+}
+
 TEST(Buffers, KernelsAreOrderedForTheLowestPeak) {
   // As written, all six sorted arrays would be alive at once.
   std::string body = "zero = s32[] constant(0)\n total0 = s32[] parameter(0)\n";

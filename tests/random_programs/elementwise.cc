@@ -73,19 +73,23 @@ Expr Generator::ShapedLike(const Shape& shape) {
   return Emit(Op::kTuple, elements);
 }
 
-// If it `counts`, the first parameter is a loop's counter, and the results are the loop's next state.
-ir::GraphPtr Generator::Region(const std::vector<Shape>& parameters, const std::vector<Shape>& results, bool counts) {
+// If it `counts`, the first parameter is a loop's counter, and the results are the loop's next state. If it `stacks`,
+// the last of them is only written, a row at each step.
+ir::GraphPtr Generator::Region(const std::vector<Shape>& parameters, const std::vector<Shape>& results, bool counts,
+                               bool stacks) {
   Generator inner(theme_, depth_ + 1);
   Exprs given;
-  for (const Shape& shape : parameters)
-    inner.Offer(given.emplace_back(inner.builder_, inner.builder_.Parameter(shape)));
+  for (const Shape& shape : parameters) given.emplace_back(inner.builder_, inner.builder_.Parameter(shape));
+  for (Expr parameter : std::span(given).first(given.size() - (stacks ? 1 : 0))) inner.Offer(parameter);
   if (counts) inner.counter_ = given[0];
-  inner.Grow(random_.Between(0, 3));
+  inner.Grow(random_.Between(0, counts ? 5 : 3));
   Exprs returned;
   for (size_t i = 0; i < results.size(); ++i) {
     const int64 ticket = counts && !results[i].is_tuple() ? random_.Below(100) : 100;
     if (counts && i == 0) {
       returned.push_back(given[0] + 1);
+    } else if (stacks && i + 1 == results.size()) {
+      returned.push_back(inner.WithRowStacked(given[i]));
     } else if (ticket < 15) {
       returned.push_back(given[i]);
     } else if (ticket < 45) {
@@ -99,17 +103,32 @@ ir::GraphPtr Generator::Region(const std::vector<Shape>& parameters, const std::
   return inner.builder_.Finish(inner.builder_.Pack(ValuesOf(returned)));
 }
 
+Expr Generator::WithRowStacked(Expr stack) {
+  Dims row = stack->dims();
+  const auto last = static_cast<double>(std::exchange(row[0], 1) - 1);
+  const Expr position = random_.OneOf<Expr>({counter_, counter_, Scalar(S32, last) - counter_, counter_ + 1});
+  Exprs operands = {stack, Shaped(stack->type(), row), position};
+  operands.resize(row.size() + 2, Scalar(S32, 0));
+  return Emit(Op::kDynamicUpdateSlice, operands);
+}
+
 Expr Generator::Loop() {
   Exprs state = {random_.Percent(80) ? Scalar(S32, 0) : Input(S32, {}, Flavor::kTame)};
   for (int64 count = random_.Between(1, 3); count > 0; --count) {
     state.push_back(random_.Percent(30) ? ShapedLike(state.back()->shape) : Any());
     if (random_.Percent(8)) state.back() = Emit(Op::kTuple, {state.back(), Any()});
   }
+  const int64 steps = random_.Between(0, 5);
+  const bool stacks = random_.Percent(40);
+  if (stacks) {
+    const int64 rows = std::max<int64>(steps, 1) + (random_.Percent(25) ? 1 : 0);
+    state.push_back(Shaped(AnyType(), Joined({rows}, AnyDims(random_.Between(0, 2), 60))));
+  }
   std::vector<Shape> shapes;
   ir::Builder condition("condition");
   for (Expr value : state) condition.Parameter(shapes.emplace_back(value->shape));
-  const ir::GraphPtr test = condition.Finish(Less(Expr(condition, condition.nodes()[0]), random_.Between(0, 5)));
-  const Expr loop = Emit(Op::kWhile, state, {}, {test, Region(shapes, shapes, true)});
+  const ir::GraphPtr test = condition.Finish(Less(Expr(condition, condition.nodes()[0]), steps));
+  const Expr loop = Emit(Op::kWhile, state, {}, {test, Region(shapes, shapes, true, stacks)});
   for (int64 i = 2; i < std::ssize(state); ++i) Offer(loop.With(builder_.Element(loop, i)));
   return loop.With(builder_.Element(loop, 1));
 }

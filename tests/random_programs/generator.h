@@ -64,7 +64,9 @@ class Generator {
   Expr Loop();
   Expr Map();
   // A region over these parameters, which returns values of the given shapes.
-  ir::GraphPtr Region(const std::vector<Shape>& parameters, const std::vector<Shape>& results, bool counts = false);
+  ir::GraphPtr Region(const std::vector<Shape>& parameters, const std::vector<Shape>& results, bool counts = false,
+                      bool stacks = false);
+  Expr WithRowStacked(Expr stack);
   Expr ShapedLike(const Shape& shape);
 
   // movement.cc

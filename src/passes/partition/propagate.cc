@@ -5,6 +5,7 @@
 #include <map>
 #include <tuple>
 
+#include "ir/loop_states.h"
 #include "ir/sharding.h"
 #include "passes/partition/labels.h"
 
@@ -94,26 +95,6 @@ class Choice {
   Dims ranks_;  // of the results
   Split joint_;
 };
-
-// If a loop only writes this state, as a scan does its stacked results: the dimensions that each write covers whole.
-// Splitting those takes no communication.
-Dims DimsOnlyWritten(const ir::Node& loop, int64 state) {
-  const auto uses = [](const ir::Graph& graph, Value array) {
-    int64 count = 0;
-    for (Value node : graph.nodes()) count += std::ranges::count(node->operands, array);
-    return count;
-  };
-  const ir::Graph& condition = *loop.regions[0];
-  const ir::Graph& body = *loop.regions[1];
-  const Value next = body.results()[state];
-  if (next->op != Op::kDynamicUpdateSlice || next->operands[0] != body.parameters()[state] ||
-      uses(body, next->operands[0]) > 1 || uses(body, next) > 1 || uses(condition, condition.parameters()[state]) > 0) {
-    return {};
-  }
-  Dims dims = Sequence(next->rank());
-  std::erase_if(dims, [&](int64 d) { return next->dims()[d] != next->operands[1]->dims()[d]; });
-  return dims;
-}
 
 // Loops are tried again as their states get split, so nested ones would otherwise take exponential time.
 using Memo = std::map<std::tuple<const ir::Graph*, std::vector<Splits>, Split>, AssignmentPtr>;
@@ -265,14 +246,19 @@ class Propagator {
     }
   }
 
-  // Splits what a loop stacks up as the users of its results want it.
+  // Splits what a loop stacks up as its users want it. Along dimensions that each write covers, that takes no
+  // communication.
   void FollowUsers(const ir::Node& loop) {
     std::vector<Splits> states = out_.nodes[loop.id].results;
+    const std::vector<bool> write_only = ir::WriteOnlyStates(loop);
+    const ir::Values updates = loop.regions[1]->results();
     bool changed = false;
     for (Value element : elements_[loop.id]) {
       const int64 state = element->Get<int64>();
-      if (const std::optional<Splits>& wanted = wanted_[element->id]; wanted && *wanted != states[state])
-        changed |= Adopt(states[state], *wanted, DimsOnlyWritten(loop, state), element->dims());
+      if (!write_only[state] || !wanted_[element->id]) continue;
+      Dims covered = Sequence(element->rank());
+      std::erase_if(covered, [&](int64 d) { return updates[state]->operands[1]->dims()[d] != element->dims()[d]; });
+      changed |= Adopt(states[state], *wanted_[element->id], covered, element->dims());
     }
     if (!changed) return;
     out_.nodes[loop.id] = While(loop, std::move(states));

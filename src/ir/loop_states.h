@@ -1,0 +1,17 @@
+// What a While does with each of its states, once tuples are flat.
+#pragma once
+
+#include <vector>
+
+#include "ir/graph.h"
+
+namespace ingot::ir {
+
+// Those that each step updates with a DynamicUpdateSlice and nothing in the loop reads, such as a scan's stacked
+// results.
+std::vector<bool> WriteOnlyStates(const Node& loop);
+
+// Those of them that the steps together overwrite whole, so that their initial values do not matter.
+std::vector<bool> FilledStates(const Node& loop);
+
+}  // namespace ingot::ir
