@@ -4,6 +4,7 @@ namespace ingot::plan {
 namespace {
 
 constexpr int64 kAlwaysInlinedPoints = 16;
+// Beyond these, the call costs little beside the work, while LLVM's time keeps growing.
 constexpr int64 kMaxVectors = 16;
 constexpr int64 kMaxInlinedSize = 300;
 // Up to this size, a few shuffles read an array in any order.
@@ -11,6 +12,12 @@ constexpr int64 kMaxShuffledElements = 64;
 
 int64 VectorsIn(ArraySlice<int64> dims, int64 row, int64 element_bytes, const kernel::Target& target) {
   return Product(dims) / row * CeilDiv(row * element_bytes, target.vector_bytes);
+}
+
+// Narrower types are mostly widened to 4 bytes for arithmetic.
+int64 WidestElement(const GraphPlan& graph, const Stage& stage) {
+  const int64 written = ByteWidth(graph.arrays.ShapeOf(stage.writes[0].array).element_type());
+  return std::max<int64>(written, stage.cost_by_width[3] > 0 ? 8 : 4);
 }
 
 }  // namespace
@@ -41,9 +48,7 @@ std::optional<int64> InlinedSize(const GraphPlan& graph, const Kernel& kernel, b
 
   const ArraySlice<int64> domain = stage.map_domain();
   const int64 last = InnermostAxis({domain.begin(), domain.end()});
-  const int64 bytes =
-      stage.cost_by_width[3] > 0 || ByteWidth(graph.arrays.ShapeOf(stage.writes[0].array).element_type()) == 8 ? 8 : 4;
-  const int64 vectors = VectorsIn(domain, domain.empty() ? 1 : domain[last], bytes, target);
+  const int64 vectors = VectorsIn(domain, domain.empty() ? 1 : domain[last], WidestElement(graph, stage), target);
   const int64 size = vectors * (work + (contracts ? 2 * Product(Pick(stage.domain, stage.reduced)) : 0));
   if (stage.points() <= kAlwaysInlinedPoints) return size;
   const auto needs_gathers = [&](const Access& read) {
