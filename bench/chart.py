@@ -1,6 +1,6 @@
 """Turns the rows that `compare.py --json` writes into the chart and the tables of docs/performance.md.
 
-usage: chart.py ROWS.json CHART.svg
+usage: chart.py ROWS.json... CHART.svg    Given several runs, each figure is their median.
 """
 
 import json
@@ -57,9 +57,6 @@ def chart(rows: list[Row]) -> str:
 
 
 def print_tables(rows: list[Row]) -> None:
-    for row in rows:
-        if "torch_s" in row:
-            row["torch_ratio"] = row["torch_s"] / row["ingot_s"]
     print("| Group | Run time, XLA | Run time, PyTorch | Compile time, XLA |\n|---|--:|--:|--:|")
     for group, members in (by_group(rows) | {"**all**": rows}).items():
         peers = [row for row in members if "torch_ratio" in row]
@@ -78,9 +75,21 @@ def print_tables(rows: list[Row]) -> None:
         print(f"| {' | '.join(cells)} |")
 
 
+def median_row(runs: tuple[Row, ...]) -> Row:
+    return {
+        key: value if isinstance(value, str) else statistics.median(run[key] for run in runs)
+        for key, value in runs[0].items()
+    }
+
+
+def read_rows(path: str) -> list[Row]:
+    rows: list[Row] = json.loads(Path(path).read_text())
+    return [row | {"torch_ratio": row["torch_s"] / row["ingot_s"]} if "torch_s" in row else row for row in rows]
+
+
 if __name__ == "__main__":
-    if len(sys.argv) != 3:
+    if len(sys.argv) < 3:
         sys.exit(__doc__)
-    measured = json.loads(Path(sys.argv[1]).read_text())
-    Path(sys.argv[2]).write_text(chart(measured))
+    measured = [median_row(runs) for runs in zip(*map(read_rows, sys.argv[1:-1]), strict=True)]
+    Path(sys.argv[-1]).write_text(chart(measured))
     print_tables(measured)
