@@ -43,8 +43,7 @@ std::optional<int64> InlinedSize(const GraphPlan& graph, const Kernel& kernel, b
   const bool contracts = stage.kind == StageKind::kContraction;
   const bool is_plain =
       stage.kind == StageKind::kMap || stage.kind == StageKind::kUpdate || stage.kind == StageKind::kReduce;
-  if (!in_loop || !(is_plain || contracts)) return std::nullopt;
-  if (stage.points() == 0) return is_plain ? std::optional(work) : std::nullopt;
+  if (!in_loop || !(is_plain || contracts) || stage.points() == 0) return std::nullopt;
 
   const ArraySlice<int64> domain = stage.map_domain();
   const int64 last = InnermostAxis({domain.begin(), domain.end()});
