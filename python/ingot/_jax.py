@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import importlib.util
+import math
 import socket
 import warnings
 from typing import Any
@@ -14,8 +15,8 @@ from jax.interpreters import mlir
 from ingot import _callbacks, _library
 
 PLATFORM = "ingot"
-# The shorter side of a matrix from which on LAPACK is the faster, despite the call into Python.
-_SMALLEST_FOR_LAPACK = {"eigh": 9, "svd": 25, "qr": 96, "geqrf": 96, "lu": 128}
+# The orders from which on LAPACK is the faster, despite the call into Python: for one matrix, and for a batch.
+_SMALLEST_FOR_LAPACK = {"eigh": (32, 32), "svd": (40, 32), "qr": (112, 72), "geqrf": (112, 72), "lu": (88, 40)}
 
 
 def _client_options() -> dict[str, str]:
@@ -94,6 +95,17 @@ def _plain_rule(function: Any, multiple_results: bool) -> Any:
     return rule
 
 
+def _suits_lapack(name: str, shape: tuple[int, ...]) -> bool:
+    """An oblong matrix counts as the square one that takes as much work."""
+    if name not in _SMALLEST_FOR_LAPACK:
+        return False
+    short, long = sorted(shape[-2:])
+    order = _SMALLEST_FOR_LAPACK[name][math.prod(shape[:-2]) > 1]
+    if name == "svd":  # which makes the matrix square by QR first
+        return short >= order or _suits_lapack("qr", shape)
+    return long * short**2 >= order**3
+
+
 def _factorization_rule(name: str, compiled: Any) -> Any:
     """LAPACK is faster for large matrices. Compiled code is faster for small ones, and runs without Python."""
 
@@ -101,8 +113,8 @@ def _factorization_rule(name: str, compiled: Any) -> Any:
         matrix = ctx.avals_in[0]
         exporting = ctx.module_context.lowering_parameters.for_export
         has_routine = matrix.dtype.char in "fdFD"
-        is_large = name in _SMALLEST_FOR_LAPACK and min(matrix.shape[-2:]) >= _SMALLEST_FOR_LAPACK[name]
-        if compiled and (exporting or not (is_large and has_routine and importlib.util.find_spec("scipy"))):
+        is_large = not exporting and _suits_lapack(name, matrix.shape)
+        if compiled and not (is_large and has_routine and importlib.util.find_spec("scipy")):
             return compiled(ctx, *operands, **settings)
         if exporting:
             raise NotImplementedError(f"Ingot computes {name} with SciPy's LAPACK, so it cannot be exported")

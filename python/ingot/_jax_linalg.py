@@ -35,54 +35,53 @@ def _phase(z: Array) -> Array:
     return jnp.where(z == 0, 1, z / jnp.where(z == 0, 1, jnp.abs(z)).astype(z.dtype))
 
 
-def _reflect(a: Array, j: Array) -> tuple[Array, Array]:
+def _reflect(columns: Array, j: Array) -> tuple[Array, Array]:
     """Clears column j below the diagonal, and stores the reflector there."""
-    rows, columns = lax.iota(jnp.int32, a.shape[0]), lax.iota(jnp.int32, a.shape[1])
-    x = jnp.where(rows >= j, a[:, j], 0)
-    scale = _scale_of(x).astype(a.dtype)
+    numbers, rows = lax.iota(jnp.int32, columns.shape[0]), lax.iota(jnp.int32, columns.shape[1])
+    x = jnp.where(rows >= j, columns[j], 0)
+    scale = _scale_of(x).astype(x.dtype)
     x = x / scale
     alpha, tail = x[j], jnp.where(rows > j, x, 0)
     done = jnp.all(tail == 0) & (jnp.imag(alpha) == 0)
     length = jnp.sqrt(jnp.sum(_squares(x)))
-    beta = jnp.where(done, alpha, jnp.where(jnp.signbit(jnp.real(alpha)), length, -length).astype(a.dtype))
+    beta = jnp.where(done, alpha, jnp.where(jnp.signbit(jnp.real(alpha)), length, -length).astype(x.dtype))
     tau = jnp.where(done, 0, (beta - alpha) / beta)
     v = jnp.where(rows == j, 1, jnp.where(done, 0, tail / (alpha - beta)))
-    a = jnp.where(columns > j, a - jnp.outer(jnp.conj(tau) * v, jnp.conj(v) @ a), a)
-    return a.at[:, j].set(jnp.where(rows < j, a[:, j], jnp.where(rows == j, beta * scale, v))), tau
+    columns = jnp.where(numbers[:, None] > j, columns - jnp.outer(columns @ jnp.conj(v), jnp.conj(tau) * v), columns)
+    return columns.at[j].set(jnp.where(rows < j, columns[j], jnp.where(rows == j, beta * scale, v))), tau
 
 
 def _factor(a: Array, pivoting: bool = False) -> tuple[Array, Array, Array]:
     """R with the reflectors below it, their factors, and the order of the columns."""
-    rows, columns = lax.iota(jnp.int32, a.shape[0]), lax.iota(jnp.int32, a.shape[1])
+    rows, numbers = lax.iota(jnp.int32, a.shape[0]), lax.iota(jnp.int32, a.shape[1])
 
     def step(j: Array, state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
-        a, taus, order = state
+        columns, taus, order = state
         if pivoting:
-            rest = jnp.where((rows[:, None] >= j) & (columns >= j), a, 0)
-            lengths = jnp.sum(_squares(rest / _scale_of(rest).astype(a.dtype)), 0)
-            best = jnp.argmax(jnp.where(columns >= j, lengths, -1)).astype(jnp.int32)
-            swap = jnp.where(columns == j, best, jnp.where(columns == best, j, columns))
-            a, order = a[:, swap], order[swap]
-        a, tau = _reflect(a, j)
-        return a, taus.at[j].set(tau), order
+            rest = jnp.where((numbers[:, None] >= j) & (rows >= j), columns, 0)
+            lengths = jnp.sum(_squares(rest / _scale_of(rest).astype(a.dtype)), 1)
+            best = jnp.argmax(jnp.where(numbers >= j, lengths, -1)).astype(jnp.int32)
+            swap = jnp.where(numbers == j, best, jnp.where(numbers == best, j, numbers))
+            columns, order = columns[swap], order[swap]
+        columns, tau = _reflect(columns, j)
+        return columns, taus.at[j].set(tau), order
 
-    state = a, jnp.zeros(min(a.shape), a.dtype), columns
-    result: tuple[Array, Array, Array] = (
-        lax.fori_loop(jnp.int32(0), jnp.int32(min(a.shape)), step, state) if a.size else state
-    )
-    return result
+    # The loops hold the transpose, in which a column is contiguous.
+    state = a.T, jnp.zeros(min(a.shape), a.dtype), numbers
+    columns, taus, order = lax.fori_loop(jnp.int32(0), jnp.int32(min(a.shape)), step, state) if a.size else state
+    return columns.T, taus, order
 
 
-def _multiply_reflectors(a: Array, taus: Array, columns: int | None = None) -> Array:
-    rows = lax.iota(jnp.int32, a.shape[0])
+def _multiply_reflectors(a: Array, taus: Array, width: int | None = None) -> Array:
+    rows, reflectors = lax.iota(jnp.int32, a.shape[0]), a.T
 
-    def step(i: Array, q: Array) -> Array:
+    def step(i: Array, columns: Array) -> Array:
         j = len(taus) - 1 - i
-        v = jnp.where(rows == j, 1, jnp.where(rows > j, a[:, j], 0))
-        return q - jnp.outer(taus[j] * v, jnp.conj(v) @ q)
+        v = jnp.where(rows == j, 1, jnp.where(rows > j, reflectors[j], 0))
+        return columns - jnp.outer(columns @ jnp.conj(v), taus[j] * v)
 
-    identity = jnp.eye(a.shape[0], a.shape[1] if columns is None else columns, dtype=a.dtype)
-    return lax.fori_loop(jnp.int32(0), jnp.int32(len(taus)), step, identity) if len(taus) else identity
+    identity = jnp.eye(a.shape[1] if width is None else width, a.shape[0], dtype=a.dtype)
+    return (lax.fori_loop(jnp.int32(0), jnp.int32(len(taus)), step, identity) if len(taus) else identity).T
 
 
 def _qr(a: Array, *, pivoting: bool = False, full_matrices: bool, **_: Any) -> tuple[Array, ...]:
@@ -146,7 +145,8 @@ def _eigh(a: Array, *, lower: bool, subset_by_index: tuple[int, int] | None, **_
 
     def step(a: Array) -> tuple[Array, Rotation]:
         first, second = jnp.split(jnp.real(jnp.diagonal(a)), 2)
-        coupling = jnp.diagonal(a, half)
+        # Rounding leaves a part that is not Hermitian. No rotation removes it, so it must not count.
+        coupling = (jnp.diagonal(a, half) + jnp.conj(jnp.diagonal(a, -half))) / 2
         negligible = jnp.abs(coupling) <= eps * jnp.maximum(jnp.sqrt(jnp.abs(first * second)), 1 / 64) / 2
         rotation = _rotation(first, second, coupling, negligible)
         return _rotate_rows(_adjoint(_rotate_rows(a, rotation)), rotation), rotation

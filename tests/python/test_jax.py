@@ -11,11 +11,13 @@ import subprocess
 import sys
 import threading
 import unittest
+from unittest import mock
 
 import ingot
 import jax
 import jax.numpy as jnp
 import numpy as np
+from ingot import _jax_linalg
 from jax import lax
 from jax.experimental import serialize_executable
 from numpy.testing import assert_allclose, assert_array_equal
@@ -91,12 +93,42 @@ class Programs(unittest.TestCase):
         for actual, expected in pairs:
             assert_allclose(actual, expected, rtol=1e-4, atol=1e-4)
 
+    def test_jacobi_sweeps_stop_before_their_limit(self):
+        a = np.random.default_rng(0).normal(size=(500, 6, 6)).astype(np.float32)
+        stops = []
+
+        def counted(go_on, sweep, start):
+            state = lax_while_loop(go_on, sweep, start)
+            stops.append(state[3])
+            return state
+
+        def sweeps(name, **settings):
+            def count(matrix):
+                _jax_linalg.ALGORITHMS[name](matrix, subset_by_index=None, **settings)
+                return stops.pop()
+
+            return jax.jit(jax.vmap(count))(a).max()
+
+        lax_while_loop = lax.while_loop
+        with mock.patch.object(lax, "while_loop", counted):
+            self.assertLess(sweeps("eigh", lower=True), 12)
+            self.assertLess(sweeps("svd", full_matrices=False, compute_uv=True), 12)
+
+    def test_lapack_takes_the_matrices_that_are_much_work(self):
+        def calls_lapack(function, *shape):
+            return "custom_call" in jax.jit(function).lower(np.zeros(shape, np.float32)).as_text()
+
+        self.assertFalse(calls_lapack(jnp.linalg.qr, 2000, 8))
+        self.assertTrue(calls_lapack(jnp.linalg.qr, 2000, 50))
+        self.assertFalse(calls_lapack(jnp.linalg.det, 64, 64))
+        self.assertTrue(calls_lapack(jnp.linalg.det, 8, 64, 64))
+
     def test_factorizations_without_scipy(self):
         code = """
 import sys
 sys.modules["scipy"] = None
 import jax.numpy as jnp
-print(jnp.linalg.eigvalsh(jnp.diag(jnp.arange(12.0)))[-1])
+print(jnp.linalg.eigvalsh(jnp.diag(jnp.arange(-28.0, 12.0)))[-1])
 jnp.linalg.eigvals(jnp.eye(3))
 """
         if subprocess.run([sys.executable, "-c", code.partition("print")[0]], capture_output=True).returncode != 0:
