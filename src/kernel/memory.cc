@@ -10,6 +10,9 @@ namespace {
 
 using Kind = Atom::Kind;
 
+// A gather instruction takes longer than this many loads.
+constexpr int kMaxLanesLoadedSingly = 4;
+
 Scalar ScalarFor(const Index& index) {
   constexpr int64 kRoom = std::numeric_limits<int32>::max() / 2;
   return index.lanes().width > 1 && index.min() > -kRoom && index.max() < kRoom ? Scalar::kI32 : Scalar::kI64;
@@ -208,6 +211,12 @@ Value Buffer::Read(const Index& offset) const {
     const auto [low, high] = std::ranges::minmax(*pattern);
     if (high - low < std::min<int64>(kMaxShuffledVectors, lanes.active) * lanes.width) {
       return ReadPattern(*this, start, std::move(*pattern), lanes.width);
+    }
+    if (lanes.active <= kMaxLanesLoadedSingly) {
+      Dims picks(lanes.width, -1);
+      for (int64 l = 0; l < lanes.active; ++l) picks[l] = l * lanes.width;
+      return Collect(builder, picks, lanes.active,
+                     [&](int64 l) { return LoadRun(*this, start + (*pattern)[l], lanes.width, 1); });
     }
   }
   return builder.Gather(scalar, AddressOf(start), EmitIndex(builder, varying), SafeLanes(*this, offset, lanes),

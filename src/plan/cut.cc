@@ -25,6 +25,10 @@ constexpr int64 kMinRowsToPad = 16;
 constexpr int64 kMinElementsToTranspose = 4096;
 // Each part of a concatenation gets a copy of the loop body that it is fused into.
 constexpr size_t kMaxFusedParts = 4;
+// Dearer work on many elements, or a dearer op, is faster in a loop of vectors, though that must store it.
+constexpr int64 kDearestScalarWork = 24;
+constexpr int64 kMinScalarsToStore = 64;
+constexpr int64 kWidestScalarWindow = 4;
 
 // What may be computed at a site.
 enum class Freedom : std::uint8_t { kAny, kPacking, kInPlace };
@@ -34,8 +38,9 @@ struct Site {
   int stage;
   Indices index;
   Freedom freedom = Freedom::kAny;
-  bool guarded = false;  // by a test, so that only indices inside the array count
-  double share = 1;      // of the stage's points that take this part of a concatenation
+  bool guarded = false;    // by a test, so that only indices inside the array count
+  double share = 1;        // of the stage's points that take this part of a concatenation
+  bool is_scalar = false;  // computed without vectors
 };
 
 int64 CostOf(const ir::Node& node) {
@@ -177,6 +182,9 @@ class Cutter {
     if (site.freedom == Freedom::kPacking && node->op == Op::kPad &&
         stage.points() < kMinRowsToPad * stage.members[0]->operands[1]->size())
       return "padding while packing copies each window, which only many rows repay";
+    if (site.is_scalar && !is_view && node->op != Op::kConcatenate && node->size() >= kMinScalarsToStore &&
+        (recompute_cost_[node->id] > kDearestScalarWork || CostOf(*node) > kCheap))
+      return "a scatter takes its elements one at a time, and a loop of its own has vectors";
     if (IsTransposedForDearLoop(node, site)) return "it is read transposed, which is fast only in a loop of its own";
     return nullptr;
   }
@@ -276,7 +284,7 @@ class Cutter {
       if (node->op == Op::kConcatenate && inputs.size() == node->operands.size())
         share *= static_cast<double>(input.element.node->size()) / static_cast<double>(node->size());
       sites_[input.element.node->id].push_back(
-          {site.stage, std::move(input.element.index), site.freedom, guarded, share});
+          {site.stage, std::move(input.element.index), site.freedom, guarded, share, site.is_scalar});
     }
   }
 
@@ -336,10 +344,15 @@ class Cutter {
       }
       case Op::kScatter: {
         start(StageKind::kScatter, x.back()->dims());
-        for (size_t i = x.size() / 2 + 1; i < x.size(); ++i) need({x[i], point});
         const auto& spec = node->Get<ir::IndexingSpec>();
+        const auto take = [&](const Element& element, int64 at_once) {
+          need(element);
+          sites_[element.node->id].back().is_scalar = !target_.is_gpu() && at_once <= kWidestScalarWindow;
+        };
+        const int64 window = Product(Pick(stage.domain, spec.window_dims));
+        for (size_t i = x.size() / 2 + 1; i < x.size(); ++i) take({x[i], point}, window);
         // The starts are read once for each window, not once for each of its elements.
-        for (const Element& element : kernel::WindowStarts(spec, x[x.size() / 2], point)) need(element);
+        for (const Element& element : kernel::WindowStarts(spec, x[x.size() / 2], point)) take(element, 1);
         return write(kernel::WindowElement(spec, x[0]->rank(), point, {}));
       }
       case Op::kSort:

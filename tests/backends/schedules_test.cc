@@ -289,6 +289,14 @@ TEST_P(Schedule, Ordering_TopKBySelectionAndBySorting) {
     ExpectRight(fmt::format("x = f32[9,3001] parameter(0)\n y = (f32[9,{0}], s32[9,{0}]) topk(x), k={0}", k));
 }
 
+TEST_P(Schedule, Scatter_ThreadsShareTheBatches) {
+  ExpectRight(R"(
+    x = f32[5,67,3] parameter(0)
+    i = s32[400,1,67,3] parameter(1)
+    u = f32[400,67,3] parameter(2)
+    y = f32[5,67,3] scatter(x, i, u), update_window_dims={}, inserted_window_dims={0}, input_batching_dims={1,2}, scatter_indices_batching_dims={2,3}, scatter_dims_to_operand_dims={0}, index_vector_dim=1, to_apply=add)");
+}
+
 TEST_P(Schedule, Scatter_ThreadsShareTheRows) {
   ExpectRight(R"(
     x = f32[11,70] parameter(0)

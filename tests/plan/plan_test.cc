@@ -4,6 +4,7 @@
 #include <random>
 
 #include "passes/pipeline.h"
+#include "plan/fusion.h"
 #include "plan/groups.h"
 #include "plan/lifetimes.h"
 #include "plan/signature.h"
@@ -33,6 +34,25 @@ int64 BytesCopiedInLoop(const ProgramPlan& plan) {
       bytes += plan.buffers[step.buffers[0]].bytes;
   }
   return bytes;
+}
+
+// Whether a scatter of `op` of 500 elements computes that itself.
+bool ScatterComputes(ir::Op op) {
+  const ir::GraphPtr graph = Program(fmt::format(R"(
+    x = f32[10] parameter(0)
+    i = s32[500,1] parameter(1)
+    u = f32[500] parameter(2)
+    v = f32[500] {}(u)
+    y = f32[10] scatter(x, i, v), update_window_dims={{}}, inserted_window_dims={{0}}, scatter_dims_to_operand_dims={{0}}, index_vector_dim=1, to_apply=max)",
+                                                 ir::InfoOf(op).name));
+  EXPECT_EQ(testing::CompareOnRandomInputs(graph), "");
+  GraphPlan plan(graph);
+  return std::ranges::count(CutIntoStages(plan, {.vector_bytes = 32}).back().ops, op) > 0;
+}
+
+TEST(Cut, AScatterOfElementsLeavesDearWorkToVectors) {
+  EXPECT_TRUE(ScatterComputes(ir::Op::kNeg));
+  EXPECT_FALSE(ScatterComputes(ir::Op::kSqrt));
 }
 
 TEST(Buffers, AStencilCopiesNothingInItsLoop) {

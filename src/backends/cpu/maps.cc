@@ -54,7 +54,6 @@ void EmitScatter(Scope& scope, const plan::Stage& stage) {
   const Dims& dims = node->operands[0]->dims();
   const Dims window = kernel::ScatterWindow(spec, std::ssize(dims), stage.domain);
   const Dims outer = Complement(std::ssize(stage.domain), spec.window_dims);
-  const Dims outer_extents = Pick(stage.domain, outer);
 
   const auto update_window = [&](const Box& box, const Indices& starts) {
     NestSpec nest = NestOf(scope, stage, box);
@@ -63,30 +62,48 @@ void EmitScatter(Scope& scope, const plan::Stage& stage) {
                 [&](PointEvaluator& evaluator, const Indices& point) { evaluator.Scatter(point, starts); });
   };
 
-  // Every thread goes through all the indices and takes those in its own rows, so each element's order is the serial
-  // one.
+  // Updates in different batches never meet, so threads divide the longest batching dimension. Without one, every
+  // thread goes through all the indices and takes those in its own rows. Either way each element's order is serial.
+  int64 batch = -1;
+  for (int64 d : spec.indices_batching_dims) {
+    const int64 axis = outer[d < spec.index_vector_dim ? d : d - 1];
+    if (stage.domain[axis] > (batch < 0 ? 1 : stage.domain[batch])) batch = axis;
+  }
   constexpr int64 kMinSharedWindow = 32;
-  const bool divisible =
-      !spec.index_map.empty() && window[spec.index_map[0]] == 1 && Product(window) >= kMinSharedWindow;
-  const double cycles = divisible ? EstimateCycles(stage, stage.domain, scope.target()) : 0;
-  const int64 parts = scope.ThreadsFor(cycles);
+  constexpr double kCyclesPerWindow = 4;
+  const bool shares_rows =
+      batch < 0 && !spec.index_map.empty() && window[spec.index_map[0]] == 1 && Product(window) >= kMinSharedWindow;
+  const double cycles = batch < 0 && !shares_rows
+                            ? 0
+                            : EstimateCycles(stage, stage.domain, scope.target()) +
+                                  kCyclesPerWindow * static_cast<double>(Product(Pick(stage.domain, outer)));
+  const int64 threads = scope.ThreadsFor(cycles);
+  const int64 parts = batch < 0 ? threads : std::min(ItemsFor(threads), stage.domain[batch]);
   scope.ForEachItem(parts, cycles, [&](const Index& part) {
-    ForIndex(builder, Product(outer_extents), [&](const Index& number) {
-      Box box = Box::Whole(stage.domain);
-      const Indices position = kernel::Unflatten(number, outer_extents);
-      for (size_t i = 0; i < outer.size(); ++i) {
-        box.origin[outer[i]] = position[i];
-        box.extents[outer[i]] = 1;
+    Box box = Box::Whole(stage.domain);
+    const std::function<void(size_t)> descend = [&](size_t level) {
+      if (level < outer.size()) {
+        const int64 axis = outer[level];
+        const int64 extent = stage.domain[axis];
+        const auto bound = [&](int64 end) {
+          return EmitIndex(builder, axis == batch ? (part + end) * extent / parts : Index(end * extent));
+        };
+        return ForIndex(builder, bound(0), bound(1), extent, [&](const Index& position) {
+          box.origin[axis] = position;
+          box.extents[axis] = 1;
+          descend(level + 1);
+        });
       }
       schedule::Landing landing = LandingOf(scope, stage, box.origin);
-      if (parts > 1) {
+      if (shares_rows && parts > 1) {
         const int64 rows = dims[spec.index_map[0]];
         const Index low = part * rows / parts;
         landing.fits = landing.fits & ULt(EmitIndex(builder, landing.starts[0]) - EmitIndex(builder, low),
                                           EmitIndex(builder, (part + 1) * rows / parts - low));
       }
       builder.If(landing.fits, [&] { update_window(box, landing.starts); });
-    });
+    };
+    descend(0);
   });
 }
 

@@ -241,7 +241,8 @@ class Chooser {
       LoopAxis& axis = shape_.axes[a];
       const auto is_field = [&](const Index& offset) {
         const int64 stride = std::abs(offset.StrideOf(a).value_or(1));
-        return vector >= 0 && stride > 0 && stride < std::abs(offset.StrideOf(vector).value_or(0));
+        const int64 record = vector < 0 ? 0 : std::abs(offset.StrideOf(vector).value_or(0));
+        return stride > 0 && stride < record && record <= kernel::kMaxShuffledVectors;
       };
       if (a != vector && axis.extent <= kSmallAxis && (in_order || !axis.reduced)) {
         const bool needed = std::ranges::any_of(reads_, is_field) || std::ranges::any_of(writes_, is_field);
