@@ -371,3 +371,34 @@ add("contraction", "gemv_dequantized", lambda x, w, s: x @ ((w - 8) * s), (2048,
 add("contraction", "weight_gradient", lambda x, g: x.T @ g, (4096, 512), (4096, 512))
 add("contraction", "covariance", lambda x: jnp.cov(x.T), (20000, 100))
 add("fusion", "wrapped_angles", lambda x, y: jnp.arctan2(y, x) % 0.3, (512, 1000), (512, 1000))
+
+
+def red_black(u: Any) -> Any:
+    def sweep(_: Any, u: Any) -> Any:
+        for row in (1, 2):
+            around = u[row - 1 : -2 : 2, 1:-1] + u[row + 1 :: 2, 1:-1] + u[row:-1:2, :-2] + u[row:-1:2, 2:]
+            u = u.at[row:-1:2, 1:-1].set(around / 4)
+        return u
+
+    return lax.fori_loop(0, 10, sweep, u)
+
+
+def markov_chain(start: Any, momenta: Any) -> Any:
+    force = jax.grad(lambda q: -0.5 * (q * q).sum() - 0.1 * jnp.log1p((q[1:] - q[:-1] ** 2) ** 2).sum())
+
+    def leap(_: Any, state: Any) -> Any:
+        p = state[1] + 0.05 * force(state[0])
+        q = state[0] + 0.1 * p
+        return q, p + 0.05 * force(q)
+
+    return lax.scan(lambda q, p: (0.9 * lax.fori_loop(0, 16, leap, (q, p))[0], q[0]), start, momenta)
+
+
+add("movement", "histogram_2d", lambda x, y: jnp.histogram2d(x, y, 32, [[-3, 3], [-3, 3]])[0], *[(200000,)] * 2)
+add("loop", "red_black", red_black, (514, 514))
+add("loop", "markov_chains", jax.vmap(markov_chain), (256, 6), (256, 20, 6))
+add("loop", "eigh_batched", lambda a: jnp.linalg.eigvalsh(positive_definite(a)), (10000, 3, 3))
+add("loop", "lu_solve", lambda a, b: jnp.linalg.solve(positive_definite(a), b), (100, 100), (100,))
+add("loop", "lu_batched", lambda a: jnp.linalg.slogdet(positive_definite(a))[1], (256, 32, 32))
+add("loop", "qr_tall", lambda a: [abs(factor) for factor in jnp.linalg.qr(a)], (2000, 50))
+add("contraction", "bilinear_form", lambda x, w: jnp.einsum("bi,kij,bj->bk", x, w, x), (1024, 64), (32, 64, 64))

@@ -1,5 +1,6 @@
 #include "passes/pipeline.h"
 
+#include "passes/blocking.h"
 #include "passes/decompose.h"
 #include "passes/loops.h"
 #include "passes/lower/lower.h"
@@ -19,8 +20,10 @@ ir::GraphPtr ToPrimitives(ir::GraphPtr graph) {
 ir::GraphPtr Optimize(ir::GraphPtr graph, const kernel::Target& target, const Pass& own) {
   graph = ToPrimitives(std::move(graph));
   if (own) graph = own(graph);
+  graph = StridedScattersToSelects(graph);
   graph = SelectInsideUpdates(graph);
   graph = ConvolutionsToDots(graph);
+  graph = BlockBatches(graph, target);
   graph = LowerForSchedules(graph, target);
   graph = OptimizeLoops(graph);
   return AlternateBuffers(graph);

@@ -98,6 +98,52 @@ TEST(Lower, SeveralKeysAreSortedInTurn) {
   EXPECT_EQ(Count(*graph, Op::kSort), 2);
 }
 
+// Scatters 300 rows to first, first + step, ...
+int64 ScattersLeft(const std::string& type, int first, int step) {
+  return Count(*Optimized(fmt::format(R"(
+    x = f32[601,5] parameter(0)
+    u = f32[300,5] parameter(1)
+    i = {0}[300,1] iota(), iota_dimension=0
+    first = {0}[] constant({1})
+    step = {0}[] constant({2})
+    firsts = {0}[300,1] broadcast(first), dimensions={{}}
+    steps = {0}[300,1] broadcast(step), dimensions={{}}
+    scaled = {0}[300,1] multiply(i, steps)
+    rows = {0}[300,1] add(scaled, firsts)
+    y = f32[601,5] scatter(x, rows, u), update_window_dims={{1}}, inserted_window_dims={{0}}, scatter_dims_to_operand_dims={{0}}, index_vector_dim=1, to_apply=add)",
+                                      type, first, step)),
+               Op::kScatter);
+}
+
+TEST(Lower, AStridedSliceNeedsNoScatter) {
+  EXPECT_EQ(ScattersLeft("s32", 2, 2), 0);
+  EXPECT_EQ(ScattersLeft("s32", 3, 2), 1) << "the last row is outside";
+  EXPECT_EQ(ScattersLeft("s32", -1, 2), 1) << "the first row is outside";
+  EXPECT_EQ(ScattersLeft("s32", 7, 0), 1) << "all rows are one";
+  EXPECT_EQ(ScattersLeft("u8", 0, 2), 1) << "the indices wrap around";
+}
+
+// The dimensions inside a loop that takes each row's greatest element from the row.
+Dims StateInLoop(int batch, int row, int steps) {
+  const std::string shape = fmt::format("f32[{},{}]", batch, row);
+  const ir::GraphPtr graph = Optimized(RunLoop(shape), CountedLoop(shape, steps,
+                                                                   fmt::format(R"(
+    low = f32[] constant(-inf)
+    top = f32[{0}] reduce(state, low), dimensions={{1}}, to_apply=max
+    tops = {1} broadcast(top), dimensions={{0}}
+    next = {1} subtract(tops, state))",
+                                                                               batch, shape)));
+  return BodyOf(*graph).parameters()[1]->dims();
+}
+
+TEST(Blocking, ABatchOfShortRowsGoesLastInALoop) {
+  EXPECT_EQ(StateInLoop(256, 6, 20), (Dims{2, 6, 128}));
+  EXPECT_EQ(StateInLoop(101, 6, 20), (Dims{1, 6, 101}));
+  EXPECT_EQ(StateInLoop(256, 64, 20), (Dims{256, 64})) << "the rows are long";
+  EXPECT_EQ(StateInLoop(9, 6, 20), (Dims{9, 6})) << "the batch is small";
+  EXPECT_EQ(StateInLoop(256, 6, 2), (Dims{256, 6})) << "two steps do not repay the transposes";
+}
+
 TEST(Lower, OneElementForEachRowNeedsNoScatter) {
   const ir::GraphPtr graph = Optimized(R"(
     zero = f32[] constant(0)

@@ -10,6 +10,7 @@ set_target_properties(ingot_random_programs PROPERTIES RUNTIME_OUTPUT_DIRECTORY 
 
 add_test(NAME random_programs COMMAND ingot_random_programs --count 500)
 add_test(NAME random_decompositions COMMAND ingot_random_programs --count 2000 --backend decomposed)
+add_test(NAME random_blocks COMMAND ingot_random_programs --count 300 --backend blocked)
 foreach(target aarch64-linux-gnu wasm32-wasi)
   add_test(NAME random_${target} COMMAND ingot_random_programs --count 30 --backend frozen --target ${target})
 endforeach()

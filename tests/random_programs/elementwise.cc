@@ -118,7 +118,12 @@ Expr Generator::Loop() {
     state.push_back(random_.Percent(30) ? ShapedLike(state.back()->shape) : Any());
     if (random_.Percent(8)) state.back() = Emit(Op::kTuple, {state.back(), Any()});
   }
-  const int64 steps = random_.Between(0, 5);
+  const bool is_batched = depth_ == 0 && random_.Percent(25);
+  if (is_batched) {
+    const Dims batch = {random_.OneOf<int64>({32, 37, 48, 160})};
+    state.push_back(Shaped(AnyType(), Joined(batch, AnyDims(random_.Between(1, 2), 12))));
+  }
+  const int64 steps = random_.Between(0, is_batched ? 20 : 5);
   const bool stacks = random_.Percent(40);
   if (stacks) {
     const int64 rows = std::max<int64>(steps, 1) + (random_.Percent(25) ? 1 : 0);

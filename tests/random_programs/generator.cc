@@ -72,25 +72,16 @@ void Generator::Grow(int64 steps) {
   };
   const int entry = depth_ == 0 ? 1 : 0;
   const int nests = depth_ < 2 ? 1 : 0;
-  const std::vector<Choice> choices = {{&Generator::Elementwise, 36},
-                                       {&Generator::Chain, 10},
-                                       {&Generator::Conversion, 12},
-                                       {&Generator::Rearrange, 28},
-                                       {&Generator::Cut, 10},
-                                       {&Generator::Extend, 14},
-                                       {&Generator::DynamicWindow, 12},
-                                       {&Generator::GatherOrScatter, 12},
-                                       {&Generator::Reduction, 22},
-                                       {&Generator::Normalization, 6},
-                                       {&Generator::SelectAndScatter, 2},
-                                       {&Generator::Sort, 5},
-                                       {&Generator::Dot, 14},
-                                       {&Generator::Convolution, 6},
-                                       {&Generator::RngBits, 1},
-                                       {&Generator::Fft, entry},
-                                       {&Generator::Triangular, entry},
-                                       {&Generator::Loop, 8 * nests},
-                                       {&Generator::ControlFlow, 5 * nests},
+  const std::vector<Choice> choices = {{&Generator::Elementwise, 36},   {&Generator::Chain, 10},
+                                       {&Generator::Conversion, 12},    {&Generator::Rearrange, 28},
+                                       {&Generator::Cut, 10},           {&Generator::Extend, 14},
+                                       {&Generator::DynamicWindow, 12}, {&Generator::GatherOrScatter, 12},
+                                       {&Generator::StridedScatter, 3}, {&Generator::Reduction, 22},
+                                       {&Generator::Normalization, 6},  {&Generator::SelectAndScatter, 2},
+                                       {&Generator::Sort, 5},           {&Generator::Dot, 14},
+                                       {&Generator::Convolution, 6},    {&Generator::RngBits, 1},
+                                       {&Generator::Fft, entry},        {&Generator::Triangular, entry},
+                                       {&Generator::Loop, 8 * nests},   {&Generator::ControlFlow, 5 * nests},
                                        {&Generator::Map, nests}};
   int total = 0;
   for (const Choice& choice : choices) total += choice.weight;

@@ -76,6 +76,7 @@ class Generator {
   Expr DynamicWindow();
   Expr UpdateOf(Expr x);
   Expr GatherOrScatter();
+  Expr StridedScatter();
 
   // reductions.cc
   struct Reducer {

@@ -35,7 +35,7 @@ Expr Generator::Dot() {
                    .lhs_contracting = {roles.end() - contracted, roles.end()},
                    .result_type = ResultType(known->type())};
   const Dims shared = Pick(known->dims(), Joined(spec.lhs_batch, spec.lhs_contracting));
-  const int64 size = std::max<int64>(known->size(), 1);
+  const auto size = std::max<int64>({known->size(), Product(shared), 1});  // an empty array may share long dimensions
   const int64 depth = std::max<int64>(Product(Pick(known->dims(), spec.lhs_contracting)), 1);
   const int64 rows = Product(Pick(known->dims(), Complement(known->rank(), spec.lhs_contracting)));
   const int64 room = std::min({kWorkPerElement * theme_.elements / size, 2 * theme_.elements / std::max<int64>(rows, 1),

@@ -29,7 +29,7 @@ namespace {
 constexpr const char* kUsage = R"(usage: ingot_random_programs [OPTION VALUE]...
   --count N         how many programs (1000)
   --seed N          the first one's seed; the others follow (0)
-  --backend NAME    cpu; "decomposed" to test the decompositions alone; "linked" or "frozen" for object files (cpu)
+  --backend NAME    cpu; "decomposed" or "blocked" to test those passes; "linked" or "frozen" for object files (cpu)
   --target TRIPLE   for object files: x86_64-linux-gnu, aarch64-linux-gnu or wasm32-wasi (this machine)
   --output FOLDER   where failures go, as SEED.hlo and SEED.inputs.hlo (random_failures)
   --failures N      stop after this many (10)

@@ -119,6 +119,35 @@ Expr Generator::DynamicWindow() {
   return Emit(Op::kDynamicSlice, operands, sizes);
 }
 
+// As x.at[1::2, ::3] is written, but some steps repeat an index, go backwards, leave the array or wrap around.
+Expr Generator::StridedScatter() {
+  const Expr x = Any(ir::kAnyType, 1);
+  if (x->size() == 0) return x;
+  ir::IndexingSpec spec;
+  spec.collapsed_dims = random_.Subset(x->rank(), random_.Between(1, std::min<int64>(x->rank(), 2)));
+  spec.index_map = Pick(spec.collapsed_dims, random_.Permutation(std::ssize(spec.collapsed_dims)));
+  spec.index_vector_dim = std::ssize(spec.index_map);
+  spec.window_dims = random_.Subset(x->rank(), x->rank() - spec.index_vector_dim);
+  Dims counts;
+  Dims steps;
+  for (int64 d : spec.index_map) {
+    steps.push_back(random_.OneOf<int64>({1, 2, 2, 2, 2, 3, 0, -1}));
+    counts.push_back(std::max<int64>(x->dims()[d] / std::max<int64>(steps.back(), 1) - random_.Between(0, 1), 1));
+  }
+  const PrimitiveType type = random_.OneOf({S32, S32, S32, S64, U32, S8, U8});
+  ir::Values starts;
+  for (int64 k = 0; k < spec.index_vector_dim; ++k) {
+    const int64 along = random_.Percent(90) ? k : 0;
+    const Expr position(builder_, builder_.Iota(type, Joined(counts, {1}), along));
+    const Expr scaled = steps[k] < 0 ? position.With(builder_.FullLike(position, 100)) - position : position * steps[k];
+    starts.push_back(scaled + random_.Between(0, 1));
+  }
+  Dims sizes = Joined(counts, Pick(x->dims(), spec.SpannedDims(x->rank())));
+  sizes = Pick(sizes, InversePermutation(Joined(Complement(x->rank(), spec.window_dims), spec.window_dims)));
+  const Expr indices(builder_, builder_.Concatenate(starts, spec.index_vector_dim));
+  return Emit(Op::kScatter, {x, indices, Shaped(x->type(), sizes)}, spec, {Combiner(random_, {x})});
+}
+
 Expr Generator::GatherOrScatter() {
   const Expr x = Any(ir::kAnyType, 1);
   ir::IndexingSpec spec{.slice_sizes = x->dims()};

@@ -10,7 +10,10 @@
 #include "backends/builtin.h"
 #include "base/error.h"
 #include "ir/rewrite.h"
+#include "passes/blocking/blocks.h"
 #include "passes/decompose.h"
+#include "passes/lower/lower.h"
+#include "passes/pipeline.h"
 #include "passes/structure.h"
 #include "runtime/execute.h"
 #include "runtime/host.h"
@@ -35,23 +38,43 @@ bool IsPrimitive(const ir::Node& node) {
          std::ranges::all_of(node.regions, [](const ir::GraphPtr& region) { return ir::IsScalarFunction(*region); });
 }
 
-class DecomposedBackend : public runtime::Backend {
+ir::GraphPtr Decomposed(ir::GraphPtr graph) {
+  graph = passes::DecomposeComplex(passes::FlattenTuples(passes::DecomposeComposites(passes::InlineCalls(graph))));
+  ir::Verify(*graph);
+  Require(!ir::AnyNode(*graph, std::not_fn(IsPrimitive)), "decomposition left an op that is not primitive");
+  return graph;
+}
+
+ir::GraphPtr BlockedAtRandom(ir::GraphPtr graph) {
+  graph = passes::ConvolutionsToDots(passes::ToPrimitives(std::move(graph)));
+  Random random(graph->expanded_size());
+  passes::blocking::Blocks blocks;
+  ir::AnyNode(*graph, [&](const ir::Node& node) {
+    const Dims& dims = passes::blocking::ResultDims(node);
+    if (dims.empty() || Product(dims) == 0 || random.Percent(20)) return false;
+    const int64 d = random.Below(std::ssize(dims));
+    blocks[&node] = {d, passes::LargestDivisor(dims[d], random.Between(1, 2 * dims[d]))};
+    return false;
+  });
+  return passes::blocking::WithBlocks(*graph, blocks);
+}
+
+// Another back end, on a rewritten graph.
+class RewritingBackend : public runtime::Backend {
  public:
+  RewritingBackend(const char* inner, passes::Pass rewrite) : inner_(inner), rewrite_(std::move(rewrite)) {}
+
   std::vector<std::string> Devices() const override { return {}; }
   std::unique_ptr<runtime::Program> Compile(const ir::GraphPtr& graph, const Options& options) const override {
-    return runtime::FindBackend("interpreter").Compile(Decomposed(graph), options);
+    return runtime::FindBackend(inner_).Compile(rewrite_(graph), options);
   }
   std::string Show(const ir::GraphPtr& graph, const Options& options, runtime::Stage stage) const override {
-    return runtime::FindBackend("interpreter").Show(Decomposed(graph), options, stage);
+    return runtime::FindBackend(inner_).Show(rewrite_(graph), options, stage);
   }
 
  private:
-  static ir::GraphPtr Decomposed(ir::GraphPtr graph) {
-    graph = passes::DecomposeComplex(passes::FlattenTuples(passes::DecomposeComposites(passes::InlineCalls(graph))));
-    ir::Verify(*graph);
-    Require(!ir::AnyNode(*graph, std::not_fn(IsPrimitive)), "decomposition left an op that is not primitive");
-    return graph;
-  }
+  const char* inner_;
+  passes::Pass rewrite_;
 };
 
 class GuardedBuffer {
@@ -87,11 +110,13 @@ Status FindDevice(const std::string& backend) {
 
 Literal RunGuarded(const ir::GraphPtr& graph, const std::vector<Literal>& arguments, const Options& options,
                    bool guard_ends) {
-  static const DecomposedBackend decomposed;
+  static const RewritingBackend decomposed("interpreter", Decomposed);
+  static const RewritingBackend blocked("cpu", BlockedAtRandom);
   static std::once_flag once;
   backends::RegisterBuiltins();
   std::call_once(once, [] {
     runtime::RegisterBackend(kDecomposed, decomposed);
+    runtime::RegisterBackend(kBlocked, blocked);
     RegisterLinkedBackends();
   });
 

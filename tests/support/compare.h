@@ -14,6 +14,8 @@ namespace ingot::testing {
 // Besides the built-in back ends, Options may name this one: the interpreter on the graph after inlining, flattening
 // and decomposition. It may also name those of support/linked.h.
 inline constexpr const char* kDecomposed = "decomposed";
+// And this one: the CPU, with arrays blocked at random (passes/blocking.h).
+inline constexpr const char* kBlocked = "blocked";
 
 // Says why a back end cannot run here, if it cannot.
 Status FindDevice(const std::string& backend);

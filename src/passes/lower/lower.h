@@ -9,6 +9,9 @@ namespace ingot::passes {
 // Convolutions become dots over windows, and transposes of a dot's result become part of it.
 ir::GraphPtr ConvolutionsToDots(const ir::GraphPtr& graph);
 
+// A scatter to a dense enough slice, as JAX makes of x.at[::2], becomes a pass that chooses each element.
+ir::GraphPtr StridedScattersToSelects(const ir::GraphPtr& graph);
+
 // Afterwards there is no ReduceWindow or SelectAndScatter. A Dot has no unit dimension, has one type throughout, and
 // is vectorized along its last dimension. Long reductions and scans are split into levels, and tiny ones written out.
 ir::GraphPtr LowerForSchedules(const ir::GraphPtr& graph, const kernel::Target& target);

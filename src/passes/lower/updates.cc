@@ -1,5 +1,7 @@
 // Scatters and updates that have a cheaper form.
+#include "ir/rewrite.h"
 #include "kernel/element.h"
+#include "passes/lower/linear_values.h"
 #include "passes/lower/lower.h"
 
 namespace ingot::passes {
@@ -11,6 +13,54 @@ using ir::Value;
 using ir::Values;
 
 constexpr int64 kMinElementsToChoose = 1024;
+// A pass over the whole array is faster than a scatter that hits one element in this many.
+constexpr int64 kSparsestToChoose = 5;
+
+// `base`, except where padding puts `update`. There it is what `combine` makes of the padded update.
+Value Chosen(ir::Builder& builder, Value base, Value update, const ir::PadSpec& pad,
+             const std::function<Value(Value)>& combine) {
+  const Value inside = builder.Emit(Op::kPad, {builder.Full(PRED, update->dims(), 1), builder.Full(PRED, {}, 0)}, pad);
+  const Value unused = builder.Constant(Literal(ArrayShape(base->type())));
+  return builder.Select(inside, combine(builder.Emit(Op::kPad, {update, unused}, pad)), base);
+}
+
+Value AsStridedUpdate(ir::Builder& builder, const Rebuilding& item) {
+  if (item.node.op != Op::kScatter || item.operands.size() != 3) return nullptr;
+  const Value base = item.operands[0];
+  const Value update = item.operands[2];
+  const auto& spec = item.node.Get<ir::IndexingSpec>();
+  if (update->size() <= Product(Pick(update->dims(), spec.window_dims)) ||
+      update->size() < base->size() / kSparsestToChoose)
+    return nullptr;
+  const kernel::Indices point = kernel::AxisSymbols(update->dims());
+  kernel::Indices starts;
+  for (const kernel::Element& element : kernel::WindowStarts(spec, item.operands[1], point)) {
+    const std::optional<kernel::Index> start = LinearValueOf(element);
+    if (!start) return nullptr;
+    starts.push_back(*start);
+  }
+  ir::PadSpec pad;
+  Dims order;  // of the update's dimensions in the base
+  Dims sizes;
+  for (const kernel::Index& target : kernel::WindowElement(spec, base->rank(), point, starts)) {
+    pad.low.push_back(target.min());
+    pad.high.push_back(base->dims()[sizes.size()] - 1 - target.max());
+    pad.interior.push_back(0);
+    sizes.push_back(1);
+    if (pad.low.back() < 0 || pad.high.back() < 0 || target.terms().size() > 1) return nullptr;
+    for (const auto& [atom, stride] : target.terms()) {
+      if (atom->kind != kernel::Atom::Kind::kSymbol || stride < 1 || Contains(order, atom->number)) return nullptr;
+      order.push_back(atom->number);
+      sizes.back() = update->dims()[atom->number];
+      pad.interior.back() = stride - 1;
+    }
+  }
+  if (Product(sizes) != update->size()) return nullptr;  // some element is hit twice
+  const Value arranged = builder.Transpose(update, Joined(order, Complement(update->rank(), order)));
+  return Chosen(builder, base, builder.Reshape(arranged, sizes), pad, [&](Value padded) {
+    return ResultsOnArrays(builder, *item.regions[0], {base, padded})[0];
+  });
+}
 
 // A scatter of one element to each row of a filled array, as the gradient of picking labels is, needs no array.
 Value AsOneHot(ir::Builder& builder, const Rebuilding& item) {
@@ -43,6 +93,11 @@ Value AsOneHot(ir::Builder& builder, const Rebuilding& item) {
 }
 
 }  // namespace
+
+ir::GraphPtr StridedScattersToSelects(const ir::GraphPtr& graph) {
+  const auto is_scatter = [](const ir::Node& node) { return node.op == Op::kScatter; };
+  return ir::AnyNode(*graph, is_scatter) ? Rebuild(graph, AsStridedUpdate) : graph;
+}
 
 // A scatter of one window is an update of a slice.
 Value LowerScatter(ir::Builder& builder, const Rebuilding& item) {
@@ -86,9 +141,7 @@ Value LowerUpdate(ir::Builder& builder, const Values& operands) {
     pad.low.push_back(kernel::ClampedStart(*SplatOf(operands[2 + d]), room));
     pad.high.push_back(room - pad.low.back());
   }
-  const Value inside = builder.Emit(Op::kPad, {builder.Full(PRED, update->dims(), 1), builder.Full(PRED, {}, 0)}, pad);
-  const Value unused = builder.Constant(Literal(ArrayShape(base->type())));
-  return builder.Select(inside, builder.Emit(Op::kPad, {update, unused}, pad), base);
+  return Chosen(builder, base, update, pad, std::identity());
 }
 
 }  // namespace ingot::passes

@@ -7,7 +7,7 @@
 
 #include "ir/loop_states.h"
 #include "ir/sharding.h"
-#include "passes/partition/labels.h"
+#include "passes/labels.h"
 
 namespace ingot::passes::partition {
 namespace {

@@ -1,10 +1,10 @@
-#include "passes/partition/labels.h"
+#include "passes/labels.h"
 
 #include <functional>
 
 #include "ir/rewrite.h"
 
-namespace ingot::passes::partition {
+namespace ingot::passes {
 namespace {
 
 using ir::Op;
@@ -176,4 +176,4 @@ class Labeller {
 
 Labels LabelsOf(const ir::Node& node) { return Labeller(node).Run(); }
 
-}  // namespace ingot::passes::partition
+}  // namespace ingot::passes

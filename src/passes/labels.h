@@ -3,7 +3,7 @@
 
 #include "ir/graph.h"
 
-namespace ingot::passes::partition {
+namespace ingot::passes {
 
 inline constexpr int64 kWhole = -1;
 
@@ -17,4 +17,4 @@ struct Labels {
 
 Labels LabelsOf(const ir::Node& node);
 
-}  // namespace ingot::passes::partition
+}  // namespace ingot::passes

@@ -1,0 +1,34 @@
+// Which arrays are blocked along which dimension. Any choice gives the same results: one that an op cannot follow only
+// costs a transpose.
+#pragma once
+
+#include <unordered_map>
+
+#include "kernel/ir.h"
+#include "passes/labels.h"
+
+namespace ingot::passes::blocking {
+
+// The dimension keeps the number of blocks, and a new last one has `size` elements.
+struct Block {
+  int64 dimension = kWhole;
+  int64 size = 0;
+
+  explicit operator bool() const { return dimension != kWhole; }
+  bool operator==(const Block&) const = default;
+};
+
+using Blocks = std::unordered_map<ir::Value, Block>;
+
+// Of the node's array, or of each of the several that a reduction or a sort gives.
+inline const Dims& ResultDims(const ir::Node& node) {
+  return node.shape.tuple_shapes().empty() ? node.dims() : node.shape.tuple_shapes()[0].dimensions();
+}
+
+// The op's labels, less those along which it has no blocked form.
+Labels BlockableLabelsOf(const ir::Node& node);
+
+Blocks ChooseBlocks(const ir::Graph& graph, const kernel::Target& target);
+ir::GraphPtr WithBlocks(const ir::Graph& graph, const Blocks& blocks);
+
+}  // namespace ingot::passes::blocking

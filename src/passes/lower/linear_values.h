@@ -1,0 +1,11 @@
+#pragma once
+
+#include "kernel/element.h"
+
+namespace ingot::passes {
+
+// An integer element as a function of the symbols in its index, if it is made of iotas, evenly spaced constants, sums
+// and multiples, and nothing wraps around.
+std::optional<kernel::Index> LinearValueOf(const kernel::Element& element);
+
+}  // namespace ingot::passes
