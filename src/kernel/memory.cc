@@ -10,7 +10,7 @@ namespace {
 
 using Kind = Atom::Kind;
 
-// A gather instruction takes longer than this many loads.
+// A CPU's gather instruction takes longer than this many loads.
 constexpr int kMaxLanesLoadedSingly = 4;
 
 Scalar ScalarFor(const Index& index) {
@@ -212,7 +212,7 @@ Value Buffer::Read(const Index& offset) const {
     if (high - low < std::min<int64>(kMaxShuffledVectors, lanes.active) * lanes.width) {
       return ReadPattern(*this, start, std::move(*pattern), lanes.width);
     }
-    if (lanes.active <= kMaxLanesLoadedSingly) {
+    if (lanes.active <= kMaxLanesLoadedSingly && !builder.target().is_gpu()) {
       Dims picks(lanes.width, -1);
       for (int64 l = 0; l < lanes.active; ++l) picks[l] = l * lanes.width;
       return Collect(builder, picks, lanes.active,

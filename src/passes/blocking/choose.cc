@@ -22,6 +22,11 @@ constexpr double kLeastGain = 0.75;
 
 bool HasRegionsOfArrays(const ir::Node& node) { return node.op == Op::kWhile || node.op == Op::kConditional; }
 
+bool CutsOrExtends(Op op) {
+  return op == Op::kSlice || op == Op::kPad || op == Op::kConcatenate || op == Op::kDynamicSlice ||
+         op == Op::kDynamicUpdateSlice;
+}
+
 // The array whose rows the op's loop runs along, or null if its rows merge into one.
 Value WalkedArray(Value node) {
   const ir::Values& x = node->operands;
@@ -185,14 +190,17 @@ class AxisFinder {
     };
     link(node, labels.result);
     for (size_t i = 0; i < node->operands.size(); ++i) link(node->operands[i], labels.operands[i]);
+    if (const Value walked = WalkedArray(node); walked != nullptr && walked->size() > 0 && walked->rank() > 1)
+      CreditRows(*node, labels, walked, runs);
+  }
 
-    const Value walked = WalkedArray(node);
-    if (walked == nullptr || walked->size() == 0) return;
+  void CreditRows(const ir::Node& node, const Labels& labels, Value walked, double runs) {
     const Dims& dims = walked->dims();
     int64 row = walked->rank() - 1;
-    while (row > 0 && dims[row] == 1) --row;
-    for (int64 d = 0; d < row; ++d)
-      Credit(walked, d, runs * (CostInRowsOf(dims[row]) - CostInRowsOf(dims[d]) - kLeastGain));
+    // Behind the last dimension that the op cuts or extends, the elements are one run.
+    while (row > 0 && (CutsOrExtends(node.op) ? labels.result[row] != kWhole : dims[row] == 1)) --row;
+    const double saved = CostInRowsOf(Product(std::span(dims).subspan(row))) - kLeastGain;
+    for (int64 d = 0; d < row; ++d) Credit(walked, d, runs * (saved - CostInRowsOf(dims[d])));
   }
 
   // An array is blocked along one dimension at most.

@@ -13,8 +13,9 @@ using ir::Value;
 using ir::Values;
 
 constexpr int64 kMinElementsToChoose = 1024;
-// A pass over the whole array is faster than a scatter that hits one element in this many.
-constexpr int64 kSparsestToChoose = 5;
+// A pass over the whole array is faster than a scatter that hits one element in this many, or one window.
+constexpr int64 kSparsestElements = 5;
+constexpr int64 kSparsestWindows = 3;
 
 // `base`, except where padding puts `update`. There it is what `combine` makes of the padded update.
 Value Chosen(ir::Builder& builder, Value base, Value update, const ir::PadSpec& pad,
@@ -29,8 +30,9 @@ Value AsStridedUpdate(ir::Builder& builder, const Rebuilding& item) {
   const Value base = item.operands[0];
   const Value update = item.operands[2];
   const auto& spec = item.node.Get<ir::IndexingSpec>();
-  if (update->size() <= Product(Pick(update->dims(), spec.window_dims)) ||
-      update->size() < base->size() / kSparsestToChoose)
+  const int64 window = Product(Pick(update->dims(), spec.window_dims));
+  const bool has_rows = Contains(spec.window_dims, update->rank() - 1) && window > 1;
+  if (update->size() <= window || update->size() < base->size() / (has_rows ? kSparsestWindows : kSparsestElements))
     return nullptr;
   const kernel::Indices point = kernel::AxisSymbols(update->dims());
   kernel::Indices starts;
