@@ -98,6 +98,19 @@ TEST(Lower, SeveralKeysAreSortedInTurn) {
   EXPECT_EQ(Count(*graph, Op::kSort), 2);
 }
 
+TEST(Lower, FewColumnsAreTransposedRatherThanManyRows) {
+  const auto dots = [](int columns) {
+    return Count(*Optimized(fmt::format(R"(
+      a = f32[301,203] parameter(0)
+      b = f32[203,{0}] parameter(1)
+      c = f32[301,{0}] dot(a, b), lhs_contracting_dims={{1}}, rhs_contracting_dims={{0}})",
+                                        columns)),
+                 Op::kDot);
+  };
+  EXPECT_EQ(dots(2), 0);
+  EXPECT_EQ(dots(16), 1);
+}
+
 // Scatters 300 rows to first, first + step, ...
 int64 ScattersLeft(const std::string& type, int first, int step) {
   return Count(*Optimized(fmt::format(R"(

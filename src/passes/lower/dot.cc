@@ -23,6 +23,8 @@ constexpr int64 kPageBytes = 4096;
 constexpr int64 kMinStreamedPartBytes = int64{1} << 17;
 constexpr int64 kMaxStreamedParts = 8;
 constexpr int64 kMinBytesToAvoidStoring = int64{1} << 20;
+constexpr int64 kMinSizeRatioToTranspose = 16;
+constexpr int64 kMaxBytesToTranspose = 64 << 10;  // each row of the larger operand reads all of it
 constexpr int64 kLongestSum = int64{1} << 16;
 
 // Estimates cycles for each way of running a contraction.
@@ -60,13 +62,29 @@ class Costs {
     return cycles + (is_last ? 0 : outputs_ * 2 * kShuffleCycles);
   }
 
+  // The summed label along which one operand runs and the other, far smaller, could be transposed to.
+  std::optional<int64> SumOfLarger() const {
+    const int large = c_.lhs.value->size() > c_.rhs.value->size() ? 0 : 1;
+    const Value small = Side(1 - large).value;
+    if (Side(large).value->size() / kMinSizeRatioToTranspose < small->size() ||
+        ByteSize(small->shape) > kMaxBytesToTranspose)
+      return std::nullopt;
+    for (int64 label : c_.Summed()) {
+      if (Stride(large, label) == 1 && Stride(1 - large, label) != 1) return label;
+    }
+    return std::nullopt;
+  }
+
+  double AsReductionAlong(int64 label) const {
+    return 1.2 * products_ / UsefulLanes(c_.lhs.SizeOf(label)) + outputs_ * kLaneSumCycles;
+  }
+
   bool IsContiguous(int64 label) const { return Stride(c_.rhs.Has(label) ? 1 : 0, label) == 1; }
 
   double AsReduction() const {
     double best = std::numeric_limits<double>::infinity();
     for (int64 label : c_.Summed()) {
-      if (Stride(0, label) != 1 || Stride(1, label) != 1) continue;
-      best = std::min(best, 1.2 * products_ / UsefulLanes(c_.lhs.SizeOf(label)) + outputs_ * kLaneSumCycles);
+      if (Stride(0, label) == 1 && Stride(1, label) == 1) best = std::min(best, AsReductionAlong(label));
     }
     return best;
   }
@@ -158,6 +176,12 @@ Value AsTiles(ir::Builder& builder, const Contraction& c, int64 lanes, const ker
   return SumOfParts(builder, c.WithSumSplit(builder, parts, kPart).EmitDot(builder, type));
 }
 
+Labelled StoredWithLast(ir::Builder& builder, const Labelled& x, int64 label) {
+  Dims order = x.labels;
+  std::ranges::stable_partition(order, [&](int64 other) { return other != label; });
+  return {builder.Emit(Op::kBarrier, {x.InOrder(builder, order)}), order};
+}
+
 Value Lowered(ir::Builder& builder, Contraction c, const kernel::Target& target) {
   const PrimitiveType type = c.lhs.value->type();
   const int64 length = Product(c.SizesOf(c.Summed()));
@@ -174,17 +198,19 @@ Value Lowered(ir::Builder& builder, Contraction c, const kernel::Target& target)
     if (costs.AsTiles(position) < costs.AsTiles(best)) best = position;
   }
   if (costs.AsReduction() < costs.AsTiles(best)) return AsReduction(builder, c);
+  if (const std::optional<int64> sum = costs.SumOfLarger();
+      sum && !target.is_gpu() && costs.AsReductionAlong(*sum) < costs.AsTiles(best)) {
+    Labelled& small = c.lhs.value->size() > c.rhs.value->size() ? c.rhs : c.lhs;
+    small = StoredWithLast(builder, small, *sum);
+    return AsReduction(builder, c);
+  }
 
   const Dims wanted = c.result;
   const int64 label = wanted[best];
   const bool is_contiguous = costs.IsContiguous(label);
   std::rotate(&c.result[best], &c.result[best] + 1, c.result.data() + c.result.size());
   if (!c.rhs.Has(label)) std::swap(c.lhs, c.rhs);
-  if (c.rhs.is_fixed && !is_contiguous) {
-    Dims order = c.rhs.labels;
-    std::ranges::stable_partition(order, [&](int64 other) { return other != label; });
-    c.rhs = {builder.Emit(Op::kBarrier, {c.rhs.InOrder(builder, order)}), order};
-  }
+  if (c.rhs.is_fixed && !is_contiguous) c.rhs = StoredWithLast(builder, c.rhs, label);
   return Labelled{AsTiles(builder, c, lanes, target), c.result}.InOrder(builder, wanted);
 }
 
