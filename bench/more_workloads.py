@@ -402,3 +402,4 @@ add("loop", "lu_solve", lambda a, b: jnp.linalg.solve(positive_definite(a), b), 
 add("loop", "lu_batched", lambda a: jnp.linalg.slogdet(positive_definite(a))[1], (256, 32, 32))
 add("loop", "qr_tall", lambda a: [abs(factor) for factor in jnp.linalg.qr(a)], (2000, 50))
 add("contraction", "bilinear_form", lambda x, w: jnp.einsum("bi,kij,bj->bk", x, w, x), (1024, 64), (32, 64, 64))
+add("contraction", "gemm_few_columns", jnp.matmul, (1024, 1024), (1024, 4))
