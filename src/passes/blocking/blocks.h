@@ -1,5 +1,5 @@
-// Which arrays are blocked along which dimension. Any choice gives the same results: one that an op cannot follow only
-// costs a transpose.
+// Which arrays are blocked along which dimension. Any choice is right, though it may change the order of a sum. One
+// that an op cannot follow only costs a transpose.
 #pragma once
 
 #include <unordered_map>

@@ -34,7 +34,7 @@ bool HasBlockedForm(const ir::Node& node) {
   }
 }
 
-// For a gather or a scatter. `windows` is the blocked result or updates, of rank `windows_rank` before.
+// For a gather or a scatter. `windows_rank` is that of its result or its updates, before blocking.
 ir::IndexingSpec BlockedIndexing(const ir::Node& node, const std::vector<Block>& given, int64 windows_rank) {
   auto spec = node.Get<ir::IndexingSpec>();
   const Block table = given[0];
