@@ -31,17 +31,6 @@ int64 ChainOf(const Node& reduction) {
   return cells;
 }
 
-Value BeforeReshapes(Value value) { return value->op == Op::kReshape ? BeforeReshapes(value->operands[0]) : value; }
-
-// Looks through calls and reshapes, so that the answer is the same before and after the passes remove them.
-bool IsOneOp(const Graph& combiner) {
-  const Value root = BeforeReshapes(combiner.root());
-  if (combiner.parameters().size() != 2 || root->operands.size() != 2) return false;
-  const Values operands = {BeforeReshapes(root->operands[0]), BeforeReshapes(root->operands[1])};
-  if (!std::ranges::is_permutation(operands, combiner.parameters())) return false;
-  return root->op == Op::kCall ? IsOneOp(*root->regions[0]) : IsElementwise(root->op);
-}
-
 bool HoldsNarrowFloats(Value value) { return IsNarrowFloat(value->type()); }
 
 }  // namespace
@@ -59,7 +48,7 @@ bool AccumulatesInF32(const Node& node) {
                             node.op == Op::kSelectAndScatter;
   if (!is_reduction && node.op != Op::kScatter) return false;
   // A scatter's other combiners apply a function to the old element, and accumulate nothing.
-  if (!IsOneOp(*node.regions.back()) && (!is_reduction || ChainOf(node) <= kLongestNarrowChain)) return false;
+  if (!BinaryOpOf(*node.regions.back()) && (!is_reduction || ChainOf(node) <= kLongestNarrowChain)) return false;
   const auto is_rigid = [](const GraphPtr& region) { return AnyNode(*region, std::not_fn(IsWidenable)); };
   return std::ranges::any_of(node.operands, HoldsNarrowFloats) && Rounds(*node.regions.back()) &&
          std::ranges::none_of(node.regions, is_rigid);

@@ -56,15 +56,20 @@ bool IsScalarFunction(const Graph& graph) {
 }
 
 std::optional<Op> BinaryOpOf(const Graph& region) {
-  const Node& root = *region.root();
+  const auto unshaped = [](Value x) {
+    while (x->op == Op::kReshape) x = x->operands[0];
+    return x;
+  };
+  const Node& root = *unshaped(region.root());
   const Values& parameters = region.parameters();
-  if (region.nodes().size() != 3 || parameters.size() != 2 || !IsElementwise(root.op) ||
-      !std::holds_alternative<std::monostate>(root.attributes)) {
-    return std::nullopt;
-  }
-  if (root.operands == parameters) return root.op;
-  if (IsCommutative(root.op) && root.operands == Values{parameters[1], parameters[0]}) return root.op;
-  return std::nullopt;
+  if (parameters.size() != 2 || root.operands.size() != 2 || AnyNode(region, &Node::HasEffects)) return std::nullopt;
+  const bool is_plain = IsElementwise(root.op) && std::holds_alternative<std::monostate>(root.attributes);
+  const std::optional<Op> op = root.op == Op::kCall ? BinaryOpOf(*root.regions[0])
+                               : is_plain           ? std::optional(root.op)
+                                                    : std::nullopt;
+  const Values operands = {unshaped(root.operands[0]), unshaped(root.operands[1])};
+  const bool is_swapped = op && IsCommutative(*op) && operands == Values{parameters[1], parameters[0]};
+  return operands == parameters || is_swapped ? op : std::nullopt;
 }
 
 std::optional<ScanSpec> AsScan(const Window& window, const Dims& dims) {

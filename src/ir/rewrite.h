@@ -23,7 +23,8 @@ bool AnyNode(const Graph& graph, const std::function<bool(const Node&)>& test);
 // root tuple of those. Such a region can be applied to whole vectors.
 bool IsScalarFunction(const Graph& graph);
 
-// The op of a region that is just op(first parameter, second parameter), or the reverse if the op commutes.
+// The op of a region that is just op(first parameter, second parameter), or the reverse if the op commutes. It
+// sees through calls and reshapes, so that the answer is the same before and after the passes remove them.
 std::optional<Op> BinaryOpOf(const Graph& region);
 
 // A window that covers everything up to, or from, each position along one dimension is a running reduction.

@@ -106,8 +106,9 @@ std::string ToString(const KernelSchedule& kernel, const std::string& indent) {
   for (const plan::TiledAxis& axis : planned.axes) blocks.push_back(fmt::format("{} of {}", axis.block, axis.units));
   std::string out = blocks.empty() ? "" : fmt::format("{}pipeline in steps of {}\n", indent, fmt::join(blocks, " by "));
   for (size_t s = 0; s < kernel.stages.size(); ++s) {
-    out += fmt::format("{}{} over {}{}\n", indent, Summary(planned.stages[s]), ListToString(planned.stages[s].domain),
-                       std::visit(FormText(), kernel.stages[s].form));
+    out += fmt::format("{}{} over {}{}{}\n", indent, Summary(planned.stages[s]), ListToString(planned.stages[s].domain),
+                       std::visit(FormText(), kernel.stages[s].form),
+                       kernel.stages[s].prefetches.empty() ? "" : "; prefetching");
     for (const Decision& decision : kernel.stages[s].decisions) out += LosersOf(decision, indent + "  ");
   }
   return out + LosersOf(kernel.threads, indent);

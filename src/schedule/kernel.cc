@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "schedule/prefetch.h"
 #include "schedule/setting.h"
 
 namespace ingot::schedule {
@@ -76,6 +77,7 @@ KernelSchedule ChooseForPipeline(const plan::Step& step, const target::Target& t
     for (const StageSchedule& stage : stages) schedule.cycles += stage.cycles * static_cast<double>(outer * steps);
   };
   schedule.stages = ChooseForSteps(step, first, last.block, target, reference);
+  PrefetchAcrossStages(step, target.hardware, schedule.stages);
   add(schedule.stages, last.units / last.block);
   if (const int64 rest = last.units % last.block; rest > 0) {
     first.back() = last.units - rest;

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "ir/combiner.h"
+#include "schedule/prefetch.h"
 #include "schedule/setting.h"
 
 namespace ingot::schedule {
@@ -75,14 +76,15 @@ Divider ChooseLoops(const Setting& setting) {
   }
   NestChoice choice = ChooseNest(spec);
   const double cycles = CyclesOf(choice, PointsIn(box.extents), setting.target.hardware);
-  return [choice = std::move(choice), cycles](int64 threads) -> StageSchedule {
+  std::vector<Prefetch> prefetches = rows > 0 ? std::vector<Prefetch>() : ChoosePrefetches(setting, choice.nest);
+  return [choice = std::move(choice), cycles, prefetches = std::move(prefetches)](int64 threads) -> StageSchedule {
     Nest nest = choice.nest;
     int64 items = 1;
     for (LoopAxis& axis : nest.axes) {
       axis.parts = axis.reduced ? 1 : std::min(axis.steps(), CeilDiv(ItemsFor(threads), items));
       items *= axis.parts;
     }
-    return {std::move(nest), Divided(items, cycles, threads), cycles, {choice.vector_axis}};
+    return {std::move(nest), Divided(items, cycles, threads), cycles, {choice.vector_axis}, prefetches};
   };
 }
 

@@ -40,6 +40,21 @@ class NestChooser {
     }
     for (int64 axis = count() - 1; axis > 0; --axis) MergeIfContiguous(axis);
     const int64 vector = ChooseVectorAxis();
+    if (NestChooser joined = *this; joined.JoinShortAxes()) {
+      const int64 last = joined.count() - 1;
+      if (joined.vector_axis_.Offer(
+              {"over the last {} points", {joined.nest_.axes[last].extent}, joined.CostAlong(last)})) {
+        for (LoopAxis& axis : joined.nest_.axes) axis.width = 1;
+        joined.nest_.axes[last].width = joined.WidthAlong(last);
+        return joined.Finish(last);
+      }
+      vector_axis_ = std::move(joined.vector_axis_);
+    }
+    return Finish(vector);
+  }
+
+ private:
+  NestChoice Finish(int64 vector) {
     if (vector >= 0) Widen(vector);
     if (spec_.is_straight) {
       for (LoopAxis& axis : nest_.axes) axis.unroll = CeilDiv(axis.extent, axis.width);
@@ -49,7 +64,6 @@ class NestChooser {
     return {std::move(nest_), std::move(vector_axis_)};
   }
 
- private:
   int64 count() const { return std::ssize(nest_.axes); }
   std::array<Indices*, 4> Expressions() { return {&reads_, &writes_, &nest_.tests, &nest_.position}; }
 
@@ -124,6 +138,21 @@ class NestChooser {
     for (const Indices* list : {&reads_, &writes_, &nest_.tests}) {
       if (!std::ranges::all_of(*list, continues)) return;
     }
+    Merge(inner);
+  }
+
+  // Makes one vector of the last few axes, which reads then fill by shuffles. Gives whether there were any to join.
+  bool JoinShortAxes() {
+    const int64 before = count();
+    while (count() > 1 && !spec_.is_straight && ReducedLength() == 1 &&
+           nest_.axes[count() - 2].extent * nest_.axes.back().extent <= spec_.width)
+      Merge(count() - 1);
+    return count() < before &&
+           std::ranges::all_of(writes_, [&](const Index& i) { return i.StrideOf(count() - 1) == 1; });
+  }
+
+  void Merge(int64 inner) {
+    const int64 extent = nest_.axes[inner].extent;
     std::vector<LoopAxis> axes = nest_.axes;
     axes[inner - 1].extent *= extent;
     axes.erase(axes.begin() + inner);
@@ -164,13 +193,25 @@ class NestChooser {
     return 1 / static_cast<double>(ReducedLength());
   }
 
+  // A read's stride, or for a fixed pattern within one vector, its loads and shuffles.
+  std::optional<int64> SpreadOf(const Index& read, int64 axis) const {
+    if (const std::optional<int64> stride = read.StrideOf(axis); stride || nest_.axes[axis].extent > spec_.width)
+      return stride;
+    Indices point = SymbolsOf(nest_.axes);
+    point[axis] = Index::Lane({WidthAlong(axis), static_cast<int>(nest_.axes[axis].extent)});
+    const std::optional<Dims> pattern = read.Substitute(point).VaryingPart().LanePattern();
+    if (!pattern) return std::nullopt;
+    const auto [low, high] = std::ranges::minmax(*pattern);
+    return 2 + (high - low) / WidthAlong(axis);
+  }
+
   // In instructions for each point.
   double CostAlong(int64 axis) const {
     const LoopAxis& along = nest_.axes[axis];
     const double width = WidthAlong(axis);
     auto cost = static_cast<double>(spec_.cost);
     for (const Index& read : reads_) {
-      const std::optional<int64> stride = read.StrideOf(axis);
+      const std::optional<int64> stride = read.Uses(axis) ? SpreadOf(read, axis) : 0;
       const bool shuffled = stride && std::abs(*stride) <= target::kMaxShuffledVectors;
       cost += Frequency(read) * (shuffled                      ? static_cast<double>(std::abs(*stride))
                                  : TransposingAxis(read, axis) ? 6

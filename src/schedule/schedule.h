@@ -71,6 +71,7 @@ struct Tiling {
   std::array<Index, 2> offsets;  // in the arrays that A and B come from
   ir::Value b_source = nullptr;  // B's array, if its next block is worth prefetching
 
+  int64 b_ahead = 0;  // or, in a batch of small matrices, how many elements ahead
   int width = 1;
   int64 tile_rows = 1;
   int64 panel_columns = 1;
@@ -160,12 +161,19 @@ struct GroupTiling {
   int64 block_length = 0;  // of a long sum
 };
 
+// Memory that is asked for at each of a stage's points, some time before it is needed.
+struct Prefetch {
+  int array;
+  Index offset;  // over the stage's domain
+};
+
 struct StageSchedule {
   // None for straight-line code.
   std::variant<std::monostate, Nest, Tiling, Scattering, Ordering, GroupMap, GroupLines, GroupTiling> form;
   Division division = {};
   double cycles = 0;  // for its box
   std::vector<Decision> decisions = {};
+  std::vector<Prefetch> prefetches = {};
 };
 
 struct KernelSchedule {

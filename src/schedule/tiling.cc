@@ -227,6 +227,13 @@ class Tiler {
            !offsets_[1].DependsOnData();
   }
 
+  // Their rows are read with masks, which the processor's own prefetching ignores.
+  bool IsBatchOfSmallRuns() const {
+    return sources_[1] != nullptr && stage_.tiled_axes.empty() && !tiling_.batch.axes.empty() &&
+           ByteSize(sources_[1]->shape) > target_.hardware.l2_bytes && BytesOfB() <= 2 * target::kPrefetchBytes &&
+           offsets_[1].StrideOf(tiling_.batch.axes.back()) == BytesOfB() / bytes_ && !offsets_[1].DependsOnData();
+  }
+
   // If each step of the sum reads another part of A's memory, a tile's few rows use little of each line, and the lines
   // compete for a few sets of the caches.
   bool ShouldPackA() const {
@@ -349,6 +356,10 @@ class Tiler {
     const int64 batches = tiling_.batch.size();
     const bool prefetches = CanPrefetchB();
     if (prefetches) tiling_.b_source = sources_[1];
+    if (const int64 size = BytesOfB() / bytes_; IsBatchOfSmallRuns()) {
+      tiling_.b_source = sources_[1];
+      tiling_.b_ahead = RoundUp(target::kPrefetchBytes / bytes_, size);
+    }
     const int64 block_bytes = prefetches ? l2 / 8 : l2 * 7 / 16;
     int64 block_panels = block_bytes / panel_bytes;
     if (tiling_.holds_panel) block_panels = std::min(block_panels, l2 / 4 / (tiling_.tiles() * TileBytes()));

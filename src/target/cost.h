@@ -14,6 +14,9 @@ inline constexpr double kGatherCycles = 1;        // likewise
 inline constexpr double kLaneSumCycles = 6;       // to add up a vector
 inline constexpr double kTaskCycles = 200;        // to take a task from a shared counter
 
+inline constexpr int64 kLineBytes = 64;
+inline constexpr int64 kPrefetchBytes = 2048;  // what one core has on its way from memory
+
 // How many independent sums keep the multipliers busy.
 inline int64 SumsInFlight(const Hardware& hardware) {
   return static_cast<int64>(kArithmeticLatency * hardware.multiplies_per_cycle);

@@ -2,6 +2,7 @@
 #include "backends/cpu/nest.h"
 #include "backends/cpu/stages.h"
 #include "kernel/elementwise.h"
+#include "target/cost.h"
 
 namespace ingot::cpu {
 namespace {
@@ -10,7 +11,6 @@ using kernel::AsIndex;
 using kernel::Variable;
 
 constexpr int64 kMaxUnrolledEpilogueCost = 40;
-constexpr int64 kLineBytes = 64;
 constexpr int64 kStepsBetweenPrefetches = 24;
 
 class ContractionEmitter {
@@ -42,6 +42,10 @@ class ContractionEmitter {
       const Indices task = index::Unflatten(item, tasks);
       corner_ = box_.origin;
       t_.batch.Place(task[0], corner_);
+      if (t_.b_ahead > 0) {
+        Prefetch(scope_.BufferOf(t_.b_source), t_.offsets[1].Substitute(corner_) + t_.b_ahead,
+                 *t_.offsets[1].StrideOf(t_.batch.axes.back()));
+      }
       first_panel_ = task[1] * t_.panels() / t_.column_blocks;
       last_panel_ = (task[1] + 1) * t_.panels() / t_.column_blocks;
       first_tile_ = task[2] * t_.tiles() / t_.row_chunks;
@@ -205,7 +209,7 @@ class ContractionEmitter {
 
   // Gives a function that prefetches a few more rows of this panel's place in the next block of B.
   std::function<void()> Prefetcher(const Index& tile_in_block, const Panel& panel) {
-    if (t_.b_source == nullptr) return {};
+    if (t_.b_source == nullptr || t_.b_ahead > 0) return {};
     // If B is transposed, a "row" is as many elements of one column.
     const int64 length = Product(block_extents_);
     const int64 pieces = t_.offsets[1].StrideOf(dot_.rank() - 1) == 1 ? 0 : CeilDiv(length, t_.panel_columns);
@@ -235,7 +239,7 @@ class ContractionEmitter {
   }
 
   void Prefetch(const Buffer& buffer, const Index& offset, int64 count) {
-    for (int64 at = 0; at < count; at += kLineBytes / BytesOf(buffer.scalar))
+    for (int64 at = 0; at < count; at += target::kLineBytes / BytesOf(buffer.scalar))
       b_.Prefetch(buffer.AddressOf(offset + at), 2);
   }
 

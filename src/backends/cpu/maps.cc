@@ -7,20 +7,18 @@
 namespace ingot::cpu {
 namespace {
 
-void VisitPoints(Scope& scope, const plan::Stage& stage, const schedule::Nest& nest, const Indices& origin,
-                 const schedule::Division& division,
-                 const std::function<void(PointEvaluator&, const Indices&)>& visit) {
-  const NestBody body = {[&](const Points& points) {
+using PointBody = std::function<void(PointEvaluator&, const Indices&)>;
+
+NestBody AtEachPoint(Scope& scope, const plan::Stage& stage, PointBody visit) {
+  return {[&scope, &stage, visit = std::move(visit)](const Points& points) {
     PointEvaluator evaluator(scope, stage);
     for (const Point& point : points) visit(evaluator, evaluator.Enter(point));
     evaluator.Flush();
   }};
-  EmitNest(scope, nest, origin, body, division);
 }
 
-void VisitPoints(Scope& scope, const Assignment& job,
-                 const std::function<void(PointEvaluator&, const Indices&)>& visit) {
-  VisitPoints(scope, job.stage, job.form<schedule::Nest>(), job.box.origin, job.schedule.division, visit);
+void VisitPoints(Scope& scope, const Assignment& job, PointBody visit) {
+  EmitNest(scope, job.schedule, job.box.origin, AtEachPoint(scope, job.stage, std::move(visit)));
 }
 
 }  // namespace
@@ -50,8 +48,8 @@ void EmitScatter(Scope& scope, const Assignment& job) {
   const Dims& dims = node->operands[0]->dims();
   const Dims outer = Complement(std::ssize(stage.domain), spec.window_dims);
   const auto update_window = [&](const Indices& origin, const Indices& starts) {
-    VisitPoints(scope, stage, form.window, origin, {},
-                [&](PointEvaluator& evaluator, const Indices& point) { evaluator.Scatter(point, starts); });
+    const auto update = [&](PointEvaluator& evaluator, const Indices& point) { evaluator.Scatter(point, starts); };
+    EmitNest(scope, form.window, origin, AtEachPoint(scope, stage, update));
   };
 
   const int64 parts = job.schedule.division.items;

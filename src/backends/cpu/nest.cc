@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include "target/cost.h"
+
 namespace ingot::cpu {
 namespace {
 
@@ -129,11 +131,32 @@ class NestEmitter {
   std::vector<std::pair<Value, Value>> owned_;  // by axis: this task's part, or null for all of it
 };
 
+void Prefetch(const Buffer& buffer, const Index& over_domain, const Point& point) {
+  kernel::Builder& builder = buffer.pointer.builder();
+  const Index offset = over_domain.Substitute(point.index);
+  const Index varying = offset.VaryingPart();
+  const int64 stride = varying.terms().size() == 1 ? varying.terms()[0].scale : 1;
+  // Each row of a transposed square asks for the line of one lane.
+  if (stride != 1) return builder.Prefetch(buffer.AddressOf(offset - varying + (stride - 1) * point.row), 1);
+  for (int64 at = 0; at < point.lanes.active; at += target::kLineBytes / BytesOf(buffer.scalar))
+    builder.Prefetch(buffer.AddressOf(offset - varying + at), 1);
+}
+
 }  // namespace
 
 void EmitNest(Scope& scope, const schedule::Nest& nest, const Indices& origin, const NestBody& body,
               const schedule::Division& division) {
   NestEmitter(scope, nest, origin, body).Run(division);
+}
+
+void EmitNest(Scope& scope, const StageSchedule& schedule, const Indices& origin, NestBody body) {
+  body.visit = [&, visit = std::move(body.visit)](const Points& points) {
+    for (const schedule::Prefetch& prefetch : schedule.prefetches) {
+      for (const Point& point : points) Prefetch(scope.BufferOf(prefetch.array), prefetch.offset, point);
+    }
+    visit(points);
+  };
+  EmitNest(scope, std::get<schedule::Nest>(schedule.form), origin, body, schedule.division);
 }
 
 const Indices& PointEvaluator::Enter(const Point& point) {

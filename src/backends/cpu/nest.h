@@ -26,6 +26,9 @@ struct NestBody {
       reduce = {};
 };
 
+// For the nest of a whole stage, with the prefetches that its schedule has.
+void EmitNest(Scope& scope, const StageSchedule& schedule, const Indices& origin, NestBody body);
+
 // `origin` is the first point of the box.
 void EmitNest(Scope& scope, const schedule::Nest& nest, const Indices& origin, const NestBody& body,
               const schedule::Division& division = {});

@@ -136,7 +136,7 @@ void EmitReduce(Scope& scope, const Assignment& job) {
     }
     evaluator.Flush();
   };
-  EmitNest(scope, job.form<schedule::Nest>(), job.box.origin, body, job.schedule.division);
+  EmitNest(scope, job.schedule, job.box.origin, body);
 }
 
 void EmitScan(Scope& scope, const Assignment& job) {
@@ -181,7 +181,7 @@ void EmitScan(Scope& scope, const Assignment& job) {
     }
     loops();
   };
-  EmitNest(scope, job.form<schedule::Nest>(), job.box.origin, body, job.schedule.division);
+  EmitNest(scope, job.schedule, job.box.origin, body);
 }
 
 }  // namespace ingot::cpu

@@ -99,6 +99,15 @@ Value HalfTurn(Value quadrant) { return quadrant << (kernel::BitsOf(quadrant.sca
 
 Value SinOrCos(Value r, Value quadrant) { return Select(Eq(quadrant & 1, 0), SinOfReduced(r), CosOfReduced(r)); }
 
+// Scalar code mostly waits for each result, so a branch past the reduction repays itself. The bits are the same.
+Value UnlessReduced(Value x, const std::function<Value()>& near_zero, const std::function<Value()>& general) {
+  if (x.lanes() > 1 || TargetOf(x).group_size > 0) return general();
+  const Variable result = x.builder().NewVariable(x);
+  x.builder().If(
+      Abs(x) < 0.785, [&] { result.Set(near_zero()); }, [&] { result.Set(general()); });
+  return result.Get();
+}
+
 // asin(a) below 1/2, and above it asin(sqrt((1 - a) / 2)), which is (pi / 2 - asin(a)) / 2.
 Value ReducedAsin(Value a) {
   const Value small = a < 0.5;
@@ -120,13 +129,21 @@ Value SinOfReduced(Value r) { return OddPolynomial(r, kSin32, kSin64); }
 Value CosOfReduced(Value r) { return MulAdd(Polynomial(r * r, kCos32, kCos64), r * r, 1); }
 
 Value Sin(Value x) {
-  const Angle angle = Reduce(Abs(x));
-  return Negated(SinOrCos(angle.r, angle.quadrant), HalfTurn(angle.quadrant) ^ BitsOf(x));
+  return UnlessReduced(
+      x, [&] { return CopySign(SinOfReduced(x), x); },
+      [&] {
+        const Angle angle = Reduce(Abs(x));
+        return Negated(SinOrCos(angle.r, angle.quadrant), HalfTurn(angle.quadrant) ^ BitsOf(x));
+      });
 }
 
 Value Cos(Value x) {
-  const Angle angle = Reduce(Abs(x));
-  return Negated(SinOrCos(angle.r, angle.quadrant + 1), HalfTurn(angle.quadrant + 1));
+  return UnlessReduced(
+      x, [&] { return CosOfReduced(x); },
+      [&] {
+        const Angle angle = Reduce(Abs(x));
+        return Negated(SinOrCos(angle.r, angle.quadrant + 1), HalfTurn(angle.quadrant + 1));
+      });
 }
 
 Value Tan(Value x) {
