@@ -1,6 +1,7 @@
 # Doubles of NVIDIA's libraries, built against the toolkit's headers where it is installed. Tests put their folder first
 # on the library path.
 find_package(CUDAToolkit QUIET)
+add_subdirectory(simulator)
 set(doubles "")
 if(CUDAToolkit_FOUND)
   set(doubles ${CMAKE_CURRENT_BINARY_DIR})
@@ -10,8 +11,15 @@ if(CUDAToolkit_FOUND)
   set_target_properties(ingot_blas_double PROPERTIES OUTPUT_NAME cublasLt SOVERSION 13)
   set_target_properties(ingot_driver_double ingot_blas_double PROPERTIES CXX_VISIBILITY_PRESET default)
   target_include_directories(ingot_driver_double SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
+  target_link_libraries(ingot_driver_double PRIVATE ingot_simulator)
   target_link_libraries(ingot_blas_double PRIVATE ingot_driver_double)
   add_dependencies(ingot_tests ingot_blas_double)
+
+  add_test(NAME random_cuda COMMAND ingot_random_programs --count 100 --backend cuda)
+  add_test(NAME stablehlo_cuda
+           COMMAND ${PROJECT_SOURCE_DIR}/tests/conformance/stablehlo.sh $<TARGET_FILE:ingot_command> cuda 16)
+  set_tests_properties(random_cuda stablehlo_cuda PROPERTIES SKIP_RETURN_CODE 77
+                       ENVIRONMENT_MODIFICATION LD_LIBRARY_PATH=path_list_prepend:${doubles})
 endif()
 set_property(SOURCE cuda_test.cc TARGET_DIRECTORY ingot_tests PROPERTY COMPILE_DEFINITIONS
              INGOT_CUDA_DOUBLES="${doubles}" INGOT_PTXAS="${CUDAToolkit_BIN_DIR}/ptxas")

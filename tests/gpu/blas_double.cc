@@ -1,10 +1,12 @@
-// Stands in for cuBLASLt, under NVIDIA's own declarations. It multiplies f32 matrices as they describe: column-major.
+// Stands in for cuBLASLt, under NVIDIA's own declarations. It multiplies matrices as they describe: column-major.
 #include <cublasLt.h>
 
 #include <cstring>
 #include <utility>
+#include <vector>
 
 #include "driver_double.h"
+#include "simulator/halves.h"
 
 using namespace driver_double;
 
@@ -24,13 +26,44 @@ struct Layout {
   int32_t batch = 1;
   int64_t batch_stride = 0;
 
-  float& At(const void* start, int64_t matrix, uint64_t row, uint64_t column, bool transposed = false) const {
-    if (transposed) std::swap(row, column);
-    Expect(type == CUDA_R_32F && row < rows && column < columns && matrix < batch, "an element is outside its matrix");
+  size_t width() const { return type == CUDA_R_64F ? 8 : type == CUDA_R_32F ? 4 : 2; }
+
+  std::byte* At(const void* start, int64_t matrix, uint64_t row, uint64_t column) const {
     const uint64_t position = matrix * batch_stride + column * leading + row;
-    return *reinterpret_cast<float*>(Bytes(reinterpret_cast<CUdeviceptr>(start) + 4 * position, 4));
+    return Bytes(reinterpret_cast<CUdeviceptr>(start) + width() * position, width());
+  }
+
+  // Column by column, or else row by row.
+  std::vector<double> Read(const void* start, int64_t matrix, bool by_columns) const {
+    std::vector<double> values(rows * columns);
+    for (uint64_t i = 0; i < values.size(); ++i) {
+      const std::byte* element =
+          by_columns ? At(start, matrix, i % rows, i / rows) : At(start, matrix, i / columns, i % columns);
+      values[i] = type == CUDA_R_64F ? *reinterpret_cast<const double*>(element)
+                  : type == CUDA_R_32F
+                      ? *reinterpret_cast<const float*>(element)
+                      : simulator::FromHalf(*reinterpret_cast<const uint16_t*>(element), type == CUDA_R_16BF);
+    }
+    return values;
+  }
+
+  void Write(std::byte* element, double value) const {
+    if (type == CUDA_R_64F) {
+      *reinterpret_cast<double*>(element) = value;
+    } else if (type == CUDA_R_32F) {
+      *reinterpret_cast<float*>(element) = static_cast<float>(value);
+    } else {
+      *reinterpret_cast<uint16_t*>(element) = simulator::ToHalf(value, type == CUDA_R_16BF);
+    }
   }
 };
+
+template <class T>
+double Dot(const double* a, const double* b, uint64_t depth) {
+  T sum = 0;
+  for (uint64_t k = 0; k < depth; ++k) sum += static_cast<T>(a[k]) * static_cast<T>(b[k]);
+  return sum;
+}
 
 template <class T>
 cublasStatus_t Set(T& field, const void* value, size_t bytes) {
@@ -77,6 +110,7 @@ cublasStatus_t cublasLtMatmulDescSetAttribute(cublasLtMatmulDesc_t handle, cubla
 
 cublasStatus_t cublasLtMatrixLayoutCreate(cublasLtMatrixLayout_t* layout, cudaDataType type, uint64_t rows,
                                           uint64_t columns, int64_t leading) {
+  Expect(type == CUDA_R_16F || type == CUDA_R_16BF || type == CUDA_R_32F || type == CUDA_R_64F, "an unexpected type");
   Expect(std::cmp_greater_equal(leading, rows), "columns overlap");
   return Create(layout, Layout{type, rows, columns, leading});
 }
@@ -131,23 +165,33 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t /*handle*/, cublasLtMatmulDesc_t 
                               cudaStream_t stream) {
   Expect(algorithm->data[0] == 7 && reinterpret_cast<CUdeviceptr>(workspace) % 256 == 0,
          "a bad algorithm or workspace");
-  Expect(*static_cast<const float*>(alpha) == 1 && *static_cast<const float*>(beta) == 0, "unexpected factors");
   const Product product = *reinterpret_cast<const Product*>(description);
+  const bool is_double = product.compute == CUBLAS_COMPUTE_64F;
+  const auto factor = [&](const void* at) {
+    return is_double ? *static_cast<const double*>(at) : *static_cast<const float*>(at);
+  };
+  Expect(factor(alpha) == 1 && factor(beta) == 0, "unexpected factors");
   Submit(stream, [=, x = LayoutOf(a_layout), y = LayoutOf(b_layout), z = LayoutOf(d_layout)] {
     Bytes(reinterpret_cast<CUdeviceptr>(workspace), workspace_bytes);
     Count(x.type == CUDA_R_16BF                             ? "bf16 products"
           : product.compute == CUBLAS_COMPUTE_32F_FAST_TF32 ? "tf32 products"
                                                             : "products");
-    const uint64_t depth = product.transposes_a == CUBLAS_OP_T ? x.rows : x.columns;
-    for (uint64_t i = 0; x.type == CUDA_R_32F && i < z.batch * z.rows * z.columns; ++i) {
-      const auto matrix = static_cast<int64_t>(i / z.rows / z.columns);
-      const uint64_t column = i / z.rows % z.columns;
-      float sum = 0;
-      for (uint64_t k = 0; k < depth; ++k) {
-        sum += x.At(a, matrix, i % z.rows, k, product.transposes_a == CUBLAS_OP_T) *
-               y.At(b, matrix, k, column, product.transposes_b == CUBLAS_OP_T);
+    const bool transposes_a = product.transposes_a == CUBLAS_OP_T;
+    const bool transposes_b = product.transposes_b == CUBLAS_OP_T;
+    const uint64_t depth = transposes_a ? x.rows : x.columns;
+    Expect(z.rows == (transposes_a ? x.columns : x.rows) && z.columns == (transposes_b ? y.rows : y.columns) &&
+               depth == (transposes_b ? y.columns : y.rows) && x.batch == z.batch && y.batch == z.batch,
+           "the matrices' sizes do not agree");
+    for (int64_t matrix = 0; matrix < z.batch; ++matrix) {
+      const std::vector<double> rows = x.Read(a, matrix, transposes_a);
+      const std::vector<double> columns = y.Read(b, matrix, !transposes_b);
+      for (uint64_t column = 0; column < z.columns; ++column) {
+        for (uint64_t row = 0; row < z.rows; ++row) {
+          z.Write(z.At(d, matrix, row, column),
+                  (is_double ? Dot<double> : Dot<float>)(rows.data() + row * depth, columns.data() + column * depth,
+                                                         depth));
+        }
       }
-      z.At(d, matrix, i % z.rows, column) = sum;
     }
   });
   return CUBLAS_STATUS_SUCCESS;

@@ -23,7 +23,7 @@ class Cuda : public ::testing::Test {
   }
 
   std::string Ingot(const std::string& arguments, const std::string& settings = "", int status = 0) const {
-    return folder_.Run(fmt::format("LD_LIBRARY_PATH='{}' INGOT_BACKEND=cuda {} '{}' {}; test $? = {}",
+    return folder_.Run(fmt::format("LD_LIBRARY_PATH='{}' DOUBLE_REPORT=1 INGOT_BACKEND=cuda {} '{}' {}; test $? = {}",
                                    INGOT_CUDA_DOUBLES, settings, INGOT_COMMAND, arguments, status));
   }
 

@@ -1,5 +1,11 @@
-// Stands in for NVIDIA's driver, under NVIDIA's own declarations. It runs no kernel, but ends the process at any call
-// that breaks the documented rules, and says at exit what it was asked to do. The DOUBLE_* variables set its state.
+// Stands in for NVIDIA's driver, under NVIDIA's own declarations. It runs kernels on the simulator, and ends the
+// process at any call or kernel that breaks the documented rules. Variables set its state:
+//   DOUBLE_REPORT=1    at exit, says what it was asked to do
+//   DOUBLE_KERNELS=1   prints the counters of each launch
+//   DOUBLE_EXECUTE=0   does not run kernels
+//   DOUBLE_CHECKS=0    does not look for races
+//   DOUBLE_EDIT=A=>B   replaces the regular expression A with B in the PTX, to plant a fault
+//   DOUBLE_CAPABILITY, DOUBLE_PROCESSORS, DOUBLE_DEVICES, DOUBLE_VERSION, DOUBLE_FREE_BYTES, DOUBLE_FAULTS
 #include "driver_double.h"
 
 #include <algorithm>
@@ -7,19 +13,23 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <regex>
 #include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "simulator/simulator.h"
+
 struct CUctx_st {};
 struct CUfunc_st {
-  size_t parameters;
-  unsigned most_threads;
+  std::shared_ptr<const simulator::Module> module;  // which a pending launch keeps alive
+  const simulator::Kernel* kernel;
+  size_t most_dynamic_shared_bytes;
 };
 struct CUmod_st {
-  std::string ptx;
-  std::vector<std::unique_ptr<CUfunc_st>> functions;
+  std::shared_ptr<const simulator::Module> code;
+  std::map<std::string, CUfunc_st> functions;
 };
 struct CUgraph_st {
   std::vector<std::function<void()>> work;
@@ -38,13 +48,25 @@ long Setting(const char* name, long otherwise) {
   return text != nullptr ? std::strtol(text, nullptr, 10) : otherwise;
 }
 
+// What a group may have without asking.
+constexpr size_t kUsualSharedBytes = 48 << 10;
+
+int Capability() { return static_cast<int>(Setting("DOUBLE_CAPABILITY", 90)); }
+
+size_t MostSharedBytes() {
+  const int capability = Capability();
+  if (capability < 70) return kUsualSharedBytes;
+  if (capability < 80) return (capability == 75 ? 64 : 96) << 10;
+  if (capability == 80 || capability == 87) return 163 << 10;
+  return (capability >= 90 && capability < 120 ? 227 : 99) << 10;
+}
+
 struct State {
   std::recursive_mutex mutex;
   bool is_started = false;
   CUctx_st context;
   std::vector<std::unique_ptr<CUstream_st>> streams;
-  std::map<CUdeviceptr, std::vector<std::byte>> allocations;
-  CUdeviceptr next_address = CUdeviceptr{1} << 60;  // which the host cannot dereference
+  simulator::Memory memory;
   long free_bytes = Setting("DOUBLE_FREE_BYTES", 1L << 30);
   std::set<void*> objects;
   std::map<std::string, long> counts;
@@ -54,6 +76,7 @@ thread_local int pushed_contexts = 0;
 
 void Report() {
   Expect(state.objects.empty(), "a module or a graph was never destroyed");
+  if (Setting("DOUBLE_REPORT", 0) == 0) return;
   for (const auto& [name, count] : state.counts) std::fprintf(stderr, "double: %s %ld.\n", name.c_str(), count);
 }
 
@@ -76,16 +99,50 @@ CUresult Give(T** handle, T* object) {
   return CUDA_SUCCESS;
 }
 
+template <class F>
+auto ExpectNoFault(F work) {
+  try {
+    return work();
+  } catch (const simulator::Fault& fault) {
+    Break(fault.what());
+  }
+}
+
+std::string Edited(const std::string& ptx) {
+  const char* setting = std::getenv("DOUBLE_EDIT");
+  if (setting == nullptr) return ptx;
+  const std::string edit = setting;
+  const size_t arrow = edit.find("=>");
+  Expect(arrow != std::string::npos, "DOUBLE_EDIT has no =>");
+  std::string edited = std::regex_replace(ptx, std::regex(edit.substr(0, arrow)), edit.substr(arrow + 2));
+  if (edited != ptx) Count("edited modules");
+  return edited;
+}
+
+void Execute(const simulator::Kernel& kernel, const simulator::Launch& launch) {
+  const simulator::Counters counters = ExpectNoFault([&] { return simulator::Run(kernel, launch, state.memory); });
+  std::string line = kernel.name + ": groups " + std::to_string(launch.grid[0] * launch.grid[1] * launch.grid[2]) +
+                     ", threads " + std::to_string(launch.block[0] * launch.block[1] * launch.block[2]);
+  for (const auto& [name, count] : {std::pair("warp instructions", counters.warp_instructions),
+                                    {"matrix instructions", counters.matrix_instructions},
+                                    {"sectors", counters.sectors},
+                                    {"least sectors", counters.least_sectors},
+                                    {"bank conflicts", counters.bank_conflicts}}) {
+    state.counts[name] += count;
+    line += std::string(", ") + name + " " + std::to_string(count);
+  }
+  if (Setting("DOUBLE_KERNELS", 0) != 0) std::fprintf(stderr, "double: launch of %s.\n", line.c_str());
+}
+
 }  // namespace
 
 void Count(const char* what) { ++state.counts[what]; }
 
 std::byte* Bytes(CUdeviceptr address, size_t size) {
-  auto found = state.allocations.upper_bound(address);
-  Expect(found != state.allocations.begin(), "an address is not the device's");
-  --found;
-  Expect(address + size <= found->first + found->second.size(), "an access runs past its allocation");
-  return found->second.data() + (address - found->first);
+  simulator::Region* allocation = state.memory.Near(address);
+  Expect(allocation != nullptr, "an address is not the device's");
+  Expect(allocation->Holds(address, size), "an access runs past its allocation");
+  return allocation->bytes.data() + (address - allocation->start);
 }
 
 CUresult Submit(CUstream stream, std::function<void()> work) {
@@ -138,10 +195,13 @@ CUresult cuDeviceTotalMem(size_t* bytes, CUdevice /*device*/) {
 }
 
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice /*device*/) {
-  const int capability = static_cast<int>(Setting("DOUBLE_CAPABILITY", 90));
-  const bool is_major = attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR;
-  Expect(is_major || attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, "an unexpected attribute");
-  *value = is_major ? capability / 10 : capability % 10;
+  switch (attribute) {
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: *value = Capability() / 10; break;
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: *value = Capability() % 10; break;
+    case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: *value = static_cast<int>(MostSharedBytes()); break;
+    case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: *value = static_cast<int>(Setting("DOUBLE_PROCESSORS", 132)); break;
+    default: Break("an unexpected attribute");
+  }
   return CUDA_SUCCESS;
 }
 
@@ -167,16 +227,17 @@ CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
   if (bytes == 0) return CUDA_ERROR_INVALID_VALUE;
   if (static_cast<long>(bytes) > state.free_bytes) return CUDA_ERROR_OUT_OF_MEMORY;
   state.free_bytes -= static_cast<long>(bytes);
-  *address = std::exchange(state.next_address, state.next_address + (CUdeviceptr{1} << 32));
-  state.allocations[*address].resize(bytes);
+  *address = state.memory.Allocate(bytes);
   Count("allocations");
   return CUDA_SUCCESS;
 }
 
 CUresult cuMemFree(CUdeviceptr address) {
   const auto lock = InContext();
-  Expect(state.allocations.contains(address), "freeing what is not allocated");
-  state.free_bytes += std::ssize(state.allocations.extract(address).mapped());
+  const simulator::Region* allocation = state.memory.Near(address);
+  Expect(allocation != nullptr && allocation->start == address, "freeing what is not allocated");
+  state.free_bytes += static_cast<long>(allocation->size);
+  state.memory.Free(address);
   return CUDA_SUCCESS;
 }
 
@@ -216,21 +277,30 @@ CUresult cuModuleLoadDataEx(CUmodule* module, const void* image, unsigned count,
   Expect(count == 2 && options[0] == CU_JIT_ERROR_LOG_BUFFER && options[1] == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
          "unexpected options");
   const std::string ptx = static_cast<const char*>(image);
-  if (std::strtol(ptx.c_str() + ptx.find(".target sm_") + std::strlen(".target sm_"), nullptr, 10) <=
-      Setting("DOUBLE_CAPABILITY", 90))
-    return Give(module, new CUmod_st{ptx});
+  if (std::strtol(ptx.c_str() + ptx.find(".target sm_") + std::strlen(".target sm_"), nullptr, 10) <= Capability()) {
+    return Give(
+        module,
+        new CUmod_st{ExpectNoFault([&] { return std::make_shared<simulator::Module>(Edited(ptx), state.memory); })});
+  }
   std::snprintf(static_cast<char*>(values[0]), reinterpret_cast<size_t>(values[1]), "the target is too new");
   return CUDA_ERROR_INVALID_PTX;
 }
 
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
   const auto lock = InContext();
-  const size_t start = module->ptx.find(std::string(".visible .entry ") + name + "(");
-  if (start == std::string::npos) return CUDA_ERROR_NOT_FOUND;
-  const std::string head = module->ptx.substr(start, module->ptx.find('{', start) - start);
-  const CUfunc_st found{static_cast<size_t>(std::ranges::count(head.substr(0, head.find(')')), ',')) + 1,
-                        static_cast<unsigned>(std::stoi(head.substr(head.find(".maxntid") + std::strlen(".maxntid"))))};
-  *function = module->functions.emplace_back(std::make_unique<CUfunc_st>(found)).get();
+  const simulator::Kernel* kernel = module->code->Find(name);
+  if (kernel == nullptr) return CUDA_ERROR_NOT_FOUND;
+  Expect(kernel->static_shared_bytes <= kUsualSharedBytes, "a kernel declares more than 48 KB of shared memory");
+  const CUfunc_st found{module->code, kernel, kUsualSharedBytes - kernel->static_shared_bytes};
+  *function = &module->functions.try_emplace(name, found).first->second;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {
+  const auto lock = InContext();
+  Expect(attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, "an unexpected attribute");
+  if (value < 0 || value + function->kernel->static_shared_bytes > MostSharedBytes()) return CUDA_ERROR_INVALID_VALUE;
+  function->most_dynamic_shared_bytes = value;
   return CUDA_SUCCESS;
 }
 
@@ -239,17 +309,31 @@ CUresult cuModuleUnload(CUmodule module) { return Destroy(module); }
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
                         unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream stream, void** parameters,
                         void** extra) {
-  Expect(grid_x > 0 && grid_y == 1 && grid_z == 1 && block_x * block_y * block_z == function->most_threads,
+  const simulator::Kernel& kernel = *function->kernel;
+  const unsigned threads = block_x * block_y * block_z;
+  Expect(grid_x > 0 && grid_x < 1U << 31 && std::min(grid_y, grid_z) > 0 && std::max(grid_y, grid_z) < 1U << 16 &&
+             threads > 0 && threads <= kernel.most_threads,
          "a bad launch size");
-  Expect(shared_bytes == 0 && extra == nullptr, "unexpected launch settings");
-  std::vector<CUdeviceptr> values(function->parameters);
-  for (size_t i = 0; i < values.size(); ++i) values[i] = *static_cast<const CUdeviceptr*>(parameters[i]);
-  return Submit(stream, [values] {
-    constexpr CUdeviceptr kLargestNumber = 64;
-    for (CUdeviceptr value : values) {
-      if (value > kLargestNumber) Bytes(value, 0);
-    }
+  Expect(shared_bytes <= function->most_dynamic_shared_bytes, "more dynamic shared memory than the function may have");
+  Expect(extra == nullptr, "unexpected launch settings");
+  simulator::Launch launch = {{grid_x, grid_y, grid_z},
+                              {block_x, block_y, block_z},
+                              shared_bytes,
+                              std::vector<std::byte>(kernel.parameter_bytes),
+                              Setting("DOUBLE_CHECKS", 1) != 0};
+  std::vector<CUdeviceptr> addresses;
+  for (size_t i = 0; i < kernel.parameters.size(); ++i) {
+    const simulator::Variable& parameter = kernel.parameters[i];
+    std::memcpy(&launch.parameters[parameter.start], parameters[i], parameter.size);
+    // PTX does not tell addresses from numbers, but Ingot's numbers are small.
+    const CUdeviceptr value =
+        parameter.size == sizeof(CUdeviceptr) ? *static_cast<const CUdeviceptr*>(parameters[i]) : 0;
+    if (static_cast<int64_t>(value) >= int64_t{1} << 40) addresses.push_back(value);
+  }
+  return Submit(stream, [launched = *function, launch, addresses] {
+    for (CUdeviceptr address : addresses) Bytes(address, 0);
     Count("kernels");
+    if (Setting("DOUBLE_EXECUTE", 1) != 0) Execute(*launched.kernel, launch);
   });
 }
 

@@ -10,10 +10,13 @@
 
 namespace driver_double {
 
-inline void Expect(bool holds, const char* otherwise) {
-  if (holds) return;
-  std::fprintf(stderr, "double: broken rule: %s\n", otherwise);
+[[noreturn]] inline void Break(const char* rule) {
+  std::fprintf(stderr, "double: broken rule: %s\n", rule);
   std::_Exit(99);
+}
+
+inline void Expect(bool holds, const char* otherwise) {
+  if (!holds) Break(otherwise);
 }
 
 void Count(const char* what);
