@@ -88,9 +88,18 @@ inline void Shadow::Remember(const Clock& clock, History& history, Access access
   history[0] = access;
 }
 
+// Whether the reads so far would race with any write, so that there can have been none that matters to another read.
+inline bool Shadow::IsSettled(const Clock& clock, const Cell& cell) const {
+  const auto& [latest, other] = cell.reads;
+  if (other.time == 0 || other.is_strong) return false;
+  if (clock.IsSinceBarrier(other)) return !latest.is_strong && latest.thread / 32 != other.thread / 32;
+  return cell.writes[0].time == 0 && clock.Between(other, latest, is_global_) == Distance::kOtherGroup;
+}
+
 Race Shadow::Read(const Clock& clock, Access access, uint64_t address, int size) {
   const Cells cells = CellsAt(address, size);
   for (int i = 0; i < cells.count; ++i) {
+    if (IsSettled(clock, cells.first[i])) continue;
     if (const Race race = Check(clock, cells.first[i].writes, access, true)) return race;
     Remember(clock, cells.first[i].reads, access);
   }

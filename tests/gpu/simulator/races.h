@@ -32,10 +32,11 @@ class Clock {
   void SynchronizeGroup() { barrier_ = ++now_; }
   void SynchronizeLanes(int warp, uint32_t lanes);
   int64_t GroupAt(uint32_t time) const;
+  bool IsSinceBarrier(Access access) const { return access.time >= barrier_; }
 
   // Shared memory is new in each group, so only in global memory do earlier groups count.
   Distance Between(Access earlier, Access later, bool is_global) const {
-    if (earlier.time < barrier_)
+    if (!IsSinceBarrier(earlier))
       return is_global && earlier.time != 0 && earlier.time < group_start_ ? Distance::kOtherGroup : Distance::kOrdered;
     if (earlier.time == Access::kInFlight) return Distance::kInFlight;
     if (earlier.thread / 32 != later.thread / 32) return Distance::kOtherWarp;
@@ -102,6 +103,7 @@ class Shadow {
 
   Cells CellsAt(uint64_t address, int size);
   void Refine(size_t index, int cell_shift);
+  bool IsSettled(const Clock& clock, const Cell& cell) const;
   Race Check(const Clock& clock, const History& history, Access access, bool of_writes) const;
   void Remember(const Clock& clock, History& history, Access access) const;
 

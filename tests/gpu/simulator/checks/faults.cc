@@ -66,6 +66,13 @@ TEST(Faults, TheLastReaderCannotHideTheOthers) {
               kWarpBarrier, "race");
 }
 
+TEST(Faults, ManyReadersBeforeABarrierCannotHideThoseAfterIt) {
+  ExpectTwins({.threads = 96},
+              "ld.shared.u32 %a, [%cells]; bar.sync 0; ld.shared.u32 %a, [%cells]; setp.eq.u32 %p, %t, 95; #"
+              "@%p st.shared.u32 [%cells], 1;",
+              kWarpBarrier, kBarrier, "race");
+}
+
 TEST(Faults, ABarrierOfHalfAWarpOrdersOnlyThatHalf) {
   ExpectTwins({},
               "setp.lt.u32 %p, %t, 16; selp.b32 %c, 0xffff, 0xffff0000, %p; st.shared.u32 [%own], %t; bar.warp.sync %c;"
