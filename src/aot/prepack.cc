@@ -127,12 +127,13 @@ ir::GraphPtr PackSome(const ir::GraphPtr& graph, std::unordered_map<const Litera
 ir::GraphPtr PrepackConstants(ir::GraphPtr graph, const target::Target& target, const Options& options) {
   const ir::Values dots = FindCandidates(*graph);
   if (dots.empty()) return graph;
-  // The schedules know best what they would pack, and how.
   std::unordered_map<const Literal*, schedule::Packing> pending;
-  plan::ProgramPlan plan = plan::PlanProgram(graph, target::ReferenceOf(target));
-  for (const auto& [dot, packing] : PackingsOf(schedule::ChooseSchedule(plan, target, 1))) {
-    if (std::ranges::count(dots, dot) > 0 && PanelLayout(*dot, packing).IsCompact()) pending[LiteralOf(*dot)] = packing;
-  }
+  ForEachFlowGraph(*graph, [&](const ir::Graph& each) {
+    for (const auto& [dot, packing] : schedule::ChoosePackings(each, target)) {
+      if (std::ranges::count(dots, dot) > 0 && PanelLayout(*dot, packing).IsCompact())
+        pending[LiteralOf(*dot)] = packing;
+    }
+  });
   while (!pending.empty()) graph = PackSome(graph, pending, options);
   return graph;
 }

@@ -1,19 +1,30 @@
 #include "schedule/panels.h"
 
+#include "schedule/setting.h"
+
 namespace ingot::schedule {
 
-Packings PackingsOf(const Schedule& schedule) {
+Packings ChoosePackings(const ir::Graph& graph, const target::Target& target) {
+  // Each dot is taken as a stage by itself, which reads through views, and through conversions of constants.
+  plan::GraphPlan alone(ir::GraphPtr(ir::GraphPtr(), &graph));
+  std::vector<bool> is_constant;
+  for (const ir::Value node : graph.nodes()) {
+    const bool follows = index::IsView(node->op) || node->op == ir::Op::kConvert;
+    is_constant.push_back(follows ? is_constant[node->operands[0]->id] : node->op == ir::Op::kConstant);
+    alone.stored.push_back(!index::IsReadInPlace(node->op) && !(follows && is_constant.back()));
+  }
+  const target::Target reference = target::ReferenceOf(target);
   Packings packings;
-  for (const auto& [step, scheduled] : schedule.steps) {
-    for (size_t s = 0; scheduled.kernel != nullptr && s < scheduled.kernel->stages.size(); ++s) {
-      const plan::Stage& stage = step->kernel->stages[s];
-      const auto* tiling = std::get_if<Tiling>(&scheduled.kernel->stages[s].form);
-      if (tiling == nullptr || !tiling->packs || tiling->columns.extents != Pick(stage.domain, tiling->columns.axes))
-        continue;
-      Packing packing{{}, tiling->columns.axes, tiling->panel_columns};
-      for (const AxisGroup& sum : tiling->sums) packing.sum_axes = Joined(packing.sum_axes, sum.axes);
-      packings.emplace(stage.anchor(), std::move(packing));
-    }
+  for (const ir::Value dot : graph.nodes()) {
+    if (dot->op != ir::Op::kDot || dot->Get<ir::DotSpec>().fourier != 0 || !is_constant[dot->operands[1]->id]) continue;
+    const Dims domain = index::DotDomain(*dot);
+    const Dims summed = Sequence(std::ssize(domain) - dot->rank(), dot->rank());
+    const plan::Stage stage{plan::StageKind::kContraction, domain, summed, {dot}};
+    const auto tiling =
+        std::get<Tiling>(ChooseTiles({alone, stage, Box::Whole(domain), {}, target, reference, false})(1).form);
+    if (!tiling.packs) continue;
+    Packing& packing = packings[dot] = {{}, tiling.columns.axes, tiling.panel_columns};
+    for (const AxisGroup& sum : tiling.sums) packing.sum_axes = Joined(packing.sum_axes, sum.axes);
   }
   return packings;
 }

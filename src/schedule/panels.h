@@ -15,8 +15,9 @@ struct Packing {
 };
 using Packings = std::unordered_map<ir::Value, Packing>;
 
-// Of the dots that pack all their columns alike.
-Packings PackingsOf(const Schedule& schedule);
+// For the graph's dots whose second operand is a view or a conversion of a constant, if that is worth packing. Their
+// schedules will keep to these panels.
+Packings ChoosePackings(const ir::Graph& graph, const target::Target& target);
 
 // The transposition between [batch, step of the sum, panel, column] and the order of storage, either way.
 inline Dims PanelOrder() { return {0, 2, 1, 3}; }

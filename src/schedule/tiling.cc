@@ -132,10 +132,14 @@ class Tiler {
     const int64 vectors = CeilDiv(n, tiling_.width);
     const bool a_is_vector = Uses(0, dot_.rank() - 1);
     const bool rows_are_even = RowsAreEven();
+    const bool keeps_panels = stored_panel_columns_ > 0 && stored_panel_columns_ % tiling_.width == 0 &&
+                              stored_panel_columns_ <= std::min(vectors, kMaxTileVectors) * tiling_.width &&
+                              !a_is_vector;
     const bool b_is_small = !a_is_vector && 2 * BytesOfB() <= reference_.l1_bytes;
 
     const auto steps = static_cast<double>(SumLength()) * static_cast<double>(tiling_.batch.size());
     for (int64 nv = 1; nv <= std::min(vectors, kMaxTileVectors); ++nv) {
+      if (keeps_panels && nv * tiling_.width != stored_panel_columns_) continue;
       const int64 spare = target.vector_registers - (target.has_fma ? 1 : 2);
       // Written out, a stencil keeps the inputs that neighbouring rows share beside its sums.
       const int64 per_row = a_is_vector && SumLength() <= kMaxUnrolledSum ? 2 * nv : nv;

@@ -6,7 +6,7 @@
 #include "backends/cpu/image.h"
 #include "ir/rewrite.h"
 #include "passes/pipeline.h"
-#include "schedule/panels.h"
+#include "schedule/schedule.h"
 #include "support/compare.h"
 #include "support/linked.h"
 #include "support/programs.h"
@@ -33,7 +33,7 @@ struct Frozen {
     graph = PrepackConstants(FoldConstants(graph, {}), target, {});
     plan::ProgramPlan plan = plan::PlanProgram(graph, target);
     constant_bytes = plan.constant_bytes;
-    packs_when_run = !PackingsOf(schedule::ChooseSchedule(plan, target, 1)).empty();
+    packs_when_run = ToString(schedule::ChooseSchedule(plan, target, 1), plan).find("B packed") != std::string::npos;
   }
 
   bool Has(Op op) const {

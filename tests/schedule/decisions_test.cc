@@ -106,6 +106,34 @@ TEST(Loops, VectorsRunAlongMemory) {
   }
 }
 
+TEST(Loops, ShortAxesShareOneVector) {
+  const Nest nest =
+      Chosen("x = f32[5000,2,2,2] parameter(0)\n y = f32[5000,2,2,2] reverse(x), dimensions={1,3}", "zen3")
+          .form<Nest>();
+  EXPECT_EQ(nest.axes.back().extent, 8);
+  EXPECT_EQ(nest.axes.back().width, 8);
+}
+
+TEST(Prefetches, AreForWhatTheProcessorWouldNotSeeComing) {
+  const auto count = [](const std::string& body) {
+    const Chosen chosen(body, "zen5");
+    size_t all = 0;
+    for (const StageSchedule& stage : chosen.Heaviest().kernel->stages) all += stage.prefetches.size();
+    return all;
+  };
+  const auto transposed = [](int side) {
+    return fmt::format("x = f32[{0},{0}] parameter(0)\n y = f32[{0},{0}] transpose(x), dimensions={{1,0}}", side);
+  };
+  const auto normalized = [](int rows) {
+    return fmt::format("x = f32[{},1000] parameter(0)\n", rows) + testing::Normalized(rows, 1000);
+  };
+  EXPECT_EQ(count(transposed(2000)), 2);
+  EXPECT_EQ(count(transposed(200)), 0);
+  EXPECT_EQ(count(normalized(20000)), 2);
+  EXPECT_EQ(count(normalized(200)), 0);
+  EXPECT_EQ(count(Negated(20000000)), 0);
+}
+
 TEST(Threads, GrowWithTheWork) {
   EXPECT_EQ(Chosen(Negated(2000), "zen5", 128).division().threads, 1);
   const int64 some = Chosen(Negated(200'000), "zen5", 128).division().threads;
