@@ -51,7 +51,8 @@ class LocalClient : public ClientState {
     const Code code = CodeFor(computation, options_, ShapesOf(arguments));
     runtime::DefaultHost host = HostFor(run);
     return std::make_shared<LocalData>(
-        code->result_shape(), code->RunOnDevice(std::move(inputs), code->uses_rng() ? TakeSeed(run) : 0, &host));
+        code->result_shape(),
+        code->RunOnDevice(std::move(inputs), code->uses_rng() ? TakeSeed(run) : 0, &host, &driver::Program::Start));
   }
 
   Literal ExecuteAndTransfer(const Computation& computation, Arguments arguments, const RunOptions& run) override {

@@ -39,7 +39,7 @@ class Emitter {
     b_.CreateBr(body);
     Enter(body);
     EmitBlock(0);
-    if (target_.is_gpu()) {
+    if (target_.has_groups()) {
       b_.CreateRetVoid();
     } else {
       b_.CreateRet(b_.getInt32(0));
@@ -60,7 +60,7 @@ class Emitter {
   }
 
   llvm::Align AlignmentOf(kernel::Type type) const {
-    return llvm::Align(static_cast<uint64>(BytesOf(type.scalar)) * (target_.is_gpu() ? type.lanes : 1));
+    return llvm::Align(static_cast<uint64>(BytesOf(type.scalar)) * (target_.has_groups() ? type.lanes : 1));
   }
 
   kernel::Type OperandType(const Instruction& instruction, int number) const {
@@ -71,11 +71,11 @@ class Emitter {
     if (llvm::Function* known = module_.getFunction(source_.names[number])) return known;
     llvm::SmallVector<llvm::Type*> parameters;
     for (Scalar scalar : source_.functions[number].parameters) parameters.push_back(TypeOf({scalar}));
-    llvm::Type* result = target_.is_gpu() ? b_.getVoidTy() : b_.getInt32Ty();
+    llvm::Type* result = target_.has_groups() ? b_.getVoidTy() : b_.getInt32Ty();
     auto* function = llvm::Function::Create(llvm::FunctionType::get(result, parameters, false),
                                             llvm::Function::ExternalLinkage, source_.names[number], module_);
     function->addFnAttr(llvm::Attribute::NoUnwind);
-    if (target_.is_gpu()) MarkAsGpuKernel(*function, target_.group_size);
+    if (target_.has_groups()) MarkAsGpuKernel(*function, source_.functions[number].group_size);
     return function;
   }
 
@@ -97,6 +97,8 @@ class Emitter {
       const Instruction& instruction = kernel_->instructions[id];
       Values operands;
       for (int operand : instruction.operands) operands.push_back(values_[operand]);
+      values_[id] = target_.has_groups() ? EmitForGpu(b_, *kernel_, instruction, operands) : nullptr;
+      if (values_[id] != nullptr) continue;
       values_[id] = instruction.opcode >= Opcode::kVariable ? EmitControl(id, operands)
                     : instruction.opcode >= Opcode::kOffset ? EmitMemory(instruction, operands)
                                                             : EmitArithmetic(instruction, operands);
@@ -278,8 +280,6 @@ class Emitter {
     switch (instruction.opcode) {
       case Opcode::kConstant: return Constant(type, instruction.data);
       case Opcode::kArgument: return function_->getArg(instruction.data[0]);
-      case Opcode::kThreadNumber: return ThreadNumber(b_, target_.group_size);
-      case Opcode::kGroupNumber: return GroupNumber(b_);
       case Opcode::kVector: {
         llvm::Value* vector = llvm::PoisonValue::get(TypeOf(type));
         for (size_t lane = 0; lane < x.size(); ++lane) vector = b_.CreateInsertElement(vector, x[lane], lane);
@@ -362,13 +362,13 @@ class Emitter {
         const int64 bytes = instruction.data[0];
         return Allocate(llvm::ArrayType::get(b_.getInt8Ty(), bytes), bytes >= 64 ? 64 : 8);
       }
-      case Opcode::kShared: return SharedMemory(module_, instruction.data[0]);
-      case Opcode::kBarrier: return Barrier(b_);
       case Opcode::kPoll: {
-        llvm::LoadInst* load = b_.CreateAlignedLoad(b_.getInt32Ty(), x[0], llvm::Align(4));
-        load->setAtomic(llvm::AtomicOrdering::Monotonic);
+        llvm::LoadInst* load = b_.CreateAlignedLoad(TypeOf(instruction.type), x[0], AlignmentOf(instruction.type));
+        // In PTX a volatile access is a relaxed one that the host takes part in, on every architecture.
+        target_.has_groups() ? load->setVolatile(true) : load->setAtomic(llvm::AtomicOrdering::Monotonic);
         return load;
       }
+      case Opcode::kPublish: return b_.CreateAlignedStore(x[1], x[0], AlignmentOf(OperandType(instruction, 1)), true);
       case Opcode::kFetchAdd:
         return b_.CreateAtomicRMW(llvm::AtomicRMWInst::Add, x[0], x[1], {}, llvm::AtomicOrdering::Monotonic);
       case Opcode::kStore:

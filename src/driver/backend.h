@@ -32,6 +32,11 @@ class Program {
   // the back end's memory. The exception is a parameter with an `aliased_result`: its argument and that result must be
   // the same array. The work is complete on return. Throws if the host does, or when cancelled.
   virtual void Run(const void* const* arguments, void* const* results, void* scratch, ir::Host* host) const = 0;
+  // The same, but a device may still be working on return. Whatever is done with its memory afterwards comes after
+  // that.
+  virtual void Start(const void* const* arguments, void* const* results, void* scratch, ir::Host* host) const {
+    Run(arguments, results, scratch, host);
+  }
 
   virtual int64 scratch_bytes() const = 0;
   virtual std::vector<PhaseTime> compile_phases() const { return {}; }

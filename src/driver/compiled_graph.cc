@@ -119,8 +119,8 @@ void CompiledGraph::RunOnHostArrays(const void* const* arguments, void* const* r
   for (const runtime::Buffer& output : outputs) output.Read(*results++);
 }
 
-std::vector<runtime::Buffer> CompiledGraph::RunOnDevice(std::vector<const void*> arguments, uint64 seed,
-                                                        ir::Host* host) const {
+std::vector<runtime::Buffer> CompiledGraph::RunOnDevice(std::vector<const void*> arguments, uint64 seed, ir::Host* host,
+                                                        decltype(&Program::Run) run) const {
   if (memory_->is_host()) {
     CheckFitsInMemory(ByteSize(result_shape()), "the result");
     CheckFitsInMemory(ByteSize(result_shape()) + program_->scratch_bytes(), "running the computation");
@@ -136,7 +136,7 @@ std::vector<runtime::Buffer> CompiledGraph::RunOnDevice(std::vector<const void*>
     outputs.push_back(states.emplace_back(sizeof(RngState), "the random state", *memory_).data());
   }
   const runtime::Buffer scratch(program_->scratch_bytes(), "the program's scratch", *memory_);
-  program_->Run(arguments.data(), outputs.data(), scratch.data(), host);
+  std::invoke(run, *program_, arguments.data(), outputs.data(), scratch.data(), host);
   return results;
 }
 

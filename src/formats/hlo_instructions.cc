@@ -198,7 +198,8 @@ Value ConvertConvolution(const Site& s) {
                                  ParseWindow(s),
                                  s.IntegerOr("feature_group_count", 1),
                                  s.IntegerOr("batch_group_count", 1),
-                                 s.Array().element_type()};
+                                 s.Array().element_type(),
+                                 s.Flag("allows_tf32")};
   return ops::Convolution(s.b, s.Operands(2)[0], s.Operands(2)[1], spec);
 }
 

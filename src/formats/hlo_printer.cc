@@ -147,7 +147,12 @@ class AttributePrinter {
     Add("dim_labels", Labels(spec.input, "bf") + "_" + Labels(spec.kernel, "oi") + "->" + Labels(spec.output, "bf"));
     if (spec.feature_groups != 1) Add("feature_group_count", spec.feature_groups);
     if (spec.batch_groups != 1) Add("batch_group_count", spec.batch_groups);
+    if (spec.allows_tf32) Add("allows_tf32", "true");
   }
+  void operator()(const ir::StreamSpec& spec) {
+    Add("margins", "{" + Join(spec.margins.size(), ",", [&](size_t i) { return Braces(spec.margins[i]); }) + "}");
+  }
+  void operator()(ir::IndependentSteps) { Add("independent", true); }
   void operator()(const ir::ScanSpec& spec) {
     Add("dimensions", Braces(Dims{spec.dimension}));
     if (spec.reverse) Add("reverse", true);

@@ -1,6 +1,7 @@
 #include "index/element.h"
 
 #include "base/error.h"
+#include "ir/shapes.h"
 
 namespace ingot::index {
 namespace {
@@ -197,6 +198,21 @@ Element SourceOf(Element element, const std::function<bool(ir::Value)>& through)
     }
   }
   return element;
+}
+
+std::optional<Input> CopiedFrom(Element element, const std::function<bool(ir::Value)>& is_in_memory,
+                                const IndexReader& read) {
+  Input copied{std::move(element)};
+  while (!is_in_memory(copied.element.node)) {
+    const ir::Node& node = *copied.element.node;
+    const bool pads_with_zeros = node.op == Op::kPad && node.operands[1]->op == Op::kConstant &&
+                                 ElementBits(*node.operands[1]->Get<ir::ConstantValue>().literal, 0) == 0;
+    if ((!IsReadInPlace(node.op) && !pads_with_zeros) || IsTooComplex(copied.element.index)) return std::nullopt;
+    Input input = std::move(InputsOf(copied.element, read)[0]);
+    if (input.element.node != node.operands[0]) return std::nullopt;
+    copied = {std::move(input.element), Joined(std::move(copied.tests), input.tests)};
+  }
+  return copied;
 }
 
 std::vector<Element> WindowStarts(const ir::IndexingSpec& spec, ir::Value indices, const Indices& index) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <vector>
 
 #include "index/index.h"
@@ -59,6 +60,11 @@ bool IsReadWhilePacking(ir::Op op);
 ir::Value MainOperand(const ir::Node& node);
 // Follows main operands for as long as `through` allows and the index stays simple.
 Element SourceOf(Element element, const std::function<bool(ir::Value)>& through);
+
+// The element in memory that this one is a copy of, through views, slices and padding with zeros. It is zero unless all
+// the tests are negative.
+std::optional<Input> CopiedFrom(Element element, const std::function<bool(ir::Value)>& is_in_memory,
+                                const IndexReader& read);
 
 // For gather and scatter, `index` being in the result or the updates: the elements of `indices` that give the window's
 // start along each of spec.index_map.

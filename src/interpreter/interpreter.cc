@@ -90,6 +90,7 @@ class Evaluator {
       case Op::kTuple: return {nullptr, std::move(operands)};
       case Op::kGetTupleElement: return std::move(operands[0].elements[node.Get<int64>()]);
       case Op::kBarrier: return std::move(operands[0]);
+      case Op::kStream:
       case Op::kCall: return Run(*node.regions[0], std::move(operands));
       case Op::kWhile: return While(node, std::move(operands));
       case Op::kConditional: return Conditional(node, std::move(operands));

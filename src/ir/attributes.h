@@ -108,7 +108,8 @@ struct ConvolutionSpec {
   Window window;  // one per spatial dimension, with the kernel's sizes
   int64 feature_groups = 1;
   int64 batch_groups = 1;
-  PrimitiveType result_type = F32;  // as in DotSpec
+  PrimitiveType result_type = F32;  // these two as in DotSpec
+  bool allows_tf32 = false;
   bool operator==(const ConvolutionSpec&) const = default;
 };
 
@@ -116,6 +117,21 @@ struct ScanSpec {
   int64 dimension = 0;
   bool reverse = false;
   bool operator==(const ScanSpec&) const = default;
+};
+
+// The callee's results are sums over the columns of matrices [batch..., rows, columns] that it never stores:
+// reductions, and dots with a second operand [batch..., columns, features...]. The matrices are computed element by
+// element from parameters and from dots of [batch..., rows, steps...] with [batch..., columns, steps...].
+struct StreamSpec {
+  // If the last operand is true, the margins would change no result. Each is a list of edges {a, b, c}, and lies where
+  // a * row + b * column + c > 0 for all of them.
+  std::vector<std::vector<Dims>> margins;
+  bool operator==(const StreamSpec&) const = default;
+};
+
+// A promise that a loop counts a constant number of steps, and that no step touches what another writes.
+struct IndependentSteps {
+  bool operator==(const IndependentSteps&) const = default;
 };
 
 enum class FftKind : std::uint8_t { kForward, kInverse, kRealForward, kRealInverse };
@@ -209,9 +225,9 @@ struct HostCallSpec {
   bool operator==(const HostCallSpec&) const = default;
 };
 
-using Attributes =
-    std::variant<std::monostate, int64, Dims, PrimitiveType, ParameterInfo, ConstantValue, IotaSpec, Comparison,
-                 Precision, BroadcastSpec, SliceSpec, PadSpec, Window, IndexingSpec, DotSpec, ConvolutionSpec, ScanSpec,
-                 FftSpec, TriangleSpec, RngBitsSpec, RngSpec, HostCallSpec, CollectiveSpec, Sharding, PerDeviceSpec>;
+using Attributes = std::variant<std::monostate, int64, Dims, PrimitiveType, ParameterInfo, ConstantValue, IotaSpec,
+                                Comparison, Precision, BroadcastSpec, SliceSpec, PadSpec, Window, IndexingSpec, DotSpec,
+                                ConvolutionSpec, ScanSpec, FftSpec, TriangleSpec, RngBitsSpec, RngSpec, HostCallSpec,
+                                CollectiveSpec, Sharding, PerDeviceSpec, StreamSpec, IndependentSteps>;
 
 }  // namespace ingot::ir

@@ -129,6 +129,7 @@ std::vector<bool> FilledStates(const Node& loop) {
 }
 
 bool HasIndependentSteps(const Node& loop) {
+  if (std::holds_alternative<IndependentSteps>(loop.attributes)) return true;
   const Graph& body = *loop.regions[1];
   const std::vector<Coverage> coverage = CoverageOf(loop);
   if (std::ranges::count(coverage, Coverage::kUnknown) == std::ssize(coverage)) return false;

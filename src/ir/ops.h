@@ -126,7 +126,8 @@ enum TypeSet : std::uint8_t {
   X(GetTupleElement, "get-tuple-element")  /* tuple; int64 */ \
   X(Barrier,         "opt-barrier")        /* x. The identity, which no rewrite looks through. */ \
   X(Call,            "call")               /* arguments...; callee */ \
-  X(While,           "while")              /* N states; condition, body: both take N parameters */ \
+  X(Stream,          "stream")             /* arguments..., pred; StreamSpec; callee. Ingot's own: a call that is one kernel */ \
+  X(While,           "while")              /* N states; nothing or IndependentSteps; condition, body: both take N parameters */ \
   X(Conditional,     "conditional")        /* selector, arguments...; branches, each taking all the arguments. PRED: true, false. S32: by number, the last when out of range. */ \
   X(HostCall,        "host-call")          /* xs...; HostCallSpec. Infeed, outfeed, trace and custom calls. */ \
   X(DeviceId,        "device-id")          /* u32[]. This and the ops below are for several devices, and are gone before a back end sees the graph. */ \

@@ -121,6 +121,7 @@ void Variable::Set(Value value) const {
 
 Builder::Builder(const Target& target, std::vector<Scalar> parameters) : target_(target) {
   function_.parameters = std::move(parameters);
+  function_.group_size = target.group_size;
   function_.blocks.emplace_back();
   open_.push_back({0, 0});
 }
@@ -247,6 +248,10 @@ Value Builder::Cast(Opcode opcode, Value value, Scalar to) {
     Require(BitsOf(from) == BitsOf(to), "a bitcast changed the width");
     if (source.opcode == Opcode::kBitcast) return {this, source.operands[0]};
   }
+  const auto converts = [](Opcode code) { return code == Opcode::kConvert || code == Opcode::kUConvert; };
+  if (converts(opcode) && converts(source.opcode) && from == Scalar::kI64 && to == Scalar::kI32 &&
+      At(source.operands[0]).type.scalar == to)
+    return {this, source.operands[0]};
   const bool keeps_bits = opcode == Opcode::kBitcast || (!IsFloat(from) && !IsFloat(to) && from != Scalar::kBool);
   if (source.opcode == Opcode::kConstant && source.data.size() == 1 && keeps_bits) {
     const int64 bits =
@@ -281,7 +286,42 @@ Value Builder::Pin(Value pointer) { return Effect({Opcode::kPin, {Scalar::kPoint
 
 Value Builder::Local(int64 bytes) { return {this, Place({Opcode::kLocal, {Scalar::kPointer}, {}, {bytes}}, 0)}; }
 
-Value Builder::Shared(int64 bytes) { return {this, Place({Opcode::kShared, {Scalar::kPointer}, {}, {bytes}}, 0)}; }
+Value Builder::Shared(int64 offset, int64 bytes) {
+  function_.shared_bytes = std::max(function_.shared_bytes, offset + bytes);
+  return Offset(Pure({Opcode::kShared, {Scalar::kPointer}}), Int(offset), 1);
+}
+
+void Builder::Barrier() {
+  ++barriers_;
+  Effect({Opcode::kBarrier, {}});
+}
+
+Value Builder::Exchange(Value value, LaneMode mode, Value lane) {
+  const Scalar scalar = value.scalar();
+  const auto word = [&](Value bits) {
+    return Effect({Opcode::kExchange,
+                   {Scalar::kI32},
+                   {UConvert(bits, Scalar::kI32).id(), lane.id()},
+                   {static_cast<int64>(mode)}});
+  };
+  if (scalar == Scalar::kF32) return Bitcast(word(Bitcast(value, Scalar::kI32)), scalar);
+  if (BytesOf(scalar) <= 4) return UConvert(word(value), scalar);
+  const Value bits = Bitcast(value, Scalar::kI64);
+  const Value low = UConvert(word(bits), Scalar::kI64);
+  return Bitcast(low | UConvert(word(bits >> 32), Scalar::kI64) << 32, scalar);
+}
+
+Value Builder::LoadMatrices(Value row, bool transposes) {
+  return Effect({Opcode::kLoadMatrices, {Scalar::kI32, 4}, {row.id()}, {transposes ? 1 : 0}});
+}
+
+Value Builder::MultiplyMatrices(PrimitiveType type, Value a, Value b, Value c) {
+  return Effect({Opcode::kMultiplyMatrices, c.type(), {a.id(), b.id(), c.id()}, {type}});
+}
+
+void Builder::CopyAsync(Value destination, Value source, Value reads, int64 bytes) {
+  Effect({Opcode::kCopyAsync, {}, {destination.id(), source.id(), reads.id()}, {bytes}});
+}
 
 std::vector<int> Builder::WithMask(std::vector<int> operands, Value mask, int lanes) {
   if (mask && mask.AsInteger() != 1) operands.push_back(Splat(mask, lanes).id());
@@ -296,7 +336,7 @@ Value Builder::Load(Type type, Value pointer, Value mask) {
   return Effect({Opcode::kLoad, type, WithMask({pointer.id()}, mask, type.lanes)});
 }
 
-Value Builder::Poll(Value pointer) { return Effect({Opcode::kPoll, {Scalar::kI32}, {pointer.id()}}); }
+Value Builder::Poll(Value pointer, Scalar scalar) { return Effect({Opcode::kPoll, {scalar}, {pointer.id()}}); }
 
 Value Builder::FetchAdd(Value pointer, Value amount) {
   return Effect({Opcode::kFetchAdd, amount.type(), {pointer.id(), amount.id()}});

@@ -80,17 +80,29 @@ class Builder {
   Value Offset(Value pointer, Value count, int64 element_bytes);
   Value Pin(Value pointer);
   Value Local(int64 bytes);
-  Value Shared(int64 bytes);
-  void Barrier() { Effect({Opcode::kBarrier, {}}); }
+  Value Shared(int64 offset, int64 bytes);
+  void Barrier();
+  int64 barriers() const { return barriers_; }
   Value Read(Type type, Value pointer, Value mask = {});
   Value Load(Type type, Value pointer, Value mask = {});
-  Value Poll(Value pointer);
+  Value Poll(Value pointer, Scalar scalar = Scalar::kI32);
+  void Publish(Value pointer, Value value) { Effect({Opcode::kPublish, {}, {pointer.id(), value.id()}}); }
   Value FetchAdd(Value pointer, Value amount);
   Value Gather(Scalar scalar, Value pointer, Value offsets, Value mask, bool memory_changes);
   void Store(Value pointer, Value value, Value mask = {});
   void Scatter(Value pointer, Value offsets, Value value, Value mask = {});
   void Prefetch(Value pointer, int level);
   void Copy(Value destination, Value source, int64 bytes);
+
+  void WarpBarrier() { Effect({Opcode::kWarpBarrier, {}}); }
+  // Of any scalar. `lane` is an i32.
+  Value Exchange(Value value, LaneMode mode, Value lane);
+  Value Ballot(Value condition) { return Effect({Opcode::kBallot, {Scalar::kI32}, {condition.id()}}); }
+  Value LoadMatrices(Value row, bool transposes);
+  Value MultiplyMatrices(PrimitiveType type, Value a, Value b, Value c);
+  void CopyAsync(Value destination, Value source, Value reads, int64 bytes);
+  void CommitCopies() { Effect({Opcode::kCommitCopies, {}}); }
+  void WaitForCopies(int64 pending) { Effect({Opcode::kWaitForCopies, {}, {}, {pending}}); }
 
   Variable NewVariable(Value initial);
   // Counts an i64 from `begin` while it is below `end`.
@@ -125,6 +137,7 @@ class Builder {
 
   Target target_;
   Function function_;
+  int64 barriers_ = 0;
   std::vector<int> depth_;  // of each instruction's block, or -1 once that is closed
   std::vector<OpenBlock> open_;
   std::unordered_multimap<uint64, int> shared_;

@@ -1,6 +1,7 @@
 #include "kernel/elementwise.h"
 
 #include <cmath>
+#include <numbers>
 
 #include "base/error.h"
 #include "kernel/floats.h"
@@ -91,7 +92,13 @@ Value LowerElementwise(const ir::Node& node, const std::vector<Value>& operands)
 Value LowerBinary(Op op, PrimitiveType type, Value a, Value b) {
   if (!IsFloat(type)) return IntegerOperation(op, type, a, b);
   if (op == Op::kNextAfter) return NextAfter(a, b, type);
+  const Target& target = a.builder().target();
+  // A GPU's conversions would lose a NaN's sign.
+  if ((type == F16 || type == BF16) && target.has_groups() && (op == Op::kNeg || op == Op::kAbs))
+    return op == Op::kNeg ? a ^ TopBit(Scalar::kI16) : a & ~TopBit(Scalar::kI16);
   const Value x = Widen(a, type);
+  if ((type == F16 || type == BF16) && target.has_exp_estimate && op == Op::kExp)
+    return Narrow(Apply(Opcode::kExp2Estimate, {x * std::numbers::log2e}), type);
   return Narrow(FloatOperation(op, x, b ? Widen(b, type) : Value()), type);
 }
 

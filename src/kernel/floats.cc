@@ -14,6 +14,8 @@ using ir::Op;
 // The kernel IR's Min and Max give their second operand for a NaN or a tie, so asking both ways round shows every NaN
 // and both zeros. A constant operand makes one way enough.
 Value Extreme(bool greatest, Value x, Value y) {
+  if (IsF32(x) && x.builder().target().has_tensor_cores)
+    return Apply(greatest ? Opcode::kGreatest : Opcode::kLeast, {x, y});
   if (x.AsFloat()) std::swap(x, y);
   if (const std::optional<double> constant = y.AsFloat(); constant && !std::isnan(*constant)) {
     const bool wins_ties = *constant == 0 && std::signbit(*constant) != greatest;
@@ -57,7 +59,7 @@ Value LongRemainder(Value x, Value y) {
 // While the quotient is a small whole number, it is at most one too large, and a fused step gives the rest exactly.
 Value Remainder(Value x, Value y) {
   Builder& b = x.builder();
-  const auto general = [&] { return b.target().is_gpu() ? LongRemainder(x, y) : Apply(Opcode::kRem, {x, y}); };
+  const auto general = [&] { return b.target().has_groups() ? LongRemainder(x, y) : Apply(Opcode::kRem, {x, y}); };
   if (!b.target().has_fma) return general();
   const Value divisor = Abs(y);
   const Value quotient = Apply(Opcode::kTrunc, {Abs(x) / divisor});

@@ -52,23 +52,37 @@ struct Type {
   X(Exponent)     /* floor(log2 |a|) as a float, as vgetexp */ \
   X(Mantissa)     /* a scaled into [0.75, 1.5), NaN for a < 0, as vgetmant */ \
   X(RsqrtEstimate) /* good to 14 bits, subnormals included */ \
+  X(Greatest) X(Least) /* of f32s, as IEEE's maximum and minimum */ \
+  X(Exp2Estimate) /* of an f32, good to 22 bits */ \
   X(Eq) X(Ne) X(Lt) X(Le) X(ULt) X(ULe) /* on floats only Ne holds for a NaN */ \
   X(Select) \
   X(Convert)      /* integers are signed; a float out of an integer's range gives an unspecified value */ \
   X(UConvert)     /* integers are unsigned, and kBool is 0 or 1 */ \
   X(Bitcast) \
   X(HalfToFloat) X(FloatToHalf) /* between f32 and the bits of an f16 */ \
+  X(FloatToBrain) /* the f32 that is nearest among those that a bf16 holds */ \
+  X(ToTf32)       /* likewise for TF32, with ties away from zero */ \
   X(Lookup)       /* index; data: the table's bits. The index is taken modulo the table's size, a power of two. */ \
   X(Shuffle)      /* a, b; data: the lanes of a and b to take, -1 for any. One lane gives a scalar. */ \
   X(MaskBits)     /* a vector of kBool as the low bits of an i64 */ \
   X(Offset)       /* pointer, count; data: the element's size */ \
   X(Pin)          /* the same pointer; reads through it stay after this point */ \
   X(Local)        /* data: bytes. Memory that lasts as long as the call. */ \
-  X(Shared)       /* data: bytes. Memory of the thread's group. */ \
+  X(Shared)       /* the start of the memory of the thread's group */ \
   X(Barrier)      /* waits for the group's other threads, and sees what they have written */ \
+  /* All 32 threads of a warp take these together. Their matrices are spread over it as PTX describes for mma. */ \
+  X(WarpBarrier) \
+  X(Exchange)     /* an i32, a lane; data: a LaneMode. Gives another lane's. */ \
+  X(Ballot)       /* a kBool; gives an i32 with each lane's */ \
+  X(LoadMatrices) /* pointer to one row of 16 bytes; data: whether transposed. Four matrices of 8 by 8 halves. */ \
+  X(MultiplyMatrices) /* a, b, c; data: a's and b's PrimitiveType. a[16, k] b[k, 8] + c, where k spans 32 bytes. */ \
+  X(CopyAsync)    /* shared destination, source, whether to read rather than write zeros; data: bytes */ \
+  X(CommitCopies) /* makes a batch of the thread's copies so far */ \
+  X(WaitForCopies) /* data: how many of its latest batches may still be under way */ \
   X(Read)         /* pointer[, mask]: a load from memory that does not change, so it may be hoisted and shared */ \
   X(Load)         /* pointer[, mask] */ \
   X(Poll)         /* pointer: a load of what another thread may write */ \
+  X(Publish)      /* pointer, value: a store that another thread may poll */ \
   X(FetchAdd)     /* pointer, amount: an atomic addition that gives the old value */ \
   X(Gather)       /* pointer, element offsets[, mask]; like Read or like Load */ \
   X(Store)        /* pointer, value[, mask] */ \
@@ -91,6 +105,9 @@ enum class Opcode : std::uint8_t {
 };
 // clang-format on
 
+// The lane that an Exchange reads: the given one, this one's number xor it, or the one that far below.
+enum class LaneMode : std::uint8_t { kIndex, kXor, kUp };
+
 struct Instruction {
   Opcode opcode;
   Type type;
@@ -105,6 +122,9 @@ struct Function {
   std::vector<Scalar> parameters;
   std::vector<Instruction> instructions;
   std::vector<std::vector<int>> blocks;  // instruction numbers in order; block 0 is the body
+  // On a GPU, what each group of a launch has.
+  int group_size = 0;
+  int64 shared_bytes = 0;
   bool operator==(const Function&) const = default;
 };
 

@@ -18,6 +18,12 @@ Scalar ScalarFor(const Index& index) {
   return index.lanes().width > 1 && index.min() > -kRoom && index.max() < kRoom ? Scalar::kI32 : Scalar::kI64;
 }
 
+// A GPU's registers have 32 bits. Partial sums may wrap around, since the whole does not.
+bool IsShort(const Builder& builder, const Index& index) {
+  return builder.target().has_groups() && index.min() >= std::numeric_limits<int32>::min() &&
+         index.max() <= std::numeric_limits<int32>::max();
+}
+
 Value EmitAtom(Builder& builder, const Atom& atom) {
   if (atom.kind == Kind::kSymbol) return {&builder, static_cast<int>(atom.number)};
   if (atom.kind == Kind::kLane) return builder.IntVector(Scalar::kI32, Sequence(atom.lanes.width));
@@ -26,12 +32,10 @@ Value EmitAtom(Builder& builder, const Atom& atom) {
   const int64 shift = CeilDiv(std::max<int64>(-atom.argument.min(), 0), atom.number);
   Value argument = EmitIndex(builder, atom.argument + shift * atom.number);
   if (atom.number > std::numeric_limits<int32>::max()) argument = Convert(argument, Scalar::kI64);
-  // A GPU's registers have 32 bits, and dividing in 64 takes several times as long.
-  if (builder.target().is_gpu() &&
-      std::max(atom.number, atom.argument.max() + shift * atom.number) <= std::numeric_limits<int32>::max()) {
+  if (IsShort(builder, atom.argument + shift * atom.number) && atom.number <= std::numeric_limits<int32>::max()) {
     const Opcode opcode = atom.kind == Kind::kRemainder ? Opcode::kURem : Opcode::kUDiv;
-    const Value result = UConvert(Apply(opcode, {Convert(argument, Scalar::kI32), atom.number}), Scalar::kI64);
-    return atom.kind == Kind::kRemainder ? result : result - shift;
+    const Value result = Apply(opcode, {Convert(argument, Scalar::kI32), atom.number});
+    return Convert(atom.kind == Kind::kRemainder ? result : result - shift, Scalar::kI64);
   }
   if (atom.kind == Kind::kRemainder) return Apply(Opcode::kURem, {argument, atom.number});
   return Apply(Opcode::kUDiv, {argument, atom.number}) - shift;
@@ -124,12 +128,13 @@ Index AsIndex(Value value, int64 min, int64 max, int active) {
 
 Value EmitIndex(Builder& builder, const Index& index) {
   const Scalar scalar = ScalarFor(index);
-  Value uniform = builder.Int(0);
+  const Scalar sum = IsShort(builder, index) ? Scalar::kI32 : Scalar::kI64;
+  Value uniform = builder.Int(sum, 0);
   Value varying = builder.Int(scalar, 0);
   const Index varying_part = index.VaryingPart();
   for (const auto& [value, scale] : EmitTerms(builder, index - varying_part))
-    uniform = uniform + Convert(value, Scalar::kI64) * scale;
-  if (varying_part.is_constant()) return uniform + index.constant();
+    uniform = uniform + Convert(value, sum) * scale;
+  if (varying_part.is_constant()) return Convert(uniform + index.constant(), Scalar::kI64);
   if (std::optional<Dims> pattern = varying_part.LanePattern()) {
     pattern->resize(index.lanes().width, pattern->back());
     varying = builder.IntVector(scalar, *pattern);
@@ -188,8 +193,11 @@ Index Buffer::OffsetOf(const Indices& index) const {
 Value Buffer::AddressOf(const Index& offset) const {
   Builder& builder = pointer.builder();
   Value address = pointer;
-  for (const auto& [value, scale] : EmitTerms(builder, offset)) {
-    address = builder.Offset(address, Convert(value, Scalar::kI64) * scale, BytesOf(scalar));
+  if (const Index varying = offset - offset.constant(); IsShort(builder, varying)) {
+    address = builder.Offset(address, EmitIndex(builder, varying), BytesOf(scalar));
+  } else {
+    for (const auto& [value, scale] : EmitTerms(builder, offset))
+      address = builder.Offset(address, Convert(value, Scalar::kI64) * scale, BytesOf(scalar));
   }
   return builder.Offset(address, builder.Int(offset.constant() - shift), BytesOf(scalar));
 }
@@ -213,7 +221,7 @@ Value Buffer::Read(const Index& offset) const {
     if (high - low < std::min<int64>(target::kMaxShuffledVectors, lanes.active) * lanes.width) {
       return ReadPattern(*this, start, std::move(*pattern), lanes.width);
     }
-    if (lanes.active <= kMaxLanesLoadedSingly && !builder.target().is_gpu()) {
+    if (lanes.active <= kMaxLanesLoadedSingly && builder.target().has_vectors()) {
       Dims picks(lanes.width, -1);
       for (int64 l = 0; l < lanes.active; ++l) picks[l] = l * lanes.width;
       return Collect(builder, picks, lanes.active,

@@ -67,6 +67,18 @@ Value RoundToOddF32(Value x) {
   return FromBits(toward_zero | UConvert(Ne(back, x), Scalar::kI32));
 }
 
+// The FloatToBrain whose upper half a bf16 is, if any.
+Value BeforeNarrowing(Value element) {
+  Builder& b = element.builder();
+  int id = element.id();
+  for (const Opcode opcode : {Opcode::kConvert, Opcode::kLShr, Opcode::kBitcast}) {
+    if (b.At(id).opcode != opcode || (opcode == Opcode::kLShr && Value(&b, b.At(id).operands[1]).AsInteger() != 16))
+      return {};
+    id = b.At(id).operands[0];
+  }
+  return b.At(id).opcode == Opcode::kFloatToBrain ? Value(&b, id) : Value();
+}
+
 }  // namespace
 
 Value Widen(Value element, PrimitiveType type) {
@@ -79,6 +91,7 @@ Value Widen(Value element, PrimitiveType type) {
     return b.Splat(b.Number(wide, DecodeFloat(type, *bits)), element.lanes());
   }
   if (type == F16 && b.target().has_half_conversion) return b.Cast(Opcode::kHalfToFloat, element, Scalar::kF32);
+  if (const Value rounded = type == BF16 ? BeforeNarrowing(element) : Value()) return rounded;
   const Value bits = UConvert(element, Scalar::kI32);
   return type == BF16 ? FromBits(bits << 16) : Convert(Decode(bits, info), wide);
 }
@@ -89,6 +102,7 @@ Value Narrow(Value x, PrimitiveType type) {
   if (!IsF32(x)) x = RoundToOddF32(x);
   if (type == F16 && b.target().has_half_conversion) return b.Cast(Opcode::kFloatToHalf, x, Scalar::kI16);
   if (type != BF16) return Convert(Encode(x, InfoOf(type)), ScalarOf(type));
+  if (b.target().has_tensor_cores) return Convert(BitsOf(Apply(Opcode::kFloatToBrain, {x})) >> 16, Scalar::kI16);
   const Value bits = BitsOf(x);
   const Value rounded = bits + 0x7FFF + ((bits >> 16) & 1);
   return Convert(Select(Ne(x, x), bits | 0x400000, rounded) >> 16, Scalar::kI16);

@@ -103,8 +103,9 @@ class LoopRewriter {
 
     const int64 count = std::ssize(next);
     outer_.set_location(loop_.node.location);
-    const Values final = outer_.Unpack(
-        outer_.Emit(Op::kWhile, initial, {}, {condition.Finish(test), body.Finish(body.Pack(std::move(next)))}), count);
+    const Values final = outer_.Unpack(outer_.Emit(Op::kWhile, initial, loop_.node.attributes,
+                                                   {condition.Finish(test), body.Finish(body.Pack(std::move(next)))}),
+                                       count);
     // A state that never changes, or that nothing reads, is as good as its initial value.
     Values results = loop_.operands;
     for (size_t i = 0; i < carried_.size(); ++i) {

@@ -2,8 +2,8 @@
 
 #include "passes/blocking.h"
 #include "passes/decompose.h"
+#include "passes/ensembles.h"
 #include "passes/layouts.h"
-#include "passes/library_products.h"
 #include "passes/loops.h"
 #include "passes/lower/lower.h"
 #include "passes/sparse_sums.h"
@@ -25,13 +25,13 @@ ir::GraphPtr ToPrimitives(ir::GraphPtr graph) {
 
 ir::GraphPtr Optimize(ir::GraphPtr graph, const target::Target& target) {
   graph = ToPrimitives(std::move(graph));
-  graph = ExtractLibraryProducts(graph, target);
   graph = StridedScattersToSelects(graph);
   graph = SelectInsideUpdates(graph);
   graph = AddToStatesInPlace(graph);
   graph = ChooseLayouts(graph, target);
   graph = ConvolutionsToDots(graph);
   graph = BlockBatches(graph, target);
+  graph = SplitEnsembles(graph, target);
   graph = StreamLargeMatrices(graph, target);
   graph = LowerForSchedules(graph, target);
   graph = OptimizeLoops(graph);

@@ -204,7 +204,8 @@ class StepPrecomputer {
 ir::GraphPtr PrecomputeSteps(const ir::GraphPtr& graph, const target::Target& target) {
   constexpr int64 kMinSteps = 16;
   constexpr int64 kMaxSteps = 1 << 20;
-  if (!ir::AnyNode(*graph, [](const ir::Node& node) { return node.op == Op::kWhile; })) return graph;
+  if (!target.has_vectors() || !ir::AnyNode(*graph, [](const ir::Node& node) { return node.op == Op::kWhile; }))
+    return graph;
   return Rebuild(graph, [&](Simplifier& builder, const Rebuilding& item) -> Value {
     if (item.node.op != Op::kWhile || item.operands.size() < 2) return nullptr;
     const int64 steps = ir::ConstantSteps(*item.regions[0], *item.regions[1], item.operands).value_or(0);

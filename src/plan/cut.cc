@@ -30,6 +30,7 @@ constexpr int64 kMinStoredPerFusedElement = 16;
 constexpr int64 kDearestScalarWork = 24;
 constexpr int64 kMinScalarsToStore = 64;
 constexpr int64 kWidestScalarWindow = 4;
+constexpr int64 kWidestGroupTile = 128;
 
 // What may be computed at a site.
 enum class Freedom : std::uint8_t { kAny, kPacking, kInPlace };
@@ -91,13 +92,13 @@ class Cutter {
     for (Value node : nodes_) {
       const bool updates = node->op == Op::kDynamicUpdateSlice || node->op == Op::kScatter;
       const bool takes_all = node->op == Op::kWhile || node->op == Op::kConditional || node->op == Op::kHostCall ||
-                             node->op == Op::kBarrier;
+                             node->op == Op::kBarrier || node->op == Op::kStream;
       const size_t count = takes_all ? node->operands.size() : updates ? plan_.arrays.AllOf(node).size() : 0;
       const std::vector<bool> ignored = node->op == Op::kWhile ? ir::FilledStates(*node) : std::vector<bool>(count);
       for (size_t i = 0; i < count; ++i) {
         if (ignored[i]) continue;
-        UseWhole(node->operands[i],
-                 updates ? "it is updated in place" : "a loop, a branch, a host call or a barrier takes it whole");
+        UseWhole(node->operands[i], updates ? "it is updated in place"
+                                            : "a loop, a branch, a stream, a host call or a barrier takes it whole");
         if (updates || node->op == Op::kConditional) updated[plan_.arrays.Of(node->operands[i])] = true;
       }
     }
@@ -141,7 +142,10 @@ class Cutter {
         used *= stage.domain[axis];
     }
     if (used == 1) return 1;  // it is hoisted out of every loop
-    const int64 repeats = stage.points() / used;
+    int64 repeats = stage.points() / used;
+    const int64 last = std::ssize(stage.domain) - 1;
+    if (target_.has_groups() && std::ranges::none_of(site.index, [&](const index::Index& i) { return i.Uses(last); }))
+      repeats /= FieldsOf(stage);
     const auto distinct = static_cast<double>(site.guarded ? std::min(used, node->size()) : used);
     return std::min(distinct * static_cast<double>(repeats), site.share * static_cast<double>(stage.points()));
   }
@@ -151,7 +155,7 @@ class Cutter {
   bool IsTransposedForDearLoop(Value node, const Site& site) const {
     const Stage& stage = stages_[site.stage];
     const bool is_butterfly = stage.kind == StageKind::kButterfly;
-    if (target_.is_gpu() || (stage.kind != StageKind::kMap && !is_butterfly) ||
+    if (target_.has_groups() || (stage.kind != StageKind::kMap && !is_butterfly) ||
         node->size() < kMinElementsToTranspose || stage.nodes == 0)
       return false;
     const int64 axis = InnermostAxis(stage.domain);
@@ -167,8 +171,11 @@ class Cutter {
 
   // Such as the scaling of narrow weights. Each element is then packed about once.
   bool IsComputedWhilePacking(Value node, const Stage& stage) const {
+    const ir::Values& x = stage.members[0]->operands;
+    const bool is_whole = node->size() == x[1]->size() || (target_.has_groups() && node->size() == x[0]->size());
+    const bool is_copied_once = target_.has_groups() && stage.points() / kWidestGroupTile <= node->size();
     return ir::IsElementwise(node->op) && users_[node->id] == 1 && recompute_cost_[node->id] <= 2 * kCheap &&
-           node->size() == stage.members[0]->operands[1]->size() && IsSpreadFromNarrow(node);
+           is_whole && (is_copied_once || IsSpreadFromNarrow(node));
   }
 
   // Whether it is computed from narrower elements, so that storing it would multiply the traffic.
@@ -195,10 +202,13 @@ class Cutter {
       return "its reader would take more arrays than the device allows a kernel";
     if (site.freedom == Freedom::kInPlace && !index::IsReadInPlace(node->op))
       return "a contraction or a sort reads each of its elements many times";
-    if (site.freedom == Freedom::kPacking && !index::IsReadWhilePacking(node->op) &&
+    // Each group of threads would repeat a conversion, and could not copy the operand asynchronously.
+    const bool narrows = target_.has_groups() && node->op == Op::kConvert &&
+                         ByteWidth(node->operands[0]->type()) >= ByteWidth(node->type());
+    if (site.freedom == Freedom::kPacking && (narrows || !index::IsReadWhilePacking(node->op)) &&
         !IsComputedWhilePacking(node, stage))
       return "a contraction packs it, and packing takes only cheap work that nothing else needs";
-    if (site.freedom == Freedom::kPacking && node->op == Op::kPad &&
+    if (site.freedom == Freedom::kPacking && node->op == Op::kPad && target_.has_vectors() &&
         stage.points() < kMinRowsToPad * stage.members[0]->operands[1]->size())
       return "padding while packing copies each window, which only many rows repay";
     if (site.is_scalar && !is_view && node->op != Op::kConcatenate && node->size() >= kMinScalarsToStore &&
@@ -360,16 +370,28 @@ class Cutter {
         }
         const Dims domain = index::DotDomain(*node);
         start(StageKind::kContraction, domain, Sequence(std::ssize(domain) - node->rank(), node->rank()));
-        need(index::DotOperand(*node, 0, point), Freedom::kInPlace);
+        // Groups of threads copy both operands.
+        need(index::DotOperand(*node, 0, point), target_.has_groups() ? Freedom::kPacking : Freedom::kInPlace);
         need(index::DotOperand(*node, 1, point), Freedom::kPacking);
         return write(Pick(point, Sequence(node->rank())));
+      }
+      case Op::kStream: {
+        const Dims& matrix = node->regions[0]->results()[0]->operands[0]->dims();
+        start(StageKind::kStream, matrix, {std::ssize(matrix) - 1});
+        for (const Value step : node->regions[0]->nodes()) {
+          if (ir::IsElementwise(step->op)) Charge(stage, step->type(), CostOf(*step));
+        }
+        for (const Value operand : x)
+          stage.reads.push_back({plan_.arrays.Of(operand), {operand, Indices(operand->rank())}, 0});
+        for (const int array : plan_.arrays.AllOf(node)) stage.writes.push_back({array, {node, {}}, 0});
+        return;
       }
       case Op::kScatter: {
         start(StageKind::kScatter, x.back()->dims());
         const auto& spec = node->Get<ir::IndexingSpec>();
         const auto take = [&](const Element& element, int64 at_once) {
           need(element);
-          sites_[element.node->id].back().is_scalar = !target_.is_gpu() && at_once <= kWidestScalarWindow;
+          sites_[element.node->id].back().is_scalar = target_.has_vectors() && at_once <= kWidestScalarWindow;
         };
         const int64 window = Product(Pick(stage.domain, spec.window_dims));
         for (size_t i = x.size() / 2 + 1; i < x.size(); ++i) take({x[i], point}, window);

@@ -37,7 +37,7 @@ bool FitsInVectors(const Shape& array, const target::Target& target) {
 std::optional<int64> InlinedSize(const GraphPlan& graph, const Kernel& kernel, bool in_loop,
                                  const target::Target& target) {
   const Stage& stage = kernel.stages[0];
-  if (target.is_gpu() || kernel.stages.size() > 1) return std::nullopt;
+  if (target.has_groups() || kernel.stages.size() > 1) return std::nullopt;
   const int64 work = stage.cost + std::ssize(kernel.arrays);
   if (stage.kind == StageKind::kUnrolled) return work;
   const bool contracts = stage.kind == StageKind::kContraction;

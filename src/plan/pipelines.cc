@@ -31,7 +31,7 @@ struct StepSizes {
 
 StepSizes StepSizesFor(const target::Target& target, bool contracts, int64 points) {
   // Small arrays stay in a CPU's cache without help. On a GPU a step is one group, and a pipeline saves launches too.
-  if (!target.is_gpu())
+  if (target.has_vectors())
     return {16384, contracts ? target.hardware.l2_bytes / 4 : target.hardware.l1_bytes / 2,
             target.hardware.l2_bytes / 2, 16, 8};
   const int64 group_points = int64{4} * target.group_size;
@@ -115,7 +115,7 @@ class Former {
     const Stage& stage = stages_[number];
     Pipeline pipeline{{number}, {}, {{}}, {{}}};
     const bool contracts = stage.kind == StageKind::kContraction;
-    if (contracts && target_.is_gpu()) return pipeline;
+    if (contracts && target_.has_groups()) return pipeline;
     if (!contracts && stage.kind != StageKind::kMap && stage.kind != StageKind::kReduce &&
         stage.kind != StageKind::kScan && stage.kind != StageKind::kButterfly)
       return pipeline;
@@ -187,7 +187,7 @@ class Former {
   // blocks must overlap. Computing those twice lets a padded image exist a few rows at a time.
   std::optional<int64> HaloBetween(const Pipeline& from, size_t from_axis, const Pipeline& to, size_t to_axis) const {
     const Stage& map = stages_[from.stages[0]];
-    if (target_.is_gpu() || from.stages.size() > 1 || map.kind != StageKind::kMap || map.writes.size() > 1)
+    if (target_.has_groups() || from.stages.size() > 1 || map.kind != StageKind::kMap || map.writes.size() > 1)
       return std::nullopt;
     const int array = map.writes[0].array;
     const int64 d = from.stage_axes[0][from_axis];
@@ -319,7 +319,7 @@ class Former {
         for (int reader : readers_[write.array]) {
           if (std::ranges::count(pipeline.stages, reader) > 0) last = std::max(last, reader);
         }
-        if (target_.is_gpu())
+        if (target_.has_groups())
           last = static_cast<int>(stages_.size());  // shared memory's bound must hold however tiles are placed
         changes[s] += ByteSize(plan_.arrays.ShapeOf(write.array));
         changes[last + 1] -= ByteSize(plan_.arrays.ShapeOf(write.array));

@@ -80,7 +80,7 @@ class Planner {
     std::shared_ptr<const std::vector<int>> slots;
   };
 
-  int Define(int64 bytes) { return lives_.Add({{.bytes = bytes}, now_, now_, target_.is_gpu()}); }
+  int Define(int64 bytes) { return lives_.Add({{.bytes = bytes}, now_, now_, target_.has_groups()}); }
 
   void Use(int slot) {
     lives_[slot].last = now_;
@@ -272,7 +272,7 @@ class Planner {
     }
     Step step{Step::Kind::kWhile, entered_at, {}, node};
     step.blocks.resize(2);
-    step.is_independent = target_.has_native_loops() && ir::HasIndependentSteps(*node);
+    step.is_independent = ir::HasIndependentSteps(*node);
     loops_.push_back({++now_});
     // Each step of the loop has states of its own, which need not outlive it.
     for (size_t i = 0; i < states.size(); ++i) {

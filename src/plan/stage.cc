@@ -61,6 +61,13 @@ bool Stage::MayOverwrite(int input, int output, const ArrayTable& arrays) const 
   });
 }
 
+int64 FieldsOf(const Stage& stage) {
+  constexpr int64 kMostFields = 4;
+  const bool is_kept = stage.kind == StageKind::kReduce && !stage.domain.empty() &&
+                       !Contains(stage.reduced, std::ssize(stage.domain) - 1);
+  return is_kept && stage.domain.back() <= kMostFields ? std::max<int64>(stage.domain.back(), 1) : 1;
+}
+
 bool Kernel::MayOverwrite(int input, int output, const ArrayTable& table) const {
   return ByteSize(table.ShapeOf(input)) == ByteSize(table.ShapeOf(output)) &&
          std::ranges::all_of(stages, [&](const Stage& stage) { return stage.MayOverwrite(input, output, table); });

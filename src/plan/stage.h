@@ -41,6 +41,7 @@ enum class StageKind : std::uint8_t {
   kScan,
   kContraction,  // a Dot, and maps of its result
   kButterfly,    // a Dot that is a Fourier transform, over the dimensions of its result
+  kStream,       // over the dimensions of its matrices
   kScatter,
   kSort,
   kTopK,
@@ -88,6 +89,9 @@ struct Stage {
   // Whether it reads each element of `input` only at the point that writes the same element of `output`.
   bool MayOverwrite(int input, int output, const ArrayTable& arrays) const;
 };
+
+// The extent of a reduction's last axis, if that is kept and so short that one thread takes all of it. Otherwise 1.
+int64 FieldsOf(const Stage& stage);
 
 // A pipeline cuts each such axis into units, and takes a block of them in a step.
 struct TiledAxis {

@@ -21,9 +21,14 @@ class Memory {
   // Uninitialized, and aligned to kBufferAlignment. Throws, naming `what`, if there is not that much.
   virtual std::byte* Allocate(int64 bytes, std::string_view what) const = 0;
   virtual void Free(std::byte* allocation, int64 bytes) const noexcept = 0;
-  // Both come after every run that was started earlier, and are complete on return.
+  // Both come after every run that was started earlier, and are done with the host's memory on return.
   virtual void Write(std::byte* allocation, int64 offset, const void* source, int64 bytes) const = 0;
   virtual void Read(const std::byte* allocation, int64 offset, void* destination, int64 bytes) const = 0;
+
+  // Null, unless allocations are addresses on the first CUDA device, which other libraries can use too.
+  virtual void* cuda_stream() const { return nullptr; }
+  // Waits for what those libraries have started on the device.
+  virtual void WaitForOthers() const noexcept {}
 };
 
 const Memory& HostMemory();

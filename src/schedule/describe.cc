@@ -33,7 +33,8 @@ struct FormText {
   }
 
   std::string operator()(Ordering ordering) const {
-    constexpr const char* kNames[] = {": by ranks", ": by radix", ": by merging", ": by a heap"};
+    constexpr const char* kNames[] = {": by ranks",  ": by radix",     ": by merging",
+                                      ": by a heap", ": by a network", ": by selection"};
     return kNames[static_cast<int>(ordering)];
   }
 
@@ -43,8 +44,31 @@ struct FormText {
   }
 
   std::string operator()(const GroupLines& lines) const {
-    return fmt::format(": each {} shared by {}", lines.are_rows ? "row" : "column", lines.lanes);
+    return fmt::format(": each {} shared by {}, {} at a time{}", lines.are_rows ? "row" : "column", lines.lanes,
+                       lines.run * lines.lines, lines.is_chained ? ", in chained tiles" : "");
   }
+
+  static std::string Text(const Staging& staging) {
+    return fmt::format("{} in runs of {}", staging.is_copied ? "copied" : "loaded", staging.run);
+  }
+
+  std::string operator()(const MatrixTiling& t) const {
+    const auto& [a, b] = t.sides;
+    return fmt::format(": matrix instructions on tiles of {} by {}, {} by {} for each warp, {} blocks of {} {} and {}",
+                       a.tile(), b.tile(), a.per_warp, b.per_warp, t.slots, a.staging.block[1], Text(a.staging),
+                       Text(b.staging));
+  }
+
+  std::string operator()(const LibraryProduct& product) const {
+    return product.result.array < 0 ? ": by the library, then the maps" : ": by the library";
+  }
+
+  std::string operator()(const StreamTiling& t) const {
+    return fmt::format(": {} rows for each of {} warps, in blocks of {}{}", t.per_warp, t.warps, t.block,
+                       t.first_blocks.empty() ? "" : ", skipping the margins");
+  }
+
+  std::string operator()(const GroupScatter& s) const { return s.sorting ? (*this)(*s.sorting) : ": in turn"; }
 
   std::string operator()(const GroupTiling& t) const {
     if (t.depth == 0) return ": 1 for each thread";
@@ -83,6 +107,9 @@ void AppendSteps(const Schedule& schedule, const std::vector<plan::Step>& steps,
     out += fmt::format("{}{} {}{}  {}\n", indent, name, Duration(own.seconds),
                        SharingOf(own.kernel != nullptr ? own.kernel->division : own.division),
                        step.node->location.ToString());
+    if (const std::optional<Residence>& one = own.residence)
+      out += fmt::format("{}  one kernel, on {} {}{}\n", indent, one->teams, one->is_in_group ? "group" : "thread",
+                         one->teams > 1 ? "s" : "");
     if (own.kernel != nullptr) out += ToString(*own.kernel, indent + "  ");
     for (const std::vector<plan::Step>& block : step.blocks) {
       out += indent + "{\n";

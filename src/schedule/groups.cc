@@ -1,31 +1,23 @@
 // How a GPU's groups of threads share a stage.
-#include <bit>
+#include "schedule/groups.h"
 
-#include "index/element.h"
+#include <bit>
+#include <numeric>
+
 #include "ir/combiner.h"
-#include "schedule/setting.h"
 
 namespace ingot::schedule {
 namespace {
 
 using plan::StageKind;
 
-constexpr int64 kWarp = 32;
-constexpr int64 kVectorBytes = 16;
-constexpr int kRun = 4;
-
 int64 PowerOfTwoAbove(int64 n) { return static_cast<int64>(std::bit_ceil(static_cast<uint64>(std::max<int64>(n, 1)))); }
 
-// Of one multiprocessor, when this many threads each run these instructions.
-double Cycles(const Setting& setting, int64 threads, double instructions) {
-  return static_cast<double>(threads) / kWarp * instructions / setting.target.hardware.instructions_per_cycle;
-}
-
 GroupMap FindTransposition(const Setting& setting) {
-  constexpr int64 kMinSide = kWarp / 2;
+  constexpr int64 kMinSide = target::kWarpSize / 2;
   const plan::Stage& stage = setting.stage;
   const int64 write_axis = plan::InnermostAxis(stage.domain);
-  GroupMap map{.square = kWarp};
+  GroupMap map{.square = target::kWarpSize};
   if (setting.is_in_pipeline || stage.domain[write_axis] < kMinSide) return map;
   int64 room = setting.target.shared_bytes / 2;
   for (size_t number = 0; number < stage.reads.size(); ++number) {
@@ -43,147 +35,189 @@ GroupMap FindTransposition(const Setting& setting) {
   return map;
 }
 
-// Runs suit a cheap stage that still has work for every thread.
+// Runs suit a stage that still has work for every thread.
 GroupMap ChooseRuns(const Setting& setting) {
-  constexpr int64 kMaxCost = 100;
-  constexpr int64 kMinPoints = 1 << 14;
+  constexpr int64 kMinThreads = 1 << 12;
   const int64 points = Product(setting.box.extents);
-  const bool runs = points % kRun == 0 && setting.stage.cost <= kMaxCost &&
-                    points >= (setting.is_in_pipeline ? kRun * setting.target.group_size / 2 : kMinPoints);
-  return {runs ? kRun : 1};
+  const int64 most = points / (setting.is_in_pipeline ? setting.target.group_size / 2 : kMinThreads);
+  int run = RunFor(setting.graph, setting.stage, points);
+  while (run > 1 && run > most) run /= 2;
+  return {run};
 }
 
 // The lanes fix the order of a sum, so they depend on shapes alone.
 GroupLines ChooseLines(const Setting& setting) {
-  constexpr int64 kReducedPerThread = 8;
+  constexpr int64 kReducedPerThread = 16;
   constexpr int64 kLinesToFillDevice = 1 << 16;
+  constexpr int64 kLongestUnchainedRow = 8192;
   const plan::Stage& stage = setting.stage;
   const Dims& extents = setting.box.extents;
+  const int64 fields = plan::FieldsOf(stage) > 1 ? extents.back() : 1;
   int votes = 0;
   for (const plan::Access& read : stage.reads) {
+    const Index offset = setting.OffsetOf(read);
+    const int64 record = fields > 1 && offset.Uses(std::ssize(extents) - 1) ? fields : 1;
     for (int64 axis = 0; axis < std::ssize(extents); ++axis) {
-      if (extents[axis] > 1 && std::abs(setting.OffsetOf(read).StrideOf(axis).value_or(0)) == 1)
+      if (extents[axis] > 1 && std::abs(offset.StrideOf(axis).value_or(0)) == record)
         votes += Contains(stage.reduced, axis) ? 1 : -1;
     }
   }
-  GroupLines lines{votes >= 0};
+  GroupLines lines{.are_rows = votes >= 0, .lines = static_cast<int>(fields)};
+  const int64 group = setting.target.group_size;
+  const int64 length = Product(Pick(extents, stage.reduced));
+  const Dims kept = Pick(extents, Complement(std::ssize(extents), stage.reduced));
+  const bool scans = stage.kind == StageKind::kScan;
+  if (!scans && fields == 1 && !lines.are_rows && !kept.empty() &&
+      Product(kept) >= kLinesToFillDevice / kReducedPerThread)
+    lines.lines = RunFor(setting.graph, stage, kept.back());
   for (const ir::Value member : stage.members) {
     const bool combines = member->op == ir::Op::kReduce || member->op == ir::Op::kScan;
     if (combines && (member->operands.size() != 2 || !ir::ReorderableOp(*member->regions[0]))) return lines;
   }
-  const int64 group = setting.target.group_size;
-  const int64 length = Product(Pick(extents, stage.reduced));
-  const int64 count = Product(Pick(extents, Complement(std::ssize(extents), stage.reduced)));
+  const bool is_last = scans && Product(std::span(extents).subspan(stage.reduced[0] + 1)) == 1;
+  lines.is_chained = is_last && length > kLongestUnchainedRow && setting.target.shares_flags;
+  lines.in_tiles = lines.is_chained || (scans && lines.are_rows && setting.target.has_warps && length > 1);
+  if (lines.is_chained) return {true, group, kReducedPerThread, 1, true, true};
+  if (lines.are_rows && fields == 1 && !stage.reduced.empty() && (lines.in_tiles || !scans))
+    lines.run = RunFor(setting.graph, stage, extents[stage.reduced.back()]);
+
+  const int64 count = Product(kept) / lines.lines;
   const int64 wanted = lines.are_rows               ? CeilDiv(length, kReducedPerThread)
-                       : count < kLinesToFillDevice ? group / kWarp
+                       : count < kLinesToFillDevice ? group / target::kWarpSize
                                                     : 1;
+  // Neighbouring threads should read whole sectors of a row.
+  const int64 for_sectors = lines.are_rows ? 8 : 1;
   const int64 otherwise_idle = group / PowerOfTwoAbove(count);
   const int64 for_short_chains = CeilDiv(length, ir::kLongestChain);
-  lines.lanes = std::min(
-      {PowerOfTwoAbove(std::max({wanted, otherwise_idle, for_short_chains})), PowerOfTwoAbove(length / 2), group});
+  lines.lanes = std::min({PowerOfTwoAbove(std::max({wanted, for_sectors, otherwise_idle, for_short_chains})),
+                          PowerOfTwoAbove(length / std::max(lines.run, 2)), group});
   return lines;
 }
 
-// Finds the rows, the columns, the batch and the order of the sum.
-GroupTiling AxesOfProduct(const Setting& setting) {
-  // A longer sum is cut into blocks, so that its error does not grow with it.
-  constexpr int64 kLongestChain = 4096;
-  constexpr int64 kBlockLength = 512;
-  const plan::Stage& stage = setting.stage;
-  const ir::Node& dot = *stage.anchor();
-  std::array<index::Element, 2> operands;
-  std::array<Index, 2> offsets;
-  for (int side = 0; side < 2; ++side) {
-    operands[side] = index::DotOperand(dot, side, index::AxisSymbols(stage.domain));
-    const index::Element source = index::SourceOf(operands[side], [&](ir::Value node) {
-      return !setting.graph.IsLoaded(node, stage) && !node->operands.empty();
-    });
-    offsets[side] = index::RowMajorOffset(source.index, source.node->dims());
-  }
-  std::array<Dims, 3> axes;  // of the rows, the columns and the batch
-  for (int64 axis = 0; axis < dot.rank(); ++axis) {
-    const auto uses = [&](int side) {
-      return std::ranges::any_of(operands[side].index, [&](const Index& index) { return index.Uses(axis); });
-    };
-    axes[!uses(1) ? 0 : uses(0) ? 2 : 1].push_back(axis);
-  }
-  Dims summed = stage.reduced;
-  std::ranges::stable_sort(summed, std::greater(),
-                           [&](int64 axis) { return std::abs(offsets[0].StrideOf(axis).value_or(1)); });
-  GroupTiling tiling{{}, AxisGroup::Of(setting.box, axes[2]), AxisGroup::Of(setting.box, summed)};
-  for (int side = 0; side < 2; ++side) {
-    tiling.sides[side] = {AxisGroup::Of(setting.box, axes[side]),
-                          !summed.empty() && std::abs(offsets[side].StrideOf(summed.back()).value_or(0)) == 1};
-  }
-  tiling.block_length = tiling.summed.size() > kLongestChain ? kBlockLength : 0;
-  return tiling;
+// Each pass goes through all keys and positions. Gives the cycles too.
+std::pair<Ordering, double> ChooseSorting(const target::Target& target, int64 rows, int64 length, int64 key_bytes,
+                                          Decision& decision) {
+  constexpr int64 kRadixTile = 4096;
+  constexpr double kExchangeInstructions = 15;
+  constexpr double kRankingInstructions = 70;
+  const target::Hardware& h = target.hardware;
+  const auto passes = [&](double count, double launches, int64 padded, double instructions) {
+    const auto bytes = static_cast<double>(2 * rows * length * (key_bytes + 4));
+    const target::Work work{GroupCycles(target, rows * padded, instructions), {{{count * bytes, bytes}}}};
+    return (Seconds(h, work, h.cores, h.cores) + launches * h.launch_seconds) * h.gigahertz * 1e9 *
+           static_cast<double>(h.cores);
+  };
+  const double levels = std::bit_width(static_cast<uint64>(std::max<int64>(length, 2) - 1));
+  const double far = std::max(levels - std::bit_width(static_cast<uint64>(target.group_size)) - 1, 0.0);
+  const double launches = 1 + far * (far + 3) / 2;
+  decision.Offer(
+      {"network", {}, passes(launches, launches, length, kExchangeInstructions * levels * (levels + 1) / 2)});
+  const auto digits = static_cast<double>(key_bytes);
+  const bool is_radix =
+      target.has_warps && key_bytes > 0 && rows * length <= std::numeric_limits<int32>::max() &&
+      decision.Offer(
+          {"radix", {}, passes(1.5 * digits, 3 * digits, RoundUp(length, kRadixTile), kRankingInstructions * digits)});
+  return {is_radix ? Ordering::kRadix : Ordering::kNetwork, decision.candidates[0].cycles};
 }
 
-// A larger tile shares more of its loads, but may be mostly empty, or leave multiprocessors idle.
-StageSchedule ChooseGroupTiles(const Setting& setting) {
-  // With fewer rows or columns than this, or so small a matrix, too little is shared to repay the staging.
-  constexpr int64 kMinSide = 4;
-  constexpr int64 kMinElements = 256;
-  constexpr double kStagingInstructions = 8;  // for an element: its address, its load and its store
-  GroupTiling tiling = AxesOfProduct(setting);
-  auto& [rows, columns] = tiling.sides;
-  const int64 length = tiling.summed.size();
-  if (std::min({rows.axes.size(), columns.axes.size(), length}) < kMinSide ||
-      rows.axes.size() * columns.axes.size() < kMinElements)
-    return {tiling, {}, Cycles(setting, setting.stage.points(), kStagingInstructions)};
+StageSchedule ChooseScatter(const Setting& setting, StageSchedule schedule) {
+  const plan::Stage& stage = setting.stage;
+  const ir::Node& node = *stage.members[0];
+  const auto& spec = node.Get<ir::IndexingSpec>();
+  const int64 rank = node.operands[0]->rank();
+  const Dims outer = Complement(std::ssize(stage.domain), spec.window_dims);
+  // Points cannot collide if they differ along an axis that decides, alone, a dimension of where they land.
+  const Indices landed = index::WindowElement(spec, rank, index::AxisSymbols(stage.domain), {});
+  const Indices unindexed = Pick(landed, Complement(rank, spec.index_map));
+  std::array<Dims, 2> axes;
+  for (const int64 axis : Joined(outer, spec.window_dims))
+    axes[std::ranges::any_of(unindexed, [&](const Index& index) { return index.Uses(axis); }) ? 0 : 1].push_back(axis);
+  const GroupScatter in_turn{AxisGroup::Of(setting.box, axes[0]), AxisGroup::Of(setting.box, axes[1])};
+  const target::Target& target = setting.reference;
+  schedule.form = in_turn;
+  schedule.division.items = CeilDiv(in_turn.apart.size(), target.group_size);
+  // Windows that overlap without coinciding cannot be sorted apart.
+  if (Product(Pick(index::ScatterWindow(spec, rank, stage.domain), spec.index_map)) > 1 || stage.points() == 0)
+    return schedule;
 
-  const int64 group = setting.target.group_size;
-  const int64 cores = setting.target.hardware.cores;
-  const int64 bytes = ByteWidth(setting.stage.anchor()->type());
-  rows.threads = int64{1} << (std::countr_zero(static_cast<uint64>(group)) / 2);
-  columns.threads = group / rows.threads;
-  // What the registers hold. A sum in blocks takes two.
-  const int64 most = bytes <= 4 && tiling.block_length == 0 ? 8 : 4;
-  StageSchedule best;
-  Decision decision{"tile"};
-  for (rows.per_thread = most; rows.per_thread > 0; rows.per_thread /= 2) {
-    for (columns.per_thread = most; columns.per_thread > 0; columns.per_thread /= 2) {
-      const int64 sums = rows.per_thread * columns.per_thread;
-      tiling.depth = sums > 16 || length <= 8 ? 8 : 16;
-      auto instructions = static_cast<double>(sums);
-      for (GroupTiling::Side& side : tiling.sides) {
-        side.run = std::min({side.per_thread, int64{kRun}, kVectorBytes / bytes});
-        instructions += static_cast<double>(CeilDiv(side.per_thread, side.run)) +
-                        kStagingInstructions * static_cast<double>(side.tile()) / static_cast<double>(group);
-      }
-      const int64 groups = tiling.batch.size() * rows.tiles() * columns.tiles();
-      const double each = Cycles(setting, group, instructions * static_cast<double>(length));
-      if (decision.Offer(
-              {"{} by {}", {rows.tile(), columns.tile()}, each * static_cast<double>(CeilDiv(groups, cores))}))
-        best = {tiling, {groups, std::min(groups, cores)}, each * static_cast<double>(groups)};
-    }
-  }
-  best.decisions = {decision};
-  return best;
+  Decision method{"method"};
+  GroupScatter sorted{AxisGroup::Of(setting.box, spec.window_dims), AxisGroup::Of(setting.box, outer)};
+  const auto [sorting, cycles] = ChooseSorting(target, 1, sorted.colliding.size(), 4, method);
+  sorted.sorting = sorting;
+  const auto cores = static_cast<double>(target.hardware.cores);
+  const double launching = 2 * target.hardware.launch_seconds * target.hardware.gigahertz * 1e9 * cores;
+  // Each update waits for the one before it.
+  const double waiting = static_cast<double>(in_turn.colliding.size()) * target::kMemoryLatency * cores;
+  if (!method.Offer({"in turn", {}, waiting - launching}))
+    schedule = {sorted, {CeilDiv(stage.points(), target.group_size)}, schedule.cycles + cycles};
+  schedule.decisions = {method};
+  return schedule;
 }
 
 }  // namespace
 
+double GroupCycles(const target::Target& target, int64 threads, double instructions) {
+  return static_cast<double>(threads) / target::kWarpSize * instructions / target.hardware.instructions_per_cycle;
+}
+
+int RunFor(const plan::GraphPlan& graph, const plan::Stage& stage, int64 contiguous) {
+  constexpr int64 kMostInstructions = 1200;
+  int64 narrowest = 8;
+  for (const auto* accesses : {&stage.reads, &stage.writes}) {
+    for (const plan::Access& access : *accesses) {
+      const Shape& shape = graph.arrays.ShapeOf(access.array);
+      if (ElementCount(shape) >= contiguous) narrowest = std::min(narrowest, ByteWidth(shape.element_type()));
+    }
+  }
+  int64 run = std::gcd(kAccessBytes / narrowest, contiguous);
+  while (run > 1 && run * stage.cost > kMostInstructions) run /= 2;
+  return static_cast<int>(run);
+}
+
 StageSchedule ChooseForGroups(const Setting& setting) {
   const plan::Stage& stage = setting.stage;
-  StageSchedule schedule{.cycles = Cycles(setting, Product(setting.box.extents), static_cast<double>(stage.cost + 2))};
+  const target::Target& target = setting.reference;
+  const int64 points = Product(setting.box.extents);
+  StageSchedule schedule{.cycles = GroupCycles(target, points, static_cast<double>(stage.cost + 2))};
+  int64 threads = points;
   switch (stage.kind) {
-    case StageKind::kMap: {
-      const GroupMap map = FindTransposition(setting);
-      schedule.form = map.transposed_reads.empty() ? ChooseRuns(setting) : map;
+    case StageKind::kMap:
+    case StageKind::kUpdate: {
+      GroupMap map = stage.kind == StageKind::kMap ? FindTransposition(setting) : GroupMap();
+      if (map.transposed_reads.empty()) map = ChooseRuns(setting);
+      threads /= map.run;
+      schedule.form = std::move(map);
       break;
     }
-    case StageKind::kUpdate: schedule.form = ChooseRuns(setting); break;
     case StageKind::kReduce:
-    case StageKind::kScan: schedule.form = ChooseLines(setting); break;
-    case StageKind::kContraction: return ChooseGroupTiles(setting);
-    case StageKind::kSort: {
-      const double levels = std::bit_width(static_cast<uint64>(stage.domain[stage.reduced[0]]));
-      schedule.cycles *= levels * levels / 2;
+    case StageKind::kScan: {
+      const GroupLines lines = ChooseLines(setting);
+      const int64 count = Product(Pick(setting.box.extents, Complement(std::ssize(stage.domain), stage.reduced)));
+      threads = lines.is_chained ? points / lines.run : count / lines.lines * lines.lanes;
+      schedule.form = lines;
       break;
     }
+    case StageKind::kContraction: return ChooseGroupProduct(setting);
+    case StageKind::kStream: return ChooseStream(setting);
+    case StageKind::kScatter: return ChooseScatter(setting, schedule);
+    case StageKind::kSort: {
+      const ir::Node& node = *stage.members[0];
+      const int64 length = stage.domain[stage.reduced[0]];
+      const int64 key_bytes = ir::DescendsByFirstKey(*node.regions[0]) ? ByteWidth(node.operands[0]->type()) : 0;
+      std::tie(schedule.form, schedule.cycles) =
+          ChooseSorting(target, points / std::max<int64>(length, 1), length, key_bytes,
+                        schedule.decisions.emplace_back(Decision{"method"}));
+      break;
+    }
+    case StageKind::kTopK:
+      // A pass for each byte of the keys, and one to gather.
+      schedule.cycles *= 3 * static_cast<double>(ByteWidth(stage.members[0]->operands[0]->type()) + 1);
+      threads = points / stage.domain.back() * target.group_size;
+      schedule.form = Ordering::kSelection;
+      break;
     default: break;
   }
+  schedule.division.items = std::max<int64>(CeilDiv(threads, target.group_size), 1);
   return schedule;
 }
 

@@ -34,7 +34,7 @@ Divider AsOneTile(const Setting& setting) {
 Divider ChooseForStage(const Setting& setting) {
   const plan::Stage& stage = setting.stage;
   const target::Hardware& hardware = setting.target.hardware;
-  if (setting.target.is_gpu()) return Fixed(ChooseForGroups(setting));
+  if (setting.target.has_groups()) return Fixed(ChooseForGroups(setting));
   switch (stage.kind) {
     case StageKind::kUnrolled:
       return Fixed({.cycles = static_cast<double>(stage.cost) / hardware.instructions_per_cycle});
@@ -88,22 +88,6 @@ KernelSchedule ChooseForPipeline(const plan::Step& step, const target::Target& t
   return schedule;
 }
 
-// A group for each of a pipeline's steps or a product's tiles, or else a thread for each point.
-KernelSchedule ChooseForGpu(const plan::Step& step, const target::Target& target) {
-  KernelSchedule schedule{&step};
-  if (step.kernel->axes.empty()) {
-    const plan::Stage& stage = step.kernel->stages[0];
-    const StageSchedule only =
-        ChooseForGroups({*step.graph, stage, Box::Whole(stage.domain), {}, target, target, false});
-    schedule = {&step, {only}, {}, only.division, only.cycles};
-    if (only.decisions.empty()) schedule.division.items = CeilDiv(Product(stage.map_domain()), target.group_size);
-  } else {
-    schedule = ChooseForPipeline(step, target, target);
-  }
-  schedule.division.threads = target.hardware.cores;
-  return schedule;
-}
-
 }  // namespace
 
 Dims ThreadCounts(int64 most) {
@@ -112,9 +96,24 @@ Dims ThreadCounts(int64 most) {
   return Joined(std::move(counts), {most});
 }
 
+KernelSchedule ChooseForGpu(const plan::Step& step, const target::Target& target, const target::Target& reference,
+                            bool is_in_loop) {
+  const plan::Stage& stage = step.kernel->stages[0];
+  KernelSchedule schedule{&step};
+  if (step.kernel->axes.empty()) {
+    const StageSchedule only =
+        ChooseForGroups({*step.graph, stage, Box::Whole(stage.domain), {}, target, reference, false, is_in_loop});
+    schedule = {&step, {only}, {}, only.division, only.cycles};
+  } else {
+    schedule = ChooseForPipeline(step, target, reference);
+  }
+  schedule.division.threads = is_in_loop ? 1 : target.hardware.cores;
+  return schedule;
+}
+
 KernelSchedule ChooseForKernel(const plan::Step& step, const std::array<target::Traffic, 2>& traffic,
                                const target::Target& target, const target::Target& reference, int64 threads) {
-  if (target.is_gpu()) return ChooseForGpu(step, target);
+  if (target.has_groups()) return ChooseForGpu(step, target, reference, false);
   const bool is_pipeline = !step.kernel->axes.empty();
   KernelSchedule schedule = is_pipeline ? ChooseForPipeline(step, target, reference) : KernelSchedule{&step};
   const plan::Stage& stage = step.kernel->stages[0];
@@ -144,7 +143,9 @@ Dims BytesTouched(const plan::Kernel& kernel, const plan::ArrayTable& arrays) {
       for (const plan::Access& access : *accesses) {
         int64 points = 1;
         for (int64 axis = 0; axis < std::ssize(stage.domain); ++axis)
-          points *= stage.kind == StageKind::kUnrolled || access.offset.Uses(axis) ? stage.domain[axis] : 1;
+          points *= stage.kind == StageKind::kUnrolled || stage.kind == StageKind::kStream || access.offset.Uses(axis)
+                        ? stage.domain[axis]
+                        : 1;
         int64& count = touched[access.array];
         count += std::min(points, ElementCount(arrays.ShapeOf(access.array)) - count);
       }

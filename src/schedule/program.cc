@@ -2,10 +2,11 @@
 #include <set>
 
 #include "ir/counted_loop.h"
-#include "ir/matrix_product.h"
 #include "plan/lifetimes.h"
 #include "plan/signature.h"
 #include "schedule/kernel.h"
+#include "schedule/loop_steps.h"
+#include "schedule/residence.h"
 #include "schedule/setting.h"
 #include "schedule/side_by_side.h"
 
@@ -14,50 +15,6 @@ namespace {
 
 using plan::Step;
 using Steps = std::vector<Step>;
-
-// A loop of unknown length counts once, unless its bound has a limit.
-double StepsOf(const ir::Node& loop) {
-  const ir::Graph& condition = *loop.regions[0];
-  if (const std::optional<int64> steps = ir::ConstantSteps(condition, *loop.regions[1], loop.operands))
-    return static_cast<double>(*steps);
-  const std::optional<ir::CountedLoop> counted = ir::AsCountedLoop(condition, *loop.regions[1]);
-  if (!counted || counted->stride != 1) return 1;
-  // A start or a bound that is picked from a table of constants is taken to be their mean.
-  const auto mean = [](ir::Value x) -> std::optional<double> {
-    while (x->op == ir::Op::kReshape || x->op == ir::Op::kDynamicSlice || x->op == ir::Op::kSelect)
-      x = x->operands[x->op == ir::Op::kSelect ? 1 : 0];
-    if (x->op != ir::Op::kConstant) return std::nullopt;
-    double sum = 0;
-    for (int64 i = 0; i < x->size(); ++i)
-      sum += static_cast<double>(ElementAsInteger(*x->Get<ir::ConstantValue>().literal, i));
-    return sum / static_cast<double>(x->size());
-  };
-  const ir::Value bound = counted->bound;
-  const std::optional<double> first = mean(loop.operands[counted->counter]);
-  const std::optional<double> last =
-      mean(bound->op == ir::Op::kParameter ? loop.operands[bound->Get<ir::ParameterInfo>().number] : bound);
-  return first && last ? std::max(*last - *first, 1.0) : 1;
-}
-
-void PlacePrivateBuffers(const plan::ProgramPlan& plan, const Step& loop, StepSchedule& scheduled) {
-  const int counter = loop.states[ir::AsCountedLoop(*loop.node->regions[0], *loop.node->regions[1])->counter];
-  std::set<int> numbers = {counter};
-  plan::ForEachStep(loop.blocks[1],
-                    [&](const Step& step) { numbers.insert(step.buffers.begin(), step.buffers.end()); });
-  std::erase_if(numbers, [&](int number) {
-    const plan::Space space = plan.buffers[number].space;
-    return space == plan::Space::kConstant || space == plan::Space::kLocal ||
-           (number != counter && std::ranges::count(loop.states, number) > 0);
-  });
-  std::vector<plan::Block> blocks;
-  for (const int number : numbers) {
-    const plan::Buffer& buffer = plan.buffers[number];
-    blocks.push_back({buffer.first, buffer.last, buffer.bytes});
-  }
-  scheduled.private_bytes = PackBlocks(blocks);
-  for (const int number : numbers)
-    scheduled.private_offsets.emplace(number, blocks[scheduled.private_offsets.size()].offset);
-}
 
 // The buffers that some step finds in the plan's own places.
 void ListSharedBuffers(const Schedule& schedule, const Steps& steps, std::vector<bool>& is_shared) {
@@ -131,22 +88,13 @@ class Scheduler {
     return {seconds + hardware_.launch_seconds, 1};
   }
 
-  // A copy, or a call into a library or the host.
+  // A copy, or a call to the host.
   Totals AddTransfer(const Step& step, const Context& context) const {
     Dims bytes;
     for (const int number : step.buffers) bytes.push_back(plan_.buffers[number].bytes);
-    const int64 threads = target_.is_gpu() ? hardware_.cores : 1;
+    const int64 threads = target_.has_groups() ? hardware_.cores : 1;
     const double seconds = Seconds(hardware_, {0, TrafficOf(step, bytes, context)}, threads, threads);
-    if (!target_.is_gpu()) return {seconds, 0};
-    const std::optional<ir::MatrixProduct> product = step.kind == Step::Kind::kHostCall
-                                                         ? ir::MatrixProductOf(step.node->Get<ir::HostCallSpec>().site)
-                                                         : std::nullopt;
-    if (!product) return {seconds + hardware_.launch_seconds, 0};
-    // Tensor cores take half as many of TF32 as of 16 bits, and an eighth as many run in full f32.
-    const double share = ByteWidth(product->type) == 2 ? 1 : product->allows_tf32 ? 0.5 : 1.0 / 14;
-    const double flops = 2.0 * static_cast<double>(product->batch * product->rows * product->columns) *
-                         static_cast<double>(product->depth);
-    return {std::max(seconds, flops / (share * hardware_.matrix_teraflops * 1e12)) + hardware_.launch_seconds, 1};
+    return {seconds + (target_.has_native_loops() ? 0 : hardware_.launch_seconds), 0};
   }
 
   // Threads share either each kernel of a step, or the steps.
@@ -161,6 +109,7 @@ class Scheduler {
       const Totals body = Add(loop.blocks[1], inner);
       return Totals{steps * (test.seconds + body.seconds), steps * (test.launches + body.launches)};
     };
+    if (!target_.has_native_loops()) return KeptOnDevice(loop, add(context.threads), scheduled);
     if (!loop.is_independent || context.threads == 1 || ++context.depth > kMaxDepth) return add(context.threads);
 
     const Totals alone = add(1);
@@ -169,8 +118,13 @@ class Scheduler {
     const double across = Seconds(hardware_, {cycles}, division.threads, division.tasks());
     if (const Totals within = add(context.threads); within.seconds <= across) return within;
     scheduled.division = division;
-    PlacePrivateBuffers(plan_, loop, scheduled);
+    scheduled.private_bytes = PlaceBuffers(plan_, PrivateBuffers(plan_, loop, true), scheduled.private_offsets);
     return {across, add(1).launches};
+  }
+
+  Totals KeptOnDevice(const Step& loop, const Totals& launched, StepSchedule& scheduled) {
+    const std::optional<double> seconds = ChooseResidence(plan_, loop, target_, schedule_, scheduled);
+    return seconds ? Totals{*seconds, 1} : launched;
   }
 
   Totals AddBranches(const Step& step, Context context) {

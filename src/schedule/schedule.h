@@ -8,6 +8,7 @@
 
 #include "plan/program.h"
 #include "schedule/box.h"
+#include "schedule/group_forms.h"
 #include "target/cost.h"
 
 namespace ingot::schedule {
@@ -122,45 +123,6 @@ struct Scattering {
   bool divides_rows = false;
 };
 
-// For a sort or a top-k, whose items are rows.
-enum class Ordering : std::uint8_t { kRank, kRadix, kMerge, kHeap };
-
-// On a GPU, a stage whose points are independent. Neighbouring threads take neighbouring runs of points.
-struct GroupMap {
-  int run = 1;
-  // Reads that are contiguous along another axis than the results pass through shared memory, in squares.
-  std::vector<size_t> transposed_reads = {};
-  int64 read_axis = -1;
-  int64 square = 0;
-};
-
-// On a GPU, a reduction or a scan.
-struct GroupLines {
-  bool are_rows = true;  // whether memory is contiguous along a line, or else across the lines
-  int64 lanes = 1;       // the threads that share a line
-};
-
-// On a GPU, a contraction. A group takes a tile of the result, or else each thread one element.
-struct GroupTiling {
-  // The rows, from operand 0, or the columns.
-  struct Side {
-    AxisGroup axes;
-    bool is_along_sum = false;  // the operand's memory
-    int64 threads = 1;
-    int64 per_thread = 1;
-    int64 run = 1;  // a thread's share is in runs of this many, which it reads as vectors
-
-    int64 tile() const { return threads * per_thread; }
-    int64 tiles() const { return CeilDiv(axes.size(), tile()); }
-  };
-
-  std::array<Side, 2> sides;
-  AxisGroup batch;
-  AxisGroup summed;
-  int64 depth = 0;         // the steps of the sum that are in shared memory at a time, if there are tiles
-  int64 block_length = 0;  // of a long sum
-};
-
 // Memory that is asked for at each of a stage's points, some time before it is needed.
 struct Prefetch {
   int array;
@@ -169,7 +131,9 @@ struct Prefetch {
 
 struct StageSchedule {
   // None for straight-line code.
-  std::variant<std::monostate, Nest, Tiling, Scattering, Ordering, GroupMap, GroupLines, GroupTiling> form;
+  std::variant<std::monostate, Nest, Tiling, Scattering, Ordering, GroupMap, GroupLines, GroupTiling, MatrixTiling,
+               LibraryProduct, StreamTiling, GroupScatter>
+      form;
   Division division = {};
   double cycles = 0;  // for its box
   std::vector<Decision> decisions = {};
@@ -185,6 +149,18 @@ struct KernelSchedule {
   Decision threads = {"threads"};
 };
 
+// On a GPU, a loop that is one kernel.
+struct Residence {
+  bool is_in_group = false;  // or else in one thread
+  int64 teams = 1;           // such groups or threads: one for all steps, or for each of a loop's independent ones
+  bool polls = false;        // whether it may run for so long that it looks at the cancel flag
+  // The buffers that a team keeps in its own memory, with their offsets there, and the states that move in and out.
+  std::map<int, int64> homes = {};
+  int64 bytes = 0;
+  std::vector<int> loaded = {};
+  std::vector<int> stored = {};
+};
+
 struct StepSchedule {
   std::shared_ptr<const KernelSchedule> kernel;  // shared by equal kernels
   // Of a loop whose steps are independent, or of a run of independent kernels that starts with this one.
@@ -192,6 +168,7 @@ struct StepSchedule {
   // If they run at once, each worker has its own copy of the loop's buffers, apart from its states.
   std::map<int, int64> private_offsets = {};
   int64 private_bytes = 0;
+  std::optional<Residence> residence = {};
   double calls = 1;    // in one run
   double seconds = 0;  // for one call, with all that it holds
 };

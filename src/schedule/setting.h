@@ -16,7 +16,7 @@ struct Setting {
   const target::Target& target;
   const target::Target& reference;  // for whatever can change the order of a sum
   bool is_inlined;
-  bool is_in_pipeline = false;
+  bool is_in_pipeline = false;  // or on a GPU in a loop: in either case, one thread or group does all of it
 
   // Of the memory that holds a node.
   const Dims& DimsOf(ir::Value node) const;
@@ -32,7 +32,7 @@ Divider ChooseLoops(const Setting& setting);
 Divider ChooseTiles(const Setting& setting);
 Divider ChooseScattering(const Setting& setting);
 Divider ChooseOrdering(const Setting& setting);
-// Any stage, on a GPU.
+// Any stage on a GPU, with its groups as its items. These see only the reference.
 StageSchedule ChooseForGroups(const Setting& setting);
 
 // Offsets and tests are over the box's axes, as symbols 0, 1, ...

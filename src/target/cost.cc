@@ -23,7 +23,27 @@ double BytesPerCycle(const Hardware& h, double footprint, int64 threads) {
   return 1 / (missed / from_memory + (1 - missed) / h.l3_bytes_per_cycle);
 }
 
+double FlopsAt(const Target& target, PrimitiveType type, bool allows_tf32, double teraflops) {
+  const Hardware& h = target.hardware;
+  const double bytes = type == F64 || type == S64 || type == U64 ? 8
+                       : type == F32                             ? 4
+                       : type == S8 || type == U8                ? 1
+                                                                 : 2;
+  if (!target.MultipliesMatrices(type, allows_tf32))
+    return 2 * kWarpSize * h.multiplies_per_cycle / (bytes == 8 ? 2 : 1);
+  // An instruction takes the same number of bytes in every type.
+  return std::max(teraflops * 1e3 / h.gigahertz / static_cast<double>(h.cores) * 2 / bytes, 1.0);
+}
+
 }  // namespace
+
+double FlopsPerCycle(const Target& target, PrimitiveType type, bool allows_tf32) {
+  return FlopsAt(target, type, allows_tf32, target.hardware.warp_matrix_teraflops);
+}
+
+double LibraryFlopsPerCycle(const Target& target, PrimitiveType type, bool allows_tf32) {
+  return FlopsAt(target, type, allows_tf32, target.hardware.matrix_teraflops);
+}
 
 double Seconds(const Hardware& hardware, const Work& work, int64 threads, int64 tasks) {
   tasks = std::max<int64>(tasks, 1);

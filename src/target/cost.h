@@ -14,6 +14,16 @@ inline constexpr double kGatherCycles = 1;        // likewise
 inline constexpr double kLaneSumCycles = 6;       // to add up a vector
 inline constexpr double kTaskCycles = 200;        // to take a task from a shared counter
 
+// Of a GPU's multiprocessor, from sm_80 on.
+inline constexpr double kMemoryLatency = 600;
+inline constexpr double kBarrierCycles = 60;  // with a value's way through shared memory
+inline constexpr double kSharedBytesPerCycle = 128;
+inline constexpr int64 kRegistersPerCore = 65536;
+inline constexpr int64 kThreadsPerCore = 2048;
+inline constexpr int64 kRegistersPerThread = 255;
+// The host waits this many launches for an answer.
+inline constexpr double kLaunchesPerAnswer = 5;
+
 inline constexpr int64 kLineBytes = 64;
 inline constexpr int64 kPrefetchBytes = 2048;  // what one core has on its way from memory
 
@@ -21,6 +31,10 @@ inline constexpr int64 kPrefetchBytes = 2048;  // what one core has on its way f
 inline int64 SumsInFlight(const Hardware& hardware) {
   return static_cast<int64>(kArithmeticLatency * hardware.multiplies_per_cycle);
 }
+
+// Of one of a GPU's multiprocessors, in generated products with operands of this type, and in its library's.
+double FlopsPerCycle(const Target& target, PrimitiveType type, bool allows_tf32);
+double LibraryFlopsPerCycle(const Target& target, PrimitiveType type, bool allows_tf32);
 
 // Bytes that are read or written. Each was last touched `footprint` bytes ago, which says which cache has it.
 struct Traffic {

@@ -34,6 +34,7 @@ void ForEachNumber(Described& h, Visit visit) {
   visit("fork_seconds", h.fork_seconds, 0, 1);
   visit("fork_seconds_per_thread", h.fork_seconds_per_thread, 0, 1);
   visit("matrix_teraflops", h.matrix_teraflops, 0, 1e6);
+  visit("warp_matrix_teraflops", h.warp_matrix_teraflops, 0, 1e6);
 }
 
 Json AsJson(const Hardware& hardware) {

@@ -98,7 +98,8 @@ Hardware H100() {
           .launch_seconds = 2e-6,               // assumed
           .fork_seconds = 0,                    // a launch starts all threads
           .fork_seconds_per_thread = 0,
-          .matrix_teraflops = 650};  // assumed to be two thirds of the published 989
+          .matrix_teraflops = 650,        // assumed to be two thirds of the published 989
+          .warp_matrix_teraflops = 490};  // assumed to be half of it
 }
 
 constexpr std::pair<std::string_view, Hardware (*)()> kMachines[] = {
@@ -121,9 +122,9 @@ std::optional<Hardware> FindMachine(std::string_view name) {
 }
 
 Target ReferenceOf(Target target) {
-  if (target.is_gpu()) return target;
   // Servers with AVX-512 have 1 MiB or more, and most others 512 KiB or more.
-  target.hardware = {.l2_bytes = target.vector_bytes == 64 ? 1 << 20 : 512 << 10};
+  target.hardware =
+      target.has_groups() ? H100() : Hardware{.l2_bytes = target.vector_bytes == 64 ? 1 << 20 : 512 << 10};
   return target;
 }
 

@@ -16,6 +16,8 @@ struct Product {
   cublasComputeType_t compute;
   int32_t transposes_a = CUBLAS_OP_N;
   int32_t transposes_b = CUBLAS_OP_N;
+  uint32_t epilogue = CUBLASLT_EPILOGUE_DEFAULT;
+  const void* bias = nullptr;
 };
 
 struct Layout {
@@ -104,6 +106,8 @@ cublasStatus_t cublasLtMatmulDescCreate(cublasLtMatmulDesc_t* product, cublasCom
 cublasStatus_t cublasLtMatmulDescSetAttribute(cublasLtMatmulDesc_t handle, cublasLtMatmulDescAttributes_t what,
                                               const void* value, size_t bytes) {
   auto& product = *reinterpret_cast<Product*>(handle);
+  if (what == CUBLASLT_MATMUL_DESC_EPILOGUE) return Set(product.epilogue, value, bytes);
+  if (what == CUBLASLT_MATMUL_DESC_BIAS_POINTER) return Set(product.bias, value, bytes);
   Expect(what == CUBLASLT_MATMUL_DESC_TRANSA || what == CUBLASLT_MATMUL_DESC_TRANSB, "an unexpected attribute");
   return Set(what == CUBLASLT_MATMUL_DESC_TRANSA ? product.transposes_a : product.transposes_b, value, bytes);
 }
@@ -151,15 +155,16 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t /*handle*/, cubla
                                               cublasLtMatrixLayout_t c, cublasLtMatrixLayout_t d,
                                               cublasLtMatmulPreference_t preference, int wanted,
                                               cublasLtMatmulHeuristicResult_t* results, int* found) {
-  Expect(wanted == 1 && LayoutOf(a).type == LayoutOf(b).type && c == d, "an unexpected product");
+  Expect(wanted == 1 && LayoutOf(a).type == LayoutOf(b).type && c == d && LayoutOf(d).batch <= 65535,
+         "an unexpected product");
   *results = {.algo = {{7}}, .workspaceSize = *reinterpret_cast<uint64_t*>(preference)};
   *found = std::getenv("DOUBLE_NO_ALGORITHM") != nullptr ? 0 : 1;
-  return CUBLAS_STATUS_SUCCESS;
+  return *found == 0 ? CUBLAS_STATUS_NOT_SUPPORTED : CUBLAS_STATUS_SUCCESS;
 }
 
 cublasStatus_t cublasLtMatmul(cublasLtHandle_t /*handle*/, cublasLtMatmulDesc_t description, const void* alpha,
                               const void* a, cublasLtMatrixLayout_t a_layout, const void* b,
-                              cublasLtMatrixLayout_t b_layout, const void* beta, const void* /*c*/,
+                              cublasLtMatrixLayout_t b_layout, const void* beta, const void* c,
                               cublasLtMatrixLayout_t /*c_layout*/, void* d, cublasLtMatrixLayout_t d_layout,
                               const cublasLtMatmulAlgo_t* algorithm, void* workspace, size_t workspace_bytes,
                               cudaStream_t stream) {
@@ -170,7 +175,11 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t /*handle*/, cublasLtMatmulDesc_t 
   const auto factor = [&](const void* at) {
     return is_double ? *static_cast<const double*>(at) : *static_cast<const float*>(at);
   };
-  Expect(factor(alpha) == 1 && factor(beta) == 0, "unexpected factors");
+  const bool adds = factor(beta) == 1;
+  const bool has_bias = product.epilogue == CUBLASLT_EPILOGUE_BIAS;
+  Expect(
+      factor(alpha) == 1 && (adds || factor(beta) == 0) && (has_bias || product.epilogue == CUBLASLT_EPILOGUE_DEFAULT),
+      "unexpected factors or epilogue");
   Submit(stream, [=, x = LayoutOf(a_layout), y = LayoutOf(b_layout), z = LayoutOf(d_layout)] {
     Bytes(reinterpret_cast<CUdeviceptr>(workspace), workspace_bytes);
     Count(x.type == CUDA_R_16BF                             ? "bf16 products"
@@ -185,11 +194,16 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t /*handle*/, cublasLtMatmulDesc_t 
     for (int64_t matrix = 0; matrix < z.batch; ++matrix) {
       const std::vector<double> rows = x.Read(a, matrix, transposes_a);
       const std::vector<double> columns = y.Read(b, matrix, !transposes_b);
+      // A bias has an element for each row.
+      const std::vector<double> addend = has_bias ? Layout{z.type, z.rows, z.columns, 0}.Read(product.bias, 0, true)
+                                         : adds   ? z.Read(c, matrix, true)
+                                                  : std::vector<double>(z.rows * z.columns, -0.0);
       for (uint64_t column = 0; column < z.columns; ++column) {
         for (uint64_t row = 0; row < z.rows; ++row) {
           z.Write(z.At(d, matrix, row, column),
                   (is_double ? Dot<double> : Dot<float>)(rows.data() + row * depth, columns.data() + column * depth,
-                                                         depth));
+                                                         depth) +
+                      addend[column * z.rows + row]);
         }
       }
     }

@@ -5,11 +5,14 @@
 //   DOUBLE_EXECUTE=0   does not run kernels
 //   DOUBLE_CHECKS=0    does not look for races
 //   DOUBLE_EDIT=A=>B   replaces the regular expression A with B in the PTX, to plant a fault
+//   DOUBLE_MODULE_BYTES=N  loading a module needs this much free memory
 //   DOUBLE_CAPABILITY, DOUBLE_PROCESSORS, DOUBLE_DEVICES, DOUBLE_VERSION, DOUBLE_FREE_BYTES, DOUBLE_FAULTS
 #include "driver_double.h"
 
 #include <algorithm>
 #include <cstring>
+#include <deque>
+#include <future>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -37,7 +40,12 @@ struct CUgraph_st {
 struct CUgraphExec_st : CUgraph_st {};
 struct CUstream_st {
   std::unique_ptr<CUgraph_st> recording;
-  std::vector<std::function<void()>> pending;  // runs only when waited for, so a missing wait shows
+  std::deque<std::function<void()>> pending;  // runs only when waited for, so a missing wait shows
+  std::future<CUresult> running;              // once the host has asked whether it is done
+};
+struct CUevent_st {
+  CUstream_st* stream = nullptr;
+  int pending = 0;
 };
 
 namespace driver_double {
@@ -68,6 +76,8 @@ struct State {
   std::vector<std::unique_ptr<CUstream_st>> streams;
   simulator::Memory memory;
   long free_bytes = Setting("DOUBLE_FREE_BYTES", 1L << 30);
+  std::map<const std::byte*, CUdeviceptr> pinned;  // by the host's address
+  std::deque<CUevent_st> events;
   std::set<void*> objects;
   std::map<std::string, long> counts;
 }& state = *new State;
@@ -119,6 +129,22 @@ std::string Edited(const std::string& ptx) {
   return edited;
 }
 
+void ExpectPinned(const void* memory, size_t bytes) {
+  const auto after = state.pinned.upper_bound(static_cast<const std::byte*>(memory));
+  Expect(after != state.pinned.begin(), "a transfer's memory is not pinned");
+  const auto& [start, address] = *std::prev(after);
+  Bytes(address + (static_cast<const std::byte*>(memory) - start), bytes);
+}
+
+// Runs a stream's work for as long as `goes_on` says.
+CUresult Drain(CUstream stream, const std::function<bool()>& goes_on) {
+  const std::lock_guard lock(state.mutex);
+  Expect(!stream->recording, "waiting for a stream that is recording");
+  for (; !stream->pending.empty() && goes_on(); stream->pending.pop_front()) stream->pending.front()();
+  return state.counts.contains("kernels") && Setting("DOUBLE_FAULTS", 0) != 0 ? CUDA_ERROR_ILLEGAL_ADDRESS
+                                                                              : CUDA_SUCCESS;
+}
+
 void Execute(const simulator::Kernel& kernel, const simulator::Launch& launch) {
   const simulator::Counters counters = ExpectNoFault([&] { return simulator::Run(kernel, launch, state.memory); });
   std::string line = kernel.name + ": groups " + std::to_string(launch.grid[0] * launch.grid[1] * launch.grid[2]) +
@@ -148,7 +174,7 @@ std::byte* Bytes(CUdeviceptr address, size_t size) {
 CUresult Submit(CUstream stream, std::function<void()> work) {
   const auto lock = InContext();
   Expect(stream != nullptr, "work went to the default stream");
-  (stream->recording ? stream->recording->work : stream->pending).push_back(std::move(work));
+  stream->recording ? stream->recording->work.push_back(std::move(work)) : stream->pending.push_back(std::move(work));
   return CUDA_SUCCESS;
 }
 
@@ -242,12 +268,16 @@ CUresult cuMemFree(CUdeviceptr address) {
 }
 
 CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t bytes, CUstream stream) {
-  return Submit(stream, [=] { std::memcpy(Bytes(to, bytes), from, bytes); });
+  return Submit(stream, [=] {
+    ExpectPinned(from, bytes);
+    std::memcpy(Bytes(to, bytes), from, bytes);
+  });
 }
 
 CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, size_t bytes, CUstream stream) {
   return Submit(stream, [=] {
     Count("reads");
+    ExpectPinned(to, bytes);
     std::memcpy(to, Bytes(from, bytes), bytes);
   });
 }
@@ -266,16 +296,65 @@ CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
 
 CUresult cuStreamSynchronize(CUstream stream) {
   const auto lock = InContext();
-  Expect(!stream->recording, "waiting for a stream that is recording");
-  for (const std::function<void()>& work : std::exchange(stream->pending, {})) work();
-  return state.counts.contains("kernels") && Setting("DOUBLE_FAULTS", 0) != 0 ? CUDA_ERROR_ILLEGAL_ADDRESS
-                                                                              : CUDA_SUCCESS;
+  Count("waits");
+  return Drain(stream, [] { return true; });
+}
+
+CUresult cuCtxSynchronize() {
+  const auto lock = InContext();
+  for (const std::unique_ptr<CUstream_st>& stream : state.streams) Drain(stream.get(), [] { return true; });
+  return CUDA_SUCCESS;
+}
+
+// The work runs on another thread, so that the host can act meanwhile.
+CUresult cuStreamQuery(CUstream stream) {
+  Expect(pushed_contexts > 0, "no context is current");
+  static std::mutex querying;
+  const std::lock_guard lock(querying);
+  if (!stream->running.valid()) stream->running = std::async(std::launch::async, Drain, stream, [] { return true; });
+  return stream->running.wait_for(std::chrono::seconds(0)) == std::future_status::ready ? stream->running.get()
+                                                                                        : CUDA_ERROR_NOT_READY;
+}
+
+CUresult cuEventCreate(CUevent* event, unsigned flags) {
+  const auto lock = InContext();
+  Expect(flags == CU_EVENT_DISABLE_TIMING, "an event would take times");
+  *event = &state.events.emplace_back();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuEventRecord(CUevent event, CUstream stream) {
+  const auto lock = InContext();
+  *event = {stream, event->pending + 1};
+  return Submit(stream, [event] { --event->pending; });
+}
+
+CUresult cuEventSynchronize(CUevent event) {
+  const auto lock = InContext();
+  return event->stream == nullptr ? CUDA_SUCCESS : Drain(event->stream, [&] { return event->pending > 0; });
+}
+
+CUresult cuMemHostAlloc(void** memory, size_t bytes, unsigned flags) {
+  const auto lock = InContext();
+  Expect(flags == 0 || flags == CU_MEMHOSTALLOC_DEVICEMAP, "unexpected flags");
+  const CUdeviceptr address = state.memory.Allocate(bytes);
+  *memory = Bytes(address, bytes);
+  state.pinned.emplace(Bytes(address, bytes), address);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemHostGetDevicePointer(CUdeviceptr* address, void* memory, unsigned flags) {
+  const auto lock = InContext();
+  Expect(flags == 0 && state.pinned.contains(static_cast<std::byte*>(memory)), "the memory is not pinned");
+  *address = state.pinned.at(static_cast<std::byte*>(memory));
+  return CUDA_SUCCESS;
 }
 
 CUresult cuModuleLoadDataEx(CUmodule* module, const void* image, unsigned count, CUjit_option* options, void** values) {
   const auto lock = InContext();
   Expect(count == 2 && options[0] == CU_JIT_ERROR_LOG_BUFFER && options[1] == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
          "unexpected options");
+  if (state.free_bytes < Setting("DOUBLE_MODULE_BYTES", 0)) return CUDA_ERROR_OUT_OF_MEMORY;
   const std::string ptx = static_cast<const char*>(image);
   if (std::strtol(ptx.c_str() + ptx.find(".target sm_") + std::strlen(".target sm_"), nullptr, 10) <= Capability()) {
     return Give(
@@ -356,6 +435,20 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph graph, uns
   Expect(flags == 0 && state.objects.contains(graph), "a bad graph");
   Count("graphs");
   return Give(executable, new CUgraphExec_st{*graph});
+}
+
+// The header now gives this name to a later version.
+#undef cuGraphExecUpdate
+extern "C" CUresult cuGraphExecUpdate(CUgraphExec executable, CUgraph graph, CUgraphNode* node,
+                                      CUgraphExecUpdateResult* outcome) {
+  const auto lock = InContext();
+  Expect(state.objects.contains(executable) && state.objects.contains(graph), "a bad graph");
+  Expect(executable->work.size() == graph->work.size(), "an update changes a graph's form");
+  Count("updates");
+  executable->work = graph->work;
+  *node = nullptr;
+  *outcome = CU_GRAPH_EXEC_UPDATE_SUCCESS;
+  return CUDA_SUCCESS;
 }
 
 CUresult cuGraphLaunch(CUgraphExec graph, CUstream stream) {

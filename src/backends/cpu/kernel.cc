@@ -20,7 +20,8 @@ void EmitStage(Scope& scope, const Assignment& job) {
     case StageKind::kScatter: return EmitScatter(scope, job);
     case StageKind::kSort: return EmitSort(scope, job);
     case StageKind::kTopK: return EmitTopK(scope, job);
-    case StageKind::kControl: InternalError("control flow in a kernel");
+    case StageKind::kStream:
+    case StageKind::kControl: InternalError("a stage has no schedule for a CPU");
   }
 }
 

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "backends/cuda/code.h"
+#include "backends/cuda/pinned.h"
 #include "backends/gpu/backend.h"
 #include "base/error.h"
 #include "codegen/compile.h"
@@ -15,14 +16,6 @@ constexpr int kOldestCapability = 60;
 constexpr int kTypicalCapability = 80;
 constexpr unsigned kNonBlockingStream = 1;
 enum Attribute : std::uint8_t { kCapabilityMajor = 75, kCapabilityMinor };
-
-// Every device has these limits. A kernel's parameters take at most 4096 bytes.
-target::Target CudaTarget(bool has_library) {
-  target::Target target = gpu::TargetWith(1024, 48 << 10, 4096 / 8 - 3);
-  target.has_half_conversion = true;
-  target.has_matrix_library = has_library;
-  return target;
-}
 
 struct Description {
   int device = 0;
@@ -57,19 +50,24 @@ class CudaDevice : public gpu::Device {
     const InContext context(session_.context);
     for (Handle* stream : {&session_.stream, &session_.recording_stream})
       cu_.Check(cu_.StreamCreate(stream, kNonBlockingStream), "opening the device");
+    clear_flag_ = flags_.Take().device;
     // Before sm_80 there are no bf16 products, and the library's others would not be worth a second path.
     if (capability_ >= kTypicalCapability) session_.blas = Blas::Open();
   }
 
-  target::Target target() const override { return CudaTarget(session_.blas != nullptr); }
+  target::Target target() const override { return cuda::TargetFor(capability_, session_.blas != nullptr); }
 
-  std::unique_ptr<gpu::Code> Load(const gpu::Module& module) const override {
+  std::string Translate(const gpu::Module& module) const override {
+    return module.code.functions.empty() ? "" : codegen::AssemblyText(module.code, MachineFor(module.target));
+  }
+
+  std::unique_ptr<gpu::Code> Load(const gpu::Module& module, const std::string& ptx) const override {
     if (!module.products.empty()) {
       const std::lock_guard lock(workspace_mutex_);
       if (session_.blas_workspace.size() == 0)
         session_.blas_workspace = runtime::Buffer(Blas::kWorkspaceBytes, "cuBLASLt's workspace", *this);
     }
-    return LoadCode(module, MachineFor(capability_, module.target), session_);
+    return LoadCode(module, ptx, session_);
   }
 
   void Wait() const override {
@@ -77,21 +75,31 @@ class CudaDevice : public gpu::Device {
     cu_.Check(cu_.StreamSynchronize(session_.stream), "running a program");
   }
 
+  std::byte* ClearFlag() const override { return std::bit_cast<std::byte*>(clear_flag_); }
+
+  void Watch(const std::atomic<int32>& flag, const std::function<void(std::byte*)>& enqueue) const override {
+    const InContext context(session_.context);
+    flags_.Watch(flag, session_.stream, [&](Address word) { enqueue(std::bit_cast<std::byte*>(word)); });
+  }
+
   void Write(std::byte* allocation, int64 offset, const void* source, int64 bytes) const override {
     const InContext context(session_.context);
-    if (bytes > 0)
-      cu_.Check(cu_.MemcpyHtoDAsync(AddressOf(allocation) + offset, source, bytes, session_.stream),
-                "writing an array");
-    Wait();
+    transfers_.Write(AddressOf(allocation) + offset, static_cast<const std::byte*>(source), bytes, session_.stream);
   }
 
   void Read(const std::byte* allocation, int64 offset, void* destination, int64 bytes) const override {
     const InContext context(session_.context);
-    if (bytes > 0)
-      cu_.Check(cu_.MemcpyDtoHAsync(destination, AddressOf(allocation) + offset, bytes, session_.stream),
-                "reading an array");
-    Wait();
+    transfers_.Read(static_cast<std::byte*>(destination), AddressOf(allocation) + offset, bytes, session_.stream);
   }
+
+  void* cuda_stream() const override { return session_.stream; }
+
+  void WaitForOthers() const noexcept override {
+    const InContext context(session_.context);
+    cu_.CtxSynchronize();
+  }
+
+  int capability() const { return capability_; }
 
  private:
   std::byte* TryAllocate(int64 bytes) const override {
@@ -105,12 +113,17 @@ class CudaDevice : public gpu::Device {
 
   void Release(std::byte* allocation) const noexcept override {
     const InContext context(session_.context);
+    // A run that was only started may still use it.
+    cu_.StreamSynchronize(session_.stream);
     cu_.MemFree(AddressOf(allocation));
   }
 
   const Driver& cu_ = Driver::Get();
   const int capability_;
-  mutable Session session_;
+  mutable Session session_{*this};
+  mutable Transfers transfers_;
+  mutable Flags flags_;
+  Address clear_flag_ = 0;
   mutable std::mutex workspace_mutex_;
 };
 
@@ -126,20 +139,37 @@ class CudaBackend : public gpu::Backend {
     return lines;
   }
 
-  const gpu::Device& device() const override {
+  std::string CacheKey(const Options& options) const override {
+    if (options.profile) return "";
+    return fmt::format("sm_{} {} {}", device().capability(), device().target().has_matrix_library, options.fast_math);
+  }
+
+  const CudaDevice& device() const override {
     static const CudaDevice& first = *new CudaDevice(Describe(0));  // never destroyed: the driver may be gone by then
     return first;
   }
 
-  target::Target TypicalTarget() const override { return CudaTarget(true); }
+  target::Target TypicalTarget() const override { return cuda::TargetFor(kTypicalCapability, true); }
 
   std::string Source(const gpu::Module& module, driver::Stage stage) const override {
-    const codegen::Machine machine = MachineFor(kTypicalCapability, module.target);
+    const codegen::Machine machine = MachineFor(module.target);
     return stage == driver::Stage::kLlvm ? LlvmText(module.code, machine) : AssemblyText(module.code, machine);
   }
 };
 
 }  // namespace
+
+// Every device has these limits, and those from sm_80 on at least 99 KB of shared memory for a kernel that asks. A
+// kernel's parameters take at most 4096 bytes.
+target::Target TargetFor(int capability, bool has_library) {
+  target::Target target = gpu::TargetWith(1024, 48 << 10, 4096 / 8 - 3);
+  target.has_half_conversion = target.has_exp_estimate = true;
+  target.has_warps = target.has_free_barriers = target.shares_flags = true;
+  target.has_tensor_cores = capability >= kTypicalCapability;
+  if (target.has_tensor_cores) target.most_shared_bytes = 99 << 10;
+  target.has_matrix_library = has_library;
+  return target;
+}
 
 const driver::Backend& GetBackend() {
   static const CudaBackend backend;

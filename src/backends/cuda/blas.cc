@@ -11,14 +11,16 @@ namespace {
 
 enum DataType : std::uint8_t { kReal32 = 0, kReal64 = 1, kReal16 = 2, kRealBrain16 = 14 };
 enum ComputeType : std::uint8_t { kCompute32 = 68, kCompute64 = 70, kComputeTf32 = 77 };
-enum ProductAttribute : std::uint8_t { kTransposeFirst = 3, kTransposeSecond };
+enum ProductAttribute : std::uint8_t { kTransposeFirst = 3, kTransposeSecond, kEpilogue = 7, kBias };
+constexpr uint32 kAddsBias = 4;
 enum LayoutAttribute : std::uint8_t { kBatchCount = 5, kBatchStride };
 enum Preference : std::uint8_t { kMaxWorkspace = 1, kReductionSchemes = 3, kAlignmentOfFirst = 5 };
 
 // Partial sums stay in the type that they are computed in, and are added in a fixed order.
 constexpr uint32 kReduceInComputeType = 2;
-constexpr uint32 kArrayAlignment = 64;
+constexpr uint32 kArrayAlignment = 16;
 constexpr Result kAllocationFailed = 3;
+constexpr Result kNotSupported = 15;
 
 struct Heuristic {
   std::array<uint64, 8> algorithm;
@@ -86,6 +88,7 @@ struct Blas::Plan {
   Owned b;
   Owned result;
   bool is_double;
+  bool has_bias;
   Heuristic choice = {};
 };
 
@@ -99,14 +102,15 @@ std::unique_ptr<Blas> Blas::Open() {
   return std::unique_ptr<Blas>(new Blas(std::move(library)));
 }
 
-std::shared_ptr<const Blas::Plan> Blas::Prepare(const ir::MatrixProduct& product) const {
+std::shared_ptr<const Blas::Plan> Blas::Prepare(const schedule::LibraryProduct& product) const {
+  using Matrix = schedule::LibraryProduct::Matrix;
   const Library& lt = *library_;
   // Of row-major matrices with these sizes, or the reverse if they are stored transposed.
-  const auto layout = [&](PrimitiveType type, int64 rows, int64 columns, bool is_transposed) {
-    if (is_transposed) std::swap(rows, columns);
-    Owned made = Create(lt.MatrixLayoutCreate, lt.MatrixLayoutDestroy, DataTypeOf(type), columns, rows, columns);
+  const auto layout = [&](PrimitiveType type, int64 rows, int64 columns, const Matrix& matrix) {
+    if (matrix.is_transposed) std::swap(rows, columns);
+    Owned made = Create(lt.MatrixLayoutCreate, lt.MatrixLayoutDestroy, DataTypeOf(type), columns, rows, matrix.stride);
     Set(lt.MatrixLayoutSetAttribute, made, kBatchCount, static_cast<int32>(product.batch));
-    Set(lt.MatrixLayoutSetAttribute, made, kBatchStride, rows * columns);
+    Set(lt.MatrixLayoutSetAttribute, made, kBatchStride, matrix.batch_stride);
     return made;
   };
   const bool is_double = product.type == F64;
@@ -115,43 +119,55 @@ std::shared_ptr<const Blas::Plan> Blas::Prepare(const ir::MatrixProduct& product
                                                                            : kCompute32;
   auto plan = std::make_shared<Plan>(
       Plan{Create(lt.MatmulDescCreate, lt.MatmulDescDestroy, compute, is_double ? kReal64 : kReal32),
-           layout(product.type, product.rows, product.depth, product.a_is_transposed),
-           layout(product.type, product.depth, product.columns, product.b_is_transposed),
-           layout(product.result_type, product.rows, product.columns, false), is_double});
-  Set(lt.MatmulDescSetAttribute, plan->product, kTransposeFirst, int32{product.b_is_transposed ? 1 : 0});
-  Set(lt.MatmulDescSetAttribute, plan->product, kTransposeSecond, int32{product.a_is_transposed ? 1 : 0});
+           layout(product.type, product.rows, product.depth, product.a),
+           layout(product.type, product.depth, product.columns, product.b),
+           layout(product.result_type, product.rows, product.columns, product.result), is_double, product.is_bias});
+  Set(lt.MatmulDescSetAttribute, plan->product, kTransposeFirst, int32{product.b.is_transposed ? 1 : 0});
+  Set(lt.MatmulDescSetAttribute, plan->product, kTransposeSecond, int32{product.a.is_transposed ? 1 : 0});
+  if (product.is_bias) {
+    Set(lt.MatmulDescSetAttribute, plan->product, kEpilogue, kAddsBias);
+    // The choice of an algorithm looks at how the address is aligned, and does not read it.
+    Set(lt.MatmulDescSetAttribute, plan->product, kBias, Address{kArrayAlignment});
+  }
 
   const Owned preference = Create(lt.MatmulPreferenceCreate, lt.MatmulPreferenceDestroy);
   Set(lt.MatmulPreferenceSetAttribute, preference, kMaxWorkspace, uint64{kWorkspaceBytes});
   Set(lt.MatmulPreferenceSetAttribute, preference, kReductionSchemes, kReduceInComputeType);
-  // Of the second operand, the first, and the result twice. Each matrix of a batch must have it too.
-  const std::array<int64, 4> matrix_bytes = {product.depth * product.columns * ByteWidth(product.type),
-                                             product.rows * product.depth * ByteWidth(product.type),
-                                             product.rows * product.columns * ByteWidth(product.result_type),
-                                             product.rows * product.columns * ByteWidth(product.result_type)};
-  for (int i = 0; i < 4; ++i) {
-    const auto alignment = std::gcd(product.batch > 1 ? matrix_bytes[i] : 0, int64{kArrayAlignment});
-    Set(lt.MatmulPreferenceSetAttribute, preference, kAlignmentOfFirst + i, static_cast<uint32>(alignment));
+  // Each matrix of a batch must have the alignment too.
+  const std::array matrices = {
+      product.b, product.a, product.is_bias ? product.result : product.addend.value_or(product.result), product.result};
+  for (int i = 0; i < std::ssize(matrices); ++i) {
+    const int64 bytes =
+        std::gcd(matrices[i].offset, matrices[i].batch_stride) * ByteWidth(i < 2 ? product.type : product.result_type);
+    Set(lt.MatmulPreferenceSetAttribute, preference, kAlignmentOfFirst + i,
+        static_cast<uint32>(std::gcd(bytes, int64{kArrayAlignment})));
   }
   int found = 0;
-  Check(lt.MatmulAlgoGetHeuristic(lt.handle, plan->product.get(), plan->b.get(), plan->a.get(), plan->result.get(),
-                                  plan->result.get(), preference.get(), 1, &plan->choice, &found),
-        "choosing an algorithm");
-  if (found == 0) {
+  const Result status =
+      lt.MatmulAlgoGetHeuristic(lt.handle, plan->product.get(), plan->b.get(), plan->a.get(), plan->result.get(),
+                                plan->result.get(), preference.get(), 1, &plan->choice, &found);
+  if (status == kNotSupported || (status == 0 && found == 0)) {
     Unsupported("cuBLASLt has no algorithm for a {} product of {} by {} by {}", InfoOf(product.type).name, product.rows,
                 product.depth, product.columns);
   }
+  Check(status, "choosing an algorithm");
   return plan;
 }
 
-void Blas::Multiply(const Plan& plan, Address a, Address b, Address result, Address workspace, Handle stream) const {
-  static constexpr std::array<float, 2> kSingles = {1, 0};
-  static constexpr std::array<double, 2> kDoubles = {1, 0};
+void Blas::Multiply(const Plan& plan, std::span<const Address> matrices, Address workspace, Handle stream,
+                    const gpu::Device& device) const {
+  static constexpr std::array<float, 2> kSingles = {0, 1};
+  static constexpr std::array<double, 2> kDoubles = {0, 1};
   const auto factor = [&](size_t i) { return plan.is_double ? static_cast<const void*>(&kDoubles[i]) : &kSingles[i]; };
-  Check(library_->Matmul(library_->handle, plan.product.get(), factor(0), b, plan.b.get(), a, plan.a.get(), factor(1),
-                         result, plan.result.get(), result, plan.result.get(), plan.choice.algorithm.data(), workspace,
-                         kWorkspaceBytes, stream),
-        "multiplying");
+  const bool adds_matrix = matrices.size() > 3 && !plan.has_bias;
+  if (plan.has_bias) Set(library_->MatmulDescSetAttribute, plan.product, kBias, matrices[3]);
+  const auto multiply = [&] {
+    return library_->Matmul(library_->handle, plan.product.get(), factor(1), matrices[1], plan.b.get(), matrices[0],
+                            plan.a.get(), factor(adds_matrix ? 1 : 0), matrices[adds_matrix ? 3 : 2], plan.result.get(),
+                            matrices[2], plan.result.get(), plan.choice.algorithm.data(), workspace, kWorkspaceBytes,
+                            stream);
+  };
+  Check(device.WithRoom(multiply, [](Result status) { return status == kAllocationFailed; }), "multiplying");
 }
 
 }  // namespace ingot::cuda

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "backends/cuda/driver.h"
-#include "ir/matrix_product.h"
+#include "backends/gpu/device.h"
 
 namespace ingot::cuda {
 
@@ -19,9 +19,10 @@ class Blas {
   static std::unique_ptr<Blas> Open();
   ~Blas();
 
-  std::shared_ptr<const Plan> Prepare(const ir::MatrixProduct& product) const;
-  // Work that shares a workspace must be on one stream.
-  void Multiply(const Plan& plan, Address a, Address b, Address result, Address workspace, Handle stream) const;
+  std::shared_ptr<const Plan> Prepare(const schedule::LibraryProduct& product) const;
+  // The matrices are a, b, the result and any addend. Work that shares a workspace must be on one stream.
+  void Multiply(const Plan& plan, std::span<const Address> matrices, Address workspace, Handle stream,
+                const gpu::Device& device) const;
 
  private:
   struct Library;

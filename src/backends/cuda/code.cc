@@ -3,9 +3,9 @@
 #include <array>
 #include <bit>
 #include <list>
+#include <set>
 
 #include "base/error.h"
-#include "codegen/compile.h"
 
 namespace ingot::cuda {
 namespace {
@@ -15,12 +15,22 @@ constexpr size_t kMinWorkForGraph = 3;
 // A graph holds its addresses. Results alternate among a few, since freed memory is reused.
 constexpr size_t kGraphsPerBatch = 8;
 constexpr int kRelaxedCapture = 2;
+constexpr int kMostDynamicSharedBytes = 8;  // an attribute of a function
+constexpr int64 kUsualSharedBytes = 48 << 10;
 enum JitOption : std::uint8_t { kErrorLog = 5, kErrorLogBytes };
 
 class CudaCode : public gpu::Code {
  public:
   CudaCode(const gpu::Module& module, Session& session)
-      : module_(module), session_(session), seen_(module.batches.size()) {}
+      : module_(module), session_(session), seen_(module.batches.size()) {
+    for (const gpu::Batch& batch : module.batches) {
+      std::set<int64> used;
+      for (const gpu::Work& work : batch.work) {
+        for (const gpu::Place& place : work.places) used.insert(place.allocation);
+      }
+      used_.emplace_back(used.begin(), used.end());
+    }
+  }
 
   ~CudaCode() override {
     const InContext context(session_.context);
@@ -28,20 +38,25 @@ class CudaCode : public gpu::Code {
     if (loaded_ != nullptr) cu_.ModuleUnload(loaded_);
   }
 
-  void Load(const codegen::Machine& machine) {
+  void Load(const std::string& ptx) {
     const InContext context(session_.context);
-    for (const ir::MatrixProduct& product : module_.products) plans_.push_back(session_.blas->Prepare(product));
+    for (const schedule::LibraryProduct& product : module_.products) plans_.push_back(session_.blas->Prepare(product));
     if (module_.code.functions.empty()) return;
     std::array<char, 4096> log = {};
     std::array<int, 2> options = {kErrorLog, kErrorLogBytes};
     std::array<void*, 2> values = {log.data(), std::bit_cast<void*>(log.size() - 1)};
-    const std::string ptx = codegen::AssemblyText(module_.code, machine);
-    const Result result = cu_.ModuleLoadDataEx(&loaded_, ptx.c_str(), options.size(), options.data(), values.data());
+    const Result result = WithRoom(
+        [&] { return cu_.ModuleLoadDataEx(&loaded_, ptx.c_str(), options.size(), options.data(), values.data()); });
     if (result != 0 && result != kOutOfMemory && log[0] != '\0')
       InternalError(fmt::format("NVIDIA's driver rejected a kernel: {}", log.data()));
     cu_.Check(result, "loading a program");
-    for (const std::string& name : module_.code.names)
-      cu_.Check(cu_.ModuleGetFunction(&functions_.emplace_back(), loaded_, name.c_str()), "finding a kernel");
+    for (size_t i = 0; i < module_.code.names.size(); ++i) {
+      Handle& function = functions_.emplace_back();
+      cu_.Check(WithRoom([&] { return cu_.ModuleGetFunction(&function, loaded_, module_.code.names[i].c_str()); }),
+                "finding a kernel");
+      if (const int64 bytes = module_.code.functions[i].shared_bytes; bytes > kUsualSharedBytes)
+        cu_.Check(cu_.FuncSetAttribute(function, kMostDynamicSharedBytes, static_cast<int>(bytes)), "finding a kernel");
+    }
   }
 
   // Recording costs more than launching, so a batch is recorded when it meets the same addresses for the second time.
@@ -50,27 +65,34 @@ class CudaCode : public gpu::Code {
     const std::vector<gpu::Work>& work = module_.batches[batch].work;
     const std::lock_guard lock(session_.issuing);
     if (work.size() < kMinWorkForGraph) return Issue(work, allocations, session_.stream);
+    std::vector<std::byte*> used;
+    for (const int64 number : used_[batch]) used.push_back(allocations[number]);
     std::list<Seen>& all = seen_[batch];
-    const auto found =
-        std::ranges::find_if(all, [&](const Seen& seen) { return std::ranges::equal(seen.allocations, allocations); });
-    if (found == all.end()) {
-      if (all.size() == kGraphsPerBatch) {
-        Forget(all.back());
-        all.pop_back();
-      }
-      all.push_front({{allocations.begin(), allocations.end()}});
-      return Issue(work, allocations, session_.stream);
+    auto found = std::ranges::find(all, used, &Seen::allocations);
+    const bool is_new = found == all.end();
+    if (is_new) {
+      // The graph that was used longest ago is kept, to be given new addresses.
+      if (all.size() < kGraphsPerBatch) all.emplace_back();
+      found = std::prev(all.end());
+      *found = {std::move(used), found->graph, false};
     }
     all.splice(all.begin(), all, found);
-    if (found->graph == nullptr) found->graph = Record(work, allocations);
-    cu_.Check(cu_.GraphLaunch(found->graph, session_.stream), "launching a graph");
+    if (is_new) return Issue(work, allocations, session_.stream);
+    if (!found->is_current) Record(work, allocations, *found);
+    cu_.Check(WithRoom([&] { return cu_.GraphLaunch(found->graph, session_.stream); }), "launching a graph");
   }
 
  private:
   struct Seen {
     std::vector<std::byte*> allocations;
     Handle graph = nullptr;
+    bool is_current = false;  // whether the graph has these addresses
   };
+
+  template <class Call>
+  Result WithRoom(Call call) const {
+    return session_.device.WithRoom(call, [](Result result) { return result == kOutOfMemory; });
+  }
 
   // The driver frees a graph that is still running when it ends.
   void Forget(const Seen& seen) const {
@@ -88,31 +110,41 @@ class CudaCode : public gpu::Code {
           cu_.Check(cu_.MemcpyDtoDAsync(x[0], x[1], work.size, stream), "copying an array");
           break;
         case gpu::Work::Kind::kProduct:
-          session_.blas->Multiply(*plans_[work.number], x[0], x[1], x[2], AddressOf(session_.blas_workspace.data()),
-                                  stream);
+          session_.blas->Multiply(*plans_[work.number], x, AddressOf(session_.blas_workspace.data()), stream,
+                                  session_.device);
           break;
         case gpu::Work::Kind::kLaunch:
           x.insert(x.end(), work.numbers.begin(), work.numbers.end());
           parameters.clear();
           for (uint64& value : x) parameters.push_back(&value);
-          cu_.Check(cu_.LaunchKernel(functions_[work.number], work.size, 1, 1, module_.target.group_size, 1, 1, 0,
-                                     stream, parameters.data(), nullptr),
-                    "launching a kernel");
+          const kernel::Function& function = module_.code.functions[work.number];
+          const auto launch = [&] {
+            return cu_.LaunchKernel(functions_[work.number], work.size, 1, 1, function.group_size, 1, 1,
+                                    function.shared_bytes, stream, parameters.data(), nullptr);
+          };
+          cu_.Check(WithRoom(launch), "launching a kernel");
       }
     }
   }
 
-  Handle Record(const std::vector<gpu::Work>& work, std::span<std::byte* const> allocations) const {
+  // Updating a graph takes a fraction of the time that making one does.
+  void Record(const std::vector<gpu::Work>& work, std::span<std::byte* const> allocations, Seen& seen) const {
     cu_.Check(cu_.StreamBeginCapture(session_.recording_stream, kRelaxedCapture), "recording a graph");
     const Status issued = Guard([&] { Issue(work, allocations, session_.recording_stream); });
     Handle graph = nullptr;
     Result result = cu_.StreamEndCapture(session_.recording_stream, &graph);
-    Handle executable = nullptr;
-    if (result == 0 && issued.ok()) result = cu_.GraphInstantiateWithFlags(&executable, graph, 0);
+    Handle node = nullptr;
+    int outcome = 0;
+    if (result == 0 && issued.ok() &&
+        (seen.graph == nullptr || cu_.GraphExecUpdate(seen.graph, graph, &node, &outcome) != 0)) {
+      Forget(seen);
+      seen.graph = nullptr;
+      result = WithRoom([&] { return cu_.GraphInstantiateWithFlags(&seen.graph, graph, 0); });
+    }
     if (graph != nullptr) cu_.GraphDestroy(graph);
     if (!issued.ok()) throw Error(issued.code(), issued.message());
     cu_.Check(result, "recording a graph");
-    return executable;
+    seen.is_current = true;
   }
 
   const Driver& cu_ = Driver::Get();
@@ -121,18 +153,19 @@ class CudaCode : public gpu::Code {
   Handle loaded_ = nullptr;
   std::vector<Handle> functions_;
   std::vector<std::shared_ptr<const Blas::Plan>> plans_;
+  std::vector<Dims> used_;                     // by batch: the allocations
   mutable std::vector<std::list<Seen>> seen_;  // by batch, the latest first
 };
 
 }  // namespace
 
-codegen::Machine MachineFor(int capability, const target::Target& target) {
-  return {"nvptx64-nvidia-cuda", capability >= 80 ? "sm_80" : "sm_60", "+ptx70", target};
+codegen::Machine MachineFor(const target::Target& target) {
+  return {"nvptx64-nvidia-cuda", target.has_tensor_cores ? "sm_80" : "sm_60", "+ptx70", target};
 }
 
-std::unique_ptr<gpu::Code> LoadCode(const gpu::Module& module, const codegen::Machine& machine, Session& session) {
+std::unique_ptr<gpu::Code> LoadCode(const gpu::Module& module, const std::string& ptx, Session& session) {
   auto code = std::make_unique<CudaCode>(module, session);
-  code->Load(machine);
+  code->Load(ptx);
   return code;
 }
 

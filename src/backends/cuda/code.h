@@ -11,6 +11,7 @@ namespace ingot::cuda {
 
 // What all programs on a device share.
 struct Session {
+  const gpu::Device& device;
   Handle context = nullptr;
   Handle stream = nullptr;
   // Graphs are recorded on a stream of their own, which runs nothing, so that other threads' work stays out of them.
@@ -21,10 +22,10 @@ struct Session {
   runtime::Buffer blas_workspace;
 };
 
-// `capability` is 80 for sm_80. Later devices run the same PTX.
-codegen::Machine MachineFor(int capability, const target::Target& target);
+// Later devices run the same PTX.
+codegen::Machine MachineFor(const target::Target& target);
 
-std::unique_ptr<gpu::Code> LoadCode(const gpu::Module& module, const codegen::Machine& machine, Session& session);
+std::unique_ptr<gpu::Code> LoadCode(const gpu::Module& module, const std::string& ptx, Session& session);
 
 inline Address AddressOf(const std::byte* allocation) { return reinterpret_cast<Address>(allocation); }
 

@@ -13,6 +13,7 @@ using Address = uint64;
 using Handle = void*;
 
 inline constexpr Result kOutOfMemory = 2;
+inline constexpr Result kNotReady = 600;
 // The first with cuGraphInstantiateWithFlags.
 inline constexpr int kOldestDriver = 11040;
 
@@ -36,16 +37,24 @@ struct Driver {
   INGOT_CUDA_FUNCTION(DevicePrimaryCtxRetain, "", Handle* context, int device);
   INGOT_CUDA_FUNCTION(CtxPushCurrent, "_v2", Handle context);
   INGOT_CUDA_FUNCTION(CtxPopCurrent, "_v2", Handle* context);
+  INGOT_CUDA_FUNCTION(CtxSynchronize, "");
   INGOT_CUDA_FUNCTION(MemAlloc, "_v2", Address* address, size_t bytes);
   INGOT_CUDA_FUNCTION(MemFree, "_v2", Address address);
+  INGOT_CUDA_FUNCTION(MemHostAlloc, "", void** memory, size_t bytes, unsigned flags);
+  INGOT_CUDA_FUNCTION(MemHostGetDevicePointer, "_v2", Address* address, void* memory, unsigned flags);
   INGOT_CUDA_FUNCTION(MemcpyHtoDAsync, "_v2", Address to, const void* from, size_t bytes, Handle stream);
   INGOT_CUDA_FUNCTION(MemcpyDtoHAsync, "_v2", void* to, Address from, size_t bytes, Handle stream);
   INGOT_CUDA_FUNCTION(MemcpyDtoDAsync, "_v2", Address to, Address from, size_t bytes, Handle stream);
   INGOT_CUDA_FUNCTION(StreamCreate, "", Handle* stream, unsigned flags);
   INGOT_CUDA_FUNCTION(StreamSynchronize, "", Handle stream);
+  INGOT_CUDA_FUNCTION(StreamQuery, "", Handle stream);
+  INGOT_CUDA_FUNCTION(EventCreate, "", Handle* event, unsigned flags);
+  INGOT_CUDA_FUNCTION(EventRecord, "", Handle event, Handle stream);
+  INGOT_CUDA_FUNCTION(EventSynchronize, "", Handle event);
   INGOT_CUDA_FUNCTION(ModuleLoadDataEx, "", Handle* module, const void* image, unsigned count, int* options,
                       void** values);
   INGOT_CUDA_FUNCTION(ModuleGetFunction, "", Handle* function, Handle module, const char* name);
+  INGOT_CUDA_FUNCTION(FuncSetAttribute, "", Handle function, int attribute, int value);
   INGOT_CUDA_FUNCTION(ModuleUnload, "", Handle module);
   INGOT_CUDA_FUNCTION(LaunchKernel, "", Handle function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                       unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes, Handle stream,
@@ -53,6 +62,8 @@ struct Driver {
   INGOT_CUDA_FUNCTION(StreamBeginCapture, "_v2", Handle stream, int mode);
   INGOT_CUDA_FUNCTION(StreamEndCapture, "", Handle stream, Handle* graph);
   INGOT_CUDA_FUNCTION(GraphInstantiateWithFlags, "", Handle* executable, Handle graph, uint64 flags);
+  // Its first version, which every driver has.
+  INGOT_CUDA_FUNCTION(GraphExecUpdate, "", Handle executable, Handle graph, Handle* node, int* outcome);
   INGOT_CUDA_FUNCTION(GraphLaunch, "", Handle executable, Handle stream);
   INGOT_CUDA_FUNCTION(GraphDestroy, "", Handle graph);
   INGOT_CUDA_FUNCTION(GraphExecDestroy, "", Handle executable);

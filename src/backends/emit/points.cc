@@ -8,7 +8,7 @@ namespace ingot::emit {
 StageEvaluator::StageEvaluator(const Scope& scope, const plan::Stage& stage)
     : scope_(scope), stage_(stage), evaluator_(scope.builder(), [this](const index::Element& element) {
         if (scope_.plan().IsLoaded(element.node, stage_)) return Read(element);
-        return element.node->op == ir::Op::kDot ? product_ : Value();
+        return element.node->op == ir::Op::kDot ? products_[element.node] : Value();
       }) {}
 
 void StageEvaluator::Put(int array, const Indices& index, Value value) {

@@ -15,7 +15,8 @@ class StageEvaluator {
 
   Value At(const index::Element& element) { return evaluator_.At(element); }
   // Stands for the stage's Dot from now on.
-  void set_product(Value value) { product_ = value; }
+  void set_product(Value value) { set_product(stage_.anchor(), value); }
+  void set_product(ir::Value dot, Value value) { products_[dot] = value; }
 
   // Each of these computes results that the next Flush stores.
   void Put(int array, const Indices& index, Value value);
@@ -42,7 +43,7 @@ class StageEvaluator {
   const Scope& scope_;
   const plan::Stage& stage_;
   kernel::Evaluator evaluator_;
-  Value product_;
+  std::map<ir::Value, Value> products_;
   std::vector<std::pair<int, std::vector<std::pair<Index, Value>>>> pending_;
 };
 

@@ -29,11 +29,22 @@ Buffer Scope::BufferOf(ir::Value node) const {
   return buffer;
 }
 
+Index Scope::OffsetOf(const index::Element& element) const {
+  const Buffer buffer = BufferOf(element.node);
+  Indices index = element.index;
+  for (size_t d = 0; clamps_ && buffer.origin.empty() && d < index.size(); ++d) {
+    const int64 last = std::max<int64>(buffer.dims[d] - 1, 0);
+    if (index[d].min() < 0 || index[d].max() > last)
+      index[d] = kernel::AsIndex(Apply(kernel::Opcode::kUMin, {EmitIndex(builder_, index[d]), last}), 0, last);
+  }
+  return buffer.OffsetOf(index);
+}
+
 Value Scope::Load(const plan::Stage& stage, const index::Element& element) const {
   const ir::Node& node = *element.node;
   if (!plan_.IsLoaded(&node, stage)) return {};
   const Buffer buffer = BufferOf(&node);
-  const Index offset = buffer.OffsetOf(element.index);
+  const Index offset = OffsetOf(element);
   if (node.op == ir::Op::kConstant && node.size() <= plan::kMaxImmediateElements && offset.is_constant() &&
       offset.min() >= 0 && offset.max() < node.size()) {
     return kernel::ConstantElement(builder_, *node.Get<ir::ConstantValue>().literal, offset.constant());

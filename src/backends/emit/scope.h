@@ -31,6 +31,10 @@ class Scope {
   const Buffer& BufferOf(int array) const;
   // The buffer behind a node that is in memory, with the node's dimensions.
   Buffer BufferOf(ir::Value node) const;
+  // From now on an index is clamped in each dimension. An element that a pad discards then never comes from another
+  // row, which other threads may be writing.
+  void ClampIndices() { clamps_ = true; }
+  Index OffsetOf(const index::Element& element) const;
   // Gives what the stage loads, and nothing for what it computes.
   Value Load(const plan::Stage& stage, const index::Element& element) const;
   kernel::Evaluator NewEvaluator(const plan::Stage& stage) const;
@@ -42,6 +46,7 @@ class Scope {
   const plan::GraphPlan& plan_;
   std::map<int, Buffer> buffers_;
   std::map<int, int64> shifts_;
+  bool clamps_ = false;
 };
 
 }  // namespace ingot::emit

@@ -79,15 +79,11 @@ class ContractionEmitter {
         Indices point = corner;
         summed_.Place(step, point);
         kernel::Evaluator evaluator = group_.NewEvaluator(stage_);
-        sum.Add(evaluator.At(index::DotOperand(dot_, 0, point)), evaluator.At(index::DotOperand(dot_, 1, point)));
+        sum.Add(ProductOperand(evaluator, dot_, 0, point), ProductOperand(evaluator, dot_, 1, point));
         if (block_length_ > 0) b_.If(Eq(group_.Emit(step % block_length_), 0), [&] { sum.EndBlock(); });
       });
       Finish(corner, sum.Total());
     });
-  }
-
-  Index Clamped(const Index& index, int64 size) const {
-    return index.max() < size ? index : AsIndex(Min(group_.Emit(index), size - 1), 0, size - 1);
   }
 
   // This thread's part of an operand's block, with the places in shared memory that it goes to. Positions past the edge
@@ -102,9 +98,9 @@ class ContractionEmitter {
       const Index position = side.is_along_sum ? item / depth_ : item % side.tile();
       const Index in_sum = block * depth_ + step;
       Indices point = corner;
-      side.axes.Place(Clamped(side.first + position, side.axes.size()), point);
-      summed_.Place(Clamped(in_sum, summed_.size()), point);
-      Value value = evaluator.At(index::DotOperand(dot_, number, point));
+      side.axes.Place(group_.Clamped(side.first + position, side.axes.size()), point);
+      summed_.Place(group_.Clamped(in_sum, summed_.size()), point);
+      Value value = ProductOperand(evaluator, dot_, number, point);
       if (in_sum.max() >= summed_.size()) value = Select(group_.Emit(in_sum) < summed_.size(), value, 0);
       fetched.emplace_back(side.staged.OffsetOf({step, position}), value);
     }
@@ -139,7 +135,7 @@ class ContractionEmitter {
     const int64 blocks = CeilDiv(summed_.size(), depth_);
     ForIndex(b_, blocks + 1, [&](const Index& round) {
       std::array<std::vector<std::pair<Index, Value>>, 2> fetched;
-      for (int side = 0; side < 2; ++side) Fetch(side, corner, Clamped(round, blocks), fetched[side]);
+      for (int side = 0; side < 2; ++side) Fetch(side, corner, group_.Clamped(round, blocks), fetched[side]);
       b_.If(group_.Emit(round) > 0, [&] { Multiply(sums); });
       if (block_length_ > 0) {
         b_.If(Eq(group_.Emit(round % (block_length_ / depth_)), 0),
@@ -184,6 +180,11 @@ class ContractionEmitter {
 };
 
 }  // namespace
+
+Value ProductOperand(kernel::Evaluator& evaluator, const ir::Node& dot, int side, const Indices& point) {
+  return kernel::ConvertElement(evaluator.At(index::DotOperand(dot, side, point)), dot.operands[side]->type(),
+                                dot.type());
+}
 
 void EmitContraction(Group& group, const plan::Stage& stage, const schedule::GroupTiling& tiling) {
   ContractionEmitter(group, stage, tiling).Run();

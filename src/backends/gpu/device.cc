@@ -26,9 +26,7 @@ Device::Device(std::string name, int64 memory_bytes)
 std::byte* Device::Allocate(int64 bytes, std::string_view what) const {
   if (bytes <= memory_bytes_) {
     if (std::byte* kept = idle_.Take(Rounded(bytes))) return kept;
-    if (std::byte* fresh = TryAllocate(Rounded(bytes))) return fresh;
-    idle_.ReleaseAll();
-    if (std::byte* fresh = TryAllocate(Rounded(bytes))) return fresh;
+    if (std::byte* fresh = WithRoom([&] { return TryAllocate(Rounded(bytes)); }, std::logical_not())) return fresh;
   }
   TooLarge("{} needs {} bytes, which {} cannot spare; it has {} bytes of memory in all", what, bytes, name_,
            memory_bytes_);
@@ -41,6 +39,7 @@ target::Target TargetWith(int64 group_size, int64 shared_bytes, int64 max_arrays
           .has_fma = true,
           .group_size = static_cast<int>(std::bit_floor(static_cast<uint64>(std::min(group_size, kLargestGroup)))),
           .shared_bytes = std::min(shared_bytes, kMostSharedBytes),
+          .most_shared_bytes = std::min(shared_bytes, kMostSharedBytes),
           .max_arrays = max_arrays,
           .hardware = target::FindMachine("h100").value()};
 }

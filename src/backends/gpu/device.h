@@ -1,6 +1,7 @@
 // What a device API must provide. A device does its work in the order in which it is given.
 #pragma once
 
+#include <atomic>
 #include <span>
 
 #include "backends/gpu/module.h"
@@ -21,10 +22,27 @@ class Code {
 class Device : public runtime::Memory {
  public:
   virtual target::Target target() const = 0;
+  // The text that the device's driver compiles.
+  virtual std::string Translate(const Module& module) const = 0;
   // The module outlives the code.
-  virtual std::unique_ptr<Code> Load(const Module& module) const = 0;
+  virtual std::unique_ptr<Code> Load(const Module& module, const std::string& text) const = 0;
   // For all the work so far. Throws if any of it failed.
   virtual void Wait() const = 0;
+
+  // For a target that shares flags. The first is an allocation that always holds 0. The second runs `enqueue` with one
+  // that follows the host's flag, and waits.
+  virtual std::byte* ClearFlag() const { return nullptr; }
+  virtual void Watch(const std::atomic<int32>& /*flag*/, const std::function<void(std::byte*)>& enqueue) const {
+    enqueue(nullptr);
+  }
+
+  // For any call that may run out of the device's memory: if it does, it is made again without the idle blocks.
+  template <class Call, class Failed>
+  auto WithRoom(Call call, Failed is_out_of_memory) const {
+    if (const auto status = call(); !is_out_of_memory(status)) return status;
+    idle_.ReleaseAll();
+    return call();
+  }
 
   std::byte* Allocate(int64 bytes, std::string_view what) const final;
   void Free(std::byte* allocation, int64 bytes) const noexcept final;

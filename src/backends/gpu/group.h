@@ -28,22 +28,32 @@ struct Workspace {
 
 class Group : public emit::Scope {
  public:
-  // The function's parameters are a pointer for each array, one for the workspace, and then numbers.
-  Group(kernel::Builder& builder, const plan::GraphPlan& plan, int arrays) : Scope(builder, plan), arrays_(arrays) {}
+  // The function's parameters are those pointers, one for the workspace, and then numbers. Shared memory below
+  // `shared_floor` is someone else's.
+  Group(kernel::Builder& builder, const plan::GraphPlan& plan, std::vector<Value> pointers, int64 shared_floor = 0)
+      : Scope(builder, plan), pointers_(std::move(pointers)), shared_top_(shared_floor) {}
 
   int64 size() const { return target().group_size; }
   Index thread() const { return AsIndex(builder().ThreadNumber(), 0, size() - 1); }
   Value Emit(const Index& index) const { return EmitIndex(builder(), index); }
-  std::vector<Value> pointers() const;
-  Value Number(int number) const { return builder().Argument(arrays_ + 1 + number); }
+  const std::vector<Value>& pointers() const { return pointers_; }
+  Value Number(int number) const { return builder().Argument(static_cast<int>(pointers_.size()) + 1 + number); }
   Buffer Open(const Workspace& workspace) const;
 
-  // Memory of the group's, until it is released. Whoever releases it has passed a barrier since its last use.
+  // Memory of the group's, on a stack. Whoever releases it has passed a barrier since its last use.
   Buffer Shared(Scalar scalar, const Dims& dims);
-  void ReleaseShared() { held_.clear(); }
-  // The same, for the whole kernel.
-  Buffer Permanent(int64 bytes);
-  int64 shared_bytes() const { return shared_bytes_; }
+  int64 shared_top() const { return shared_top_; }
+  void ReleaseShared(int64 top) { shared_top_ = top; }
+
+  // The value of the thread whose number is this one's xor `distance`, which is below a warp's size. All threads call
+  // it.
+  Value Exchange(Value value, int64 distance);
+  // Over each `lanes` neighbouring threads, in a fixed order. It needs warps, and all threads call it.
+  struct Scanned {
+    Value before;  // of the lanes below this one
+    Value total;
+  };
+  Scanned Scan(Value value, int64 lanes, Value identity, const std::function<Value(Value, Value)>& combine);
 
   // Gives each batch a group of its own. Inside a batch, such as a pipeline's step, the group takes them in turn.
   void ForEachBatch(int64 count, const IndexBody& body);
@@ -52,15 +62,17 @@ class Group : public emit::Scope {
   // Runs the body in the threads whose index is below the limit, with that known.
   void IfBelow(const Index& index, int64 limit, const IndexBody& body) const;
 
+  // The index, or the last one below the limit.
+  Index Clamped(const Index& index, int64 limit) const;
+  // For code that one group runs by itself.
+  void EnterBatch() { groups_ = 1; }
   bool is_in_batch() const { return groups_ >= 0; }
   int64 groups() const { return groups_; }
 
  private:
-  int arrays_;
+  std::vector<Value> pointers_;
   int64 groups_ = -1;
-  int64 shared_bytes_ = 0;
-  std::map<int64, std::vector<Value>> pools_;  // by bytes
-  std::map<int64, size_t> held_;               // how many of each pool are in use
+  int64 shared_top_;
 };
 
 // Turns one kernel of the plan into functions and their launches.
@@ -80,10 +92,10 @@ class Launcher {
   const target::Target& target() const { return target_; }
   Workspace Reserve(Scalar scalar, int64 count);
 
-  // The launch is still to be added, once or more, with that many numbers.
-  Launch Define(int numbers, const std::function<void(Group&)>& body);
+  // The launch is still to be added, once or more, with that many numbers. Groups have the usual size unless it says.
+  Launch Define(int numbers, const std::function<void(Group&)>& body, int64 threads = 0);
   void Add(Launch launch, Dims numbers = {});
-  void Run(const std::function<void(Group&)>& body) { Add(Define(0, body)); }
+  void Run(const std::function<void(Group&)>& body, int64 threads = 0) { Add(Define(0, body, threads)); }
 
   const std::vector<Launch>& launches() const { return launches_; }
   int64 workspace_bytes() const { return workspace_bytes_; }

@@ -2,6 +2,7 @@
 #include "backends/emit/steps.h"
 #include "backends/gpu/schedules.h"
 #include "base/error.h"
+#include "kernel/elementwise.h"
 
 namespace ingot::gpu {
 namespace {
@@ -23,25 +24,47 @@ void EmitStage(Group& group, const plan::Stage& stage, const Box& box, const sch
 
 }  // namespace
 
-void EmitKernel(Launcher& launcher, const plan::Kernel& kernel, const schedule::KernelSchedule& schedule) {
-  const plan::Stage& first = kernel.stages[0];
-  if (first.kind == StageKind::kSort) return EmitSort(launcher, first);
-  if (first.kind == StageKind::kScatter) return EmitScatter(launcher, first);
-  const auto emit = [&](emit::Steps which, Group& group) {
-    const auto stage = [&](const plan::Stage& current, const Box& box) {
-      if (&current != &first) group.builder().Barrier();
-      group.ReleaseShared();
-      EmitStage(group, current, box, (box.is_last ? schedule.last_stages : schedule.stages)[&current - &first]);
-    };
-    emit::EmitSteps(group, kernel, group.pointers(),
-                    {[&](int64 bytes) { return group.Permanent(bytes); },
-                     [&](int64 count, const IndexBody& step) { group.ForEachBatch(count, step); }, stage},
-                    which);
+void EmitStages(Group& group, const schedule::KernelSchedule& schedule, emit::Steps which) {
+  const plan::Kernel& kernel = *schedule.step->kernel;
+  if (kernel.stages.size() > 1) group.ClampIndices();
+  const auto stage = [&](const plan::Stage& current, const Box& box) {
+    const size_t number = &current - kernel.stages.data();
+    if (number > 0) group.builder().Barrier();
+    const int64 top = group.shared_top();
+    EmitStage(group, current, box, (box.is_last ? schedule.last_stages : schedule.stages)[number]);
+    group.ReleaseShared(top);
   };
-  // A short last step is launched apart, since PoCL miscompiles barriers inside a branch.
-  launcher.Run(std::bind_front(emit, emit::Steps::kFull));
-  if (!kernel.axes.empty() && kernel.axes.back().units % kernel.axes.back().block != 0)
-    launcher.Run(std::bind_front(emit, emit::Steps::kShort));
+  emit::EmitSteps(group, kernel, group.pointers(),
+                  {[&](int64 bytes) { return group.Shared(Scalar::kI8, {bytes}); },
+                   [&](int64 count, const IndexBody& step) { group.ForEachBatch(count, step); }, stage},
+                  which);
+}
+
+void EmitKernel(Launcher& launcher, const schedule::KernelSchedule& schedule) {
+  const plan::Kernel& kernel = *schedule.step->kernel;
+  const plan::Stage& stage = kernel.stages[0];
+  const auto& form = schedule.stages[0].form;
+  if (const auto* tiling = std::get_if<schedule::MatrixTiling>(&form))
+    return EmitMatrixProduct(launcher, stage, *tiling);
+  if (const auto* tiling = std::get_if<schedule::StreamTiling>(&form)) return EmitStream(launcher, stage, *tiling);
+  if (const auto* scatter = std::get_if<schedule::GroupScatter>(&form)) return EmitScatter(launcher, stage, *scatter);
+  if (const auto* method = std::get_if<schedule::Ordering>(&form))
+    return *method == schedule::Ordering::kSelection ? EmitTopK(launcher, stage) : EmitSort(launcher, stage, *method);
+  if (const auto* lines = std::get_if<schedule::GroupLines>(&form); lines != nullptr && lines->is_chained)
+    return EmitChainedScan(launcher, stage, *lines);
+  if (const auto* product = std::get_if<schedule::LibraryProduct>(&form)) {
+    if (product->result.array >= 0) return;
+    const Workspace products = launcher.Reserve(kernel::ScalarOf(product->result_type), stage.anchor()->size());
+    return launcher.Run([&](Group& group) {
+      Buffer unchanging = group.Open(products);
+      unchanging.changes = false;
+      EmitMapsOf(group, stage, unchanging, product->result_type, product->run);
+    });
+  }
+  // A short last step is a branch with barriers in it, or else a launch of its own.
+  const bool is_apart = !schedule.last_stages.empty() && !launcher.target().has_free_barriers;
+  launcher.Run([&](Group& group) { EmitStages(group, schedule, is_apart ? emit::Steps::kFull : emit::Steps::kAll); });
+  if (is_apart) launcher.Run([&](Group& group) { EmitStages(group, schedule, emit::Steps::kShort); });
 }
 
 }  // namespace ingot::gpu

@@ -1,57 +1,12 @@
 // Stages whose points are independent. Neighbouring threads take neighbouring points, so that their accesses coalesce.
-#include "backends/emit/points.h"
+#include "backends/gpu/runs.h"
 #include "backends/gpu/schedules.h"
+#include "kernel/elementwise.h"
 
 namespace ingot::gpu {
 namespace {
 
 using emit::StageEvaluator;
-
-constexpr int64 kMaxVectorLanes = 4;
-constexpr int64 kMaxVectorBytes = 16;
-// The planner aligns every array of this size or more to at least a vector.
-constexpr int64 kAlignedBytes = 64;
-
-// Moves a thread's neighbouring elements as aligned vectors.
-class RunEvaluator : public StageEvaluator {
- public:
-  using StageEvaluator::StageEvaluator;
-
- private:
-  // The lanes of the aligned vector around an offset, or 1 if there is no telling where that starts.
-  static int LanesAround(const Buffer& buffer, const Index& offset) {
-    const int64 bytes = BytesOf(buffer.scalar);
-    const int64 lanes = std::min(kMaxVectorLanes, kMaxVectorBytes / bytes);
-    const int64 size = Product(buffer.dims);
-    const Index start = offset - FloorMod(offset.constant(), lanes);
-    const bool is_aligned =
-        std::ranges::all_of(offset.terms(), [&](const auto& term) { return term.scale % lanes == 0; });
-    const bool fits = start.min() >= 0 && start.max() + lanes <= size && size * bytes >= kAlignedBytes;
-    return is_aligned && fits && !offset.is_constant() && buffer.scalar != Scalar::kBool ? static_cast<int>(lanes) : 1;
-  }
-
-  Value Read(const index::Element& element) const override {
-    const Buffer buffer = scope().BufferOf(element.node);
-    const Index offset = buffer.OffsetOf(element.index);
-    const int lanes = LanesAround(buffer, offset);
-    if (lanes == 1) return StageEvaluator::Read(element);
-    const int64 lane = FloorMod(offset.constant(), lanes);
-    kernel::Builder& b = scope().builder();
-    return b.Lane(b.Read({buffer.scalar, lanes}, buffer.AddressOf(offset - lane)), static_cast<int>(lane));
-  }
-
-  void Write(const Buffer& buffer, const Indices& offsets, const std::vector<Value>& values) const override {
-    for (int64 first = 0; first < std::ssize(offsets);) {
-      const int lanes = LanesAround(buffer, offsets[first]);
-      bool is_whole = lanes > 1 && offsets[first].constant() % lanes == 0 && first + lanes <= std::ssize(offsets);
-      for (int lane = 1; is_whole && lane < lanes; ++lane) is_whole = offsets[first + lane] == offsets[first] + lane;
-      const auto from = values.begin() + first;
-      kernel::Builder& b = scope().builder();
-      b.Store(buffer.AddressOf(offsets[first]), is_whole ? b.Vector({from, from + lanes}) : *from);
-      first += is_whole ? lanes : 1;
-    }
-  }
-};
 
 // Takes some elements from shared memory.
 class StagedEvaluator : public StageEvaluator {
@@ -86,14 +41,13 @@ using PointBody = std::function<void(StageEvaluator&, const Indices&)>;
 void VisitPoints(Group& group, const plan::Stage& stage, const Box& box, int run, const PointBody& visit) {
   const AxisGroup all = AxisGroup::Of(box, Sequence(std::ssize(box.extents)));
   group.ForEachItem(all.size() / run, [&](const Index& item) {
-    const auto evaluator =
-        run > 1 ? std::make_unique<RunEvaluator>(group, stage) : std::make_unique<StageEvaluator>(group, stage);
+    RunEvaluator evaluator(group, stage, run);
     for (int k = 0; k < run; ++k) {
       Indices point = box.origin;
       all.Place(item * run + k, point);
-      visit(*evaluator, point);
+      visit(evaluator, point);
     }
-    evaluator->Flush();
+    evaluator.Flush();
   });
 }
 
@@ -157,6 +111,15 @@ void EmitUnrolled(Group& group, const plan::Stage& stage) {
 void EmitMap(Group& group, const plan::Stage& stage, const Box& box, const schedule::GroupMap& map) {
   if (!map.transposed_reads.empty()) return EmitTransposingMap(group, stage, map);
   VisitPoints(group, stage, box, map.run, &StageEvaluator::Map);
+}
+
+void EmitMapsOf(Group& group, const plan::Stage& stage, const Buffer& products, PrimitiveType type, int run) {
+  const ir::Node& dot = *stage.anchor();
+  VisitPoints(group, stage, Box::Whole(dot.dims()), run, [&](StageEvaluator& evaluator, const Indices& point) {
+    const Value product = ReadInRun(products, index::RowMajorOffset(point, dot.dims()), run);
+    evaluator.set_product(kernel::ConvertElement(product, type, dot.type()));
+    evaluator.Map(point);
+  });
 }
 
 void EmitUpdate(Group& group, const plan::Stage& stage, const schedule::GroupMap& map) {

@@ -3,9 +3,9 @@
 #include <unordered_map>
 
 #include "backends/emit/functions.h"
+#include "backends/gpu/resident_loop.h"
 #include "backends/gpu/schedules.h"
 #include "base/error.h"
-#include "plan/signature.h"
 
 namespace ingot::gpu {
 namespace {
@@ -17,7 +17,12 @@ using Commands = std::vector<Command>;
 class ModuleBuilder {
  public:
   ModuleBuilder(const driver::Choices& choices, bool profile, Module& module)
-      : plan_(choices.plan), schedule_(choices.schedule), profile_(profile), module_(module), functions_(module.code) {}
+      : choices_(choices),
+        plan_(choices.plan),
+        schedule_(choices.schedule),
+        profile_(profile),
+        module_(module),
+        functions_(module.code) {}
 
   void Run() {
     module_.launches = schedule_.launches;
@@ -59,35 +64,61 @@ class ModuleBuilder {
     if (report) module_.reports.push_back(std::move(*report));
   }
 
+  Work ProductOf(const Step& step, const schedule::KernelSchedule& schedule, const schedule::LibraryProduct& product) {
+    const std::vector<int>& arrays = schedule.step->kernel->arrays;
+    Work work{Work::Kind::kProduct, {}, std::ssize(module_.products)};
+    const auto add = [&](const schedule::LibraryProduct::Matrix& matrix, PrimitiveType type) {
+      const Place start = matrix.array < 0
+                              ? Workspace()
+                              : PlaceOf(step.buffers[std::ranges::find(arrays, matrix.array) - arrays.begin()]);
+      work.places.push_back({start.allocation, start.offset + matrix.offset * ByteWidth(type)});
+    };
+    add(product.a, product.type);
+    add(product.b, product.type);
+    add(product.result, product.result_type);
+    if (product.addend) add(*product.addend, product.result_type);
+    module_.products.push_back(product);
+    return work;
+  }
+
+  Place Workspace() const { return {kScratch, plan_.arena_bytes}; }
+
   void AddKernel(const Step& step, Commands& commands) {
-    const auto [entry, is_new] = launches_.try_emplace(plan::Signature(*step.graph, *step.kernel));
+    const schedule::StepSchedule& scheduled = schedule_.steps.at(&step);
+    const schedule::KernelSchedule& kernel = *scheduled.kernel;
+    const auto [entry, is_new] = launches_.try_emplace(&kernel);
     if (is_new) {
-      Launcher launcher(*step.graph, *step.kernel, module_.target,
+      Launcher launcher(*kernel.step->graph, *kernel.step->kernel, module_.target,
                         [&](kernel::Function function) { return functions_.Add(std::move(function)); });
-      EmitKernel(launcher, *step.kernel, *schedule_.steps.at(&step).kernel);
+      EmitKernel(launcher, kernel);
       entry->second = launcher.launches();
       module_.scratch_bytes = std::max(module_.scratch_bytes, plan_.arena_bytes + launcher.workspace_bytes());
     }
-    // The schedule counts one for each kernel.
-    module_.launches +=
-        std::llround(schedule_.steps.at(&step).calls * static_cast<double>(std::ssize(entry->second) - 1));
-    if (entry->second.empty()) return;
-    const std::vector<Place> places = Joined(PlacesOf(step), {{kScratch, plan_.arena_bytes}});
     std::vector<Work> work;
+    const auto* product = std::get_if<schedule::LibraryProduct>(&kernel.stages[0].form);
+    if (product != nullptr) work.push_back(ProductOf(step, kernel, *product));
+    const std::vector<Place> places = Joined(PlacesOf(step), {Workspace()});
     for (const Launcher::Launch& launch : entry->second)
       work.push_back({Work::Kind::kLaunch, places, launch.function, launch.groups, launch.numbers});
-    Append(commands, std::move(work), emit::ReportOf(step, module_.code.names[entry->second.back().function]));
+    // The schedule counts one for each kernel.
+    module_.launches += std::llround(scheduled.calls * static_cast<double>(std::ssize(work) - 1));
+    if (work.empty()) return;
+    std::string name = product != nullptr ? "library" : module_.code.names[work.back().number];
+    Append(commands, std::move(work), emit::ReportOf(step, std::move(name)));
   }
 
-  void AddHostCall(const Step& step, Commands& commands) {
-    const std::optional<ir::MatrixProduct> found = MatrixProductOf(step.node->Get<ir::HostCallSpec>().site);
-    if (!found) return commands.push_back({Command::Kind::kHostCall, 0, PlacesOf(step), {}, step.node});
-    const ir::MatrixProduct& product = module_.products.emplace_back(*found);
-    const Dims domain = {product.batch, product.rows, product.columns, product.depth};
+  void AddResidentLoop(const Step& loop, Commands& commands) {
+    ResidentLoop resident = EmitResidentLoop(choices_, loop);
+    Work work{Work::Kind::kLaunch, {}, functions_.Add(std::move(resident.function)), resident.groups};
     runtime::KernelReport report{
-        "library", "dot" + ListToString(domain), step.node->location.ToString(), 2 * Product(domain), 0, step.time};
-    for (int buffer : step.buffers) report.bytes += plan_.buffers[buffer].bytes;
-    Append(commands, {{Work::Kind::kProduct, PlacesOf(step), std::ssize(module_.products) - 1}}, std::move(report));
+        module_.code.names[work.number], "while", loop.node->location.ToString(), 0, 0, loop.time};
+    for (const int number : resident.buffers) {
+      work.places.push_back(PlaceOf(number));
+      report.bytes += plan_.buffers[number].bytes;
+    }
+    if (resident.polls) work.places.push_back({kCancelFlag, 0});
+    Append(commands, {std::move(work)}, std::move(report));
+    module_.batches[commands.back().number].polls |= resident.polls;
   }
 
   // A counted loop needs no answer from the device between its steps.
@@ -117,23 +148,28 @@ class ModuleBuilder {
         case Step::Kind::kCopy:
           Append(commands, {{Work::Kind::kCopy, PlacesOf(step), 0, plan_.buffers[step.buffers[0]].bytes}});
           break;
-        case Step::Kind::kWhile: commands.push_back(LoopOf(step)); break;
+        case Step::Kind::kWhile:
+          schedule_.steps.at(&step).residence ? AddResidentLoop(step, commands) : commands.push_back(LoopOf(step));
+          break;
         case Step::Kind::kConditional:
           commands.push_back({Command::Kind::kConditional, 0, PlacesOf(step), {}, step.node});
           for (const std::vector<Step>& block : step.blocks) commands.back().blocks.push_back(CommandsOf(block));
           break;
-        case Step::Kind::kHostCall: AddHostCall(step, commands); break;
+        case Step::Kind::kHostCall:
+          commands.push_back({Command::Kind::kHostCall, 0, PlacesOf(step), {}, step.node});
+          break;
       }
     }
     return commands;
   }
 
+  const driver::Choices& choices_;
   const plan::ProgramPlan& plan_;
   const schedule::Schedule& schedule_;
   const bool profile_;
   Module& module_;
   emit::FunctionSet functions_;
-  std::unordered_map<plan::Signature, std::vector<Launcher::Launch>, plan::Signature::Hash> launches_;
+  std::unordered_map<const schedule::KernelSchedule*, std::vector<Launcher::Launch>> launches_;
 };
 
 }  // namespace

@@ -6,24 +6,23 @@
 
 #include "driver/generator.h"
 #include "ir/counted_loop.h"
-#include "ir/matrix_product.h"
 #include "kernel/ir.h"
 
 namespace ingot::gpu {
 
-// A run's allocations are the scratch, the constants, the arguments and then the results.
-enum Allocation : std::uint8_t { kScratch, kConstants, kFirstArgument };
+// A run's allocations are the scratch, the constants, the cancel flag, the arguments and then the results.
+enum Allocation : std::uint8_t { kScratch, kConstants, kCancelFlag, kFirstArgument };
 
 struct Place {
   int64 allocation;
-  int64 offset;  // a multiple of 8
+  int64 offset;  // a multiple of 8, apart from a product's
 };
 
 struct Work {
   enum class Kind : std::uint8_t {
     kLaunch,   // places: the function's pointers
     kCopy,     // places: destination, source
-    kProduct,  // places: a, b, result
+    kProduct,  // places: a, b, the result, and any addend
   };
 
   Kind kind;
@@ -35,7 +34,8 @@ struct Work {
 
 struct Batch {
   std::vector<Work> work;
-  int64 report = -1;  // when profiling, the kernel that it is
+  int64 report = -1;   // when profiling, the kernel that it is
+  bool polls = false;  // whether a kernel looks at the cancel flag
 };
 
 struct Command {
@@ -59,7 +59,7 @@ struct Module {
   target::Target target;
   ir::GraphPtr graph;  // optimized; the commands point into it
   kernel::Module code;
-  std::vector<ir::MatrixProduct> products;
+  std::vector<schedule::LibraryProduct> products;
   std::vector<Batch> batches;
   std::vector<Command> commands;
   std::string constants;

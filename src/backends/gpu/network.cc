@@ -1,10 +1,11 @@
+// A bitonic sorting network. It only ever exchanges elements, so it loses none whatever the comparator answers.
 // Level L merges runs into ones of 2^L elements. Its first step compares mirrored places, and the others places at half
 // the distance each time. Every step puts the lesser element first, so a row needs no padding to a power of two: a pair
 // that reaches past its end is left alone.
-#include "backends/gpu/network.h"
-
 #include <bit>
 #include <limits>
+
+#include "backends/gpu/sorting.h"
 
 namespace ingot::gpu {
 namespace {
@@ -26,7 +27,7 @@ class Network {
   }
 
   Sorted Run() {
-    launcher_.Run([&](Group& group) { Fill(group); });
+    Fill(launcher_, ordering_, sorted_);
     const int64 block_levels = std::countr_zero(static_cast<uint64>(block_));
     const Launcher::Launch near = launcher_.Define(2, [&](Group& group) { NearSteps(group, block_levels); });
     launcher_.Add(near, {1, std::min(levels_, block_levels)});
@@ -54,15 +55,6 @@ class Network {
   Value Column(Value place) const { return place & ((int64{1} << levels_) - 1); }
   Index OffsetOf(Value place) const {
     return AsIndex((place >> levels_) * ordering_.length + Column(place), 0, ordering_.rows * ordering_.length - 1);
-  }
-
-  void Fill(Group& group) const {
-    const Arrays arrays = InMemory(group);
-    group.ForEachItem(ordering_.rows * ordering_.length, [&](const Index& item) {
-      const Index position = item % ordering_.length;
-      arrays[0].Write(item, Convert(group.Emit(position), arrays[0].scalar));
-      if (ordering_.key) arrays[1].Write(item, ordering_.key(group, item / ordering_.length, position));
-    });
   }
 
   void Exchange(Group& group, const Arrays& arrays, Value pair, Value level, Value step,
@@ -145,6 +137,6 @@ class Network {
 
 }  // namespace
 
-Sorted SortPositions(Launcher& launcher, const Ordering& ordering) { return Network(launcher, ordering).Run(); }
+Sorted SortByNetwork(Launcher& launcher, const Ordering& ordering) { return Network(launcher, ordering).Run(); }
 
 }  // namespace ingot::gpu

@@ -13,7 +13,7 @@ constexpr int64 kStepsAhead = 1024;
 
 class GpuProgram : public driver::Program {
  public:
-  GpuProgram(const Device& device, Module module, runtime::PhaseTimer& timer)
+  GpuProgram(const Device& device, Module module, const std::string& text, runtime::PhaseTimer& timer)
       : Program(std::move(module.reports)),
         device_(device),
         module_(std::move(module)),
@@ -21,12 +21,22 @@ class GpuProgram : public driver::Program {
     timer.Begin("device");
     constants_.Write(module_.constants.data());
     module_.constants = std::string();
-    code_ = device.Load(module_);
+    code_ = device.Load(module_, text);
     phases_ = timer.Finish();
   }
 
+  // Its kernels may still be running.
+  ~GpuProgram() override {
+    static_cast<void>(Guard([&] { device_.Wait(); }));
+  }
+
   void Run(const void* const* arguments, void* const* results, void* scratch, ir::Host* host) const override {
-    Execution execution{{static_cast<std::byte*>(scratch), constants_.data()}, host};
+    Start(arguments, results, scratch, host);
+    device_.Wait();
+  }
+
+  void Start(const void* const* arguments, void* const* results, void* scratch, ir::Host* host) const override {
+    Execution execution{{static_cast<std::byte*>(scratch), constants_.data(), device_.ClearFlag()}, host};
     for (int64 i = 0; i < module_.argument_count; ++i)
       execution.allocations.push_back(static_cast<std::byte*>(const_cast<void*>(arguments[i])));
     for (int64 i = 0; i < module_.result_count; ++i)
@@ -38,7 +48,6 @@ class GpuProgram : public driver::Program {
       static_cast<void>(Guard([&] { device_.Wait(); }));
       throw;
     }
-    device_.Wait();
   }
 
   int64 scratch_bytes() const override { return module_.scratch_bytes; }
@@ -59,12 +68,31 @@ class GpuProgram : public driver::Program {
     return value;
   }
 
-  void Start(int64 batch, const Execution& execution) const {
+  static const std::atomic<int32>* CancelFlag(const Execution& execution) {
+    return execution.host != nullptr ? execution.host->cancel_flag() : nullptr;
+  }
+  static void ThrowIfCancelled(const Execution& execution) {
+    const std::atomic<int32>* flag = CancelFlag(execution);
+    if (flag != nullptr && *flag != 0) throw Error(StatusCode::kCancelled, "the execution was cancelled");
+  }
+
+  void Enqueue(int64 batch, const Execution& execution) const {
+    if (!module_.batches[batch].polls || CancelFlag(execution) == nullptr)
+      return code_->Enqueue(batch, execution.allocations);
+    device_.Watch(*CancelFlag(execution), [&](std::byte* flag) {
+      std::vector<std::byte*> allocations = execution.allocations;
+      allocations[kCancelFlag] = flag;
+      code_->Enqueue(batch, allocations);
+    });
+    ThrowIfCancelled(execution);
+  }
+
+  void Issue(int64 batch, const Execution& execution) const {
     const int64 report = module_.batches[batch].report;
-    if (report < 0) return code_->Enqueue(batch, execution.allocations);
+    if (report < 0) return Enqueue(batch, execution);
     device_.Wait();
     const Clock::time_point start = Clock::now();
-    code_->Enqueue(batch, execution.allocations);
+    Enqueue(batch, execution);
     device_.Wait();
     profile().Record({report, runtime::Span::kWholeCall, start, Clock::now()});
   }
@@ -72,8 +100,7 @@ class GpuProgram : public driver::Program {
   void Step(const std::vector<Command>& body, Execution& execution) const {
     Follow(body, execution);
     if (++execution.steps % kStepsAhead == 0) device_.Wait();
-    const std::atomic<int32>* cancelled = execution.host != nullptr ? execution.host->cancel_flag() : nullptr;
-    if (cancelled != nullptr && *cancelled != 0) throw Error(StatusCode::kCancelled, "the execution was cancelled");
+    ThrowIfCancelled(execution);
   }
 
   std::optional<int64> CountSteps(const Command& command, const Execution& execution) const {
@@ -124,7 +151,7 @@ class GpuProgram : public driver::Program {
   void Follow(const std::vector<Command>& commands, Execution& execution) const {
     for (const Command& command : commands) {
       switch (command.kind) {
-        case Command::Kind::kBatch: Start(command.number, execution); break;
+        case Command::Kind::kBatch: Issue(command.number, execution); break;
         case Command::Kind::kRepeat:
           for (int64 step = 0; step < command.number; ++step) Step(command.blocks[0], execution);
           break;
@@ -144,8 +171,9 @@ class GpuProgram : public driver::Program {
 
 }  // namespace
 
-std::unique_ptr<driver::Program> LoadProgram(const Device& device, Module module, runtime::PhaseTimer& timer) {
-  return std::make_unique<GpuProgram>(device, std::move(module), timer);
+std::unique_ptr<driver::Program> LoadProgram(const Device& device, Module module, const std::string& text,
+                                             runtime::PhaseTimer& timer) {
+  return std::make_unique<GpuProgram>(device, std::move(module), text, timer);
 }
 
 }  // namespace ingot::gpu

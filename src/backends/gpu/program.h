@@ -6,6 +6,7 @@
 namespace ingot::gpu {
 
 // `phases` are those of the compilation so far.
-std::unique_ptr<driver::Program> LoadProgram(const Device& device, Module module, runtime::PhaseTimer& timer);
+std::unique_ptr<driver::Program> LoadProgram(const Device& device, Module module, const std::string& text,
+                                             runtime::PhaseTimer& timer);
 
 }  // namespace ingot::gpu

@@ -1,24 +1,13 @@
 // One thread applies all the updates of an element, in their order. That takes no atomics, and gives the serial result.
+#include <bit>
 #include <limits>
 
 #include "backends/emit/points.h"
-#include "backends/gpu/network.h"
 #include "backends/gpu/schedules.h"
+#include "backends/gpu/sorting.h"
 
 namespace ingot::gpu {
 namespace {
-
-// Up to this many windows that could collide, going through them is quicker than sorting them.
-constexpr int64 kMaxInTurn = 32;
-
-void Apply(Group& group, const plan::Stage& stage, const Indices& point) {
-  const emit::Landing landing = LandingOf(group, stage, point);
-  group.builder().If(landing.fits, [&] {
-    emit::StageEvaluator evaluator(group, stage);
-    evaluator.Scatter(point, landing.starts);
-    evaluator.Flush();
-  });
-}
 
 void InTurn(Launcher& launcher, const plan::Stage& stage, const AxisGroup& independent, const AxisGroup& colliding) {
   launcher.Run([&](Group& group) {
@@ -27,7 +16,7 @@ void InTurn(Launcher& launcher, const plan::Stage& stage, const AxisGroup& indep
         Indices point(stage.domain.size());
         independent.Place(item, point);
         colliding.Place(turn, point);
-        Apply(group, stage, point);
+        ApplyUpdate(group, stage, point);
       });
     });
   });
@@ -35,12 +24,14 @@ void InTurn(Launcher& launcher, const plan::Stage& stage, const AxisGroup& indep
 
 // For windows that coincide or else are apart. Sorting them by where they land brings those that coincide together, and
 // the threads of the first of each run go through it.
-void BySorting(Launcher& launcher, const plan::Stage& stage, const AxisGroup& windows, const AxisGroup& inside) {
+void BySorting(Launcher& launcher, const plan::Stage& stage, const AxisGroup& windows, const AxisGroup& inside,
+               schedule::Ordering method) {
   const ir::Node& node = *stage.members[0];
   const Dims& dims = node.operands[0]->dims();
   const int64 nowhere = Product(dims);
   const int64 count = windows.size();
-  Ordering ordering{1, count, nowhere <= std::numeric_limits<int32>::max() ? Scalar::kI32 : Scalar::kI64};
+  Ordering ordering{method, 1, count, nowhere <= std::numeric_limits<int32>::max() ? Scalar::kI32 : Scalar::kI64};
+  ordering.key_bits = static_cast<int>(std::bit_width(static_cast<uint64>(nowhere)));
   ordering.key = [&](Group& group, const Index&, const Index& window) {
     Indices point(stage.domain.size());
     windows.Place(window, point);
@@ -62,7 +53,7 @@ void BySorting(Launcher& launcher, const plan::Stage& stage, const AxisGroup& wi
           Indices point(stage.domain.size());
           windows.Place(AsIndex(group.Open(sorted.positions).Read(at), 0, count - 1), point);
           inside.Place(item % inside.size(), point);
-          Apply(group, stage, point);
+          ApplyUpdate(group, stage, point);
         });
       });
     });
@@ -71,26 +62,18 @@ void BySorting(Launcher& launcher, const plan::Stage& stage, const AxisGroup& wi
 
 }  // namespace
 
-void EmitScatter(Launcher& launcher, const plan::Stage& stage) {
-  const ir::Node& node = *stage.members[0];
-  const auto& spec = node.Get<ir::IndexingSpec>();
-  const int64 rank = node.operands[0]->rank();
-  const Box box = Box::Whole(stage.domain);
-  const Dims outer = Complement(std::ssize(stage.domain), spec.window_dims);
+void ApplyUpdate(Group& group, const plan::Stage& stage, const Indices& point) {
+  const emit::Landing landing = LandingOf(group, stage, point);
+  group.builder().If(landing.fits, [&] {
+    emit::StageEvaluator evaluator(group, stage);
+    evaluator.Scatter(point, landing.starts);
+    evaluator.Flush();
+  });
+}
 
-  // Points cannot collide if they differ along an axis that decides, alone, a dimension of where they land.
-  const Indices landed = index::WindowElement(spec, rank, index::AxisSymbols(stage.domain), {});
-  const Indices unindexed = Pick(landed, Complement(rank, spec.index_map));
-  Dims independent;
-  Dims colliding;
-  for (int64 axis : Joined(outer, spec.window_dims)) {
-    const bool decides = std::ranges::any_of(unindexed, [&](const Index& index) { return index.Uses(axis); });
-    (decides ? independent : colliding).push_back(axis);
-  }
-  const bool may_overlap = Product(Pick(index::ScatterWindow(spec, rank, stage.domain), spec.index_map)) > 1;
-  if (may_overlap || Product(Pick(stage.domain, colliding)) <= kMaxInTurn || stage.points() == 0)
-    return InTurn(launcher, stage, AxisGroup::Of(box, independent), AxisGroup::Of(box, colliding));
-  BySorting(launcher, stage, AxisGroup::Of(box, outer), AxisGroup::Of(box, spec.window_dims));
+void EmitScatter(Launcher& launcher, const plan::Stage& stage, const schedule::GroupScatter& form) {
+  form.sorting ? BySorting(launcher, stage, form.colliding, form.apart, *form.sorting)
+               : InTurn(launcher, stage, form.apart, form.colliding);
 }
 
 }  // namespace ingot::gpu

@@ -1,12 +1,22 @@
 // Works out each row's order as positions, and then gathers the results through them.
-#include "backends/gpu/network.h"
 #include "backends/gpu/schedules.h"
+#include "backends/gpu/sorting.h"
 #include "ir/combiner.h"
 #include "kernel/elementwise.h"
 
 namespace ingot::gpu {
 
-void EmitSort(Launcher& launcher, const plan::Stage& stage) {
+void Fill(Launcher& launcher, const Ordering& ordering, const Sorted& sorted) {
+  launcher.Run([&](Group& group) {
+    group.ForEachItem(ordering.rows * ordering.length, [&](const Index& item) {
+      const Index position = item % ordering.length;
+      group.Open(sorted.positions).Write(item, Convert(group.Emit(position), sorted.positions.scalar));
+      if (ordering.key) group.Open(sorted.keys).Write(item, ordering.key(group, item / ordering.length, position));
+    });
+  });
+}
+
+void EmitSort(Launcher& launcher, const plan::Stage& stage, schedule::Ordering method) {
   const ir::Value node = stage.members[0];
   const int64 axis = stage.reduced[0];
   Dims others = stage.domain;
@@ -20,7 +30,7 @@ void EmitSort(Launcher& launcher, const plan::Stage& stage) {
     return group.NewEvaluator(stage).At({node->operands[number], index_at(row, position)});
   };
 
-  Ordering ordering{Product(others), stage.domain[axis]};
+  Ordering ordering{method, Product(others), stage.domain[axis]};
   if (const std::optional<bool> descends = ir::DescendsByFirstKey(*node->regions[0])) {
     const PrimitiveType type = node->operands[0]->type();
     ordering.key_scalar = kernel::KeyScalarOf(type);

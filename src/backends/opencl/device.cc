@@ -3,6 +3,7 @@
 #include <cstdlib>
 #include <limits>
 #include <mutex>
+#include <utility>
 
 #include "backends/opencl/api.h"
 #include "backends/opencl/source.h"
@@ -73,11 +74,10 @@ cl_mem BufferOf(const std::byte* allocation) { return reinterpret_cast<cl_mem>(c
 
 class OpenClCode : public gpu::Code {
  public:
-  OpenClCode(const gpu::Module& module, cl_device_id device, cl_context context, cl_command_queue queue,
-             const std::string& options)
-      : module_(module), queue_(queue) {
+  OpenClCode(const gpu::Device& owner, const gpu::Module& module, const std::string& source, cl_device_id device,
+             cl_context context, cl_command_queue queue, const std::string& options)
+      : owner_(owner), module_(module), queue_(queue) {
     if (module.code.functions.empty()) return;
-    const std::string source = SourceOf(module.code, module.target);
     const char* text = source.c_str();
     cl_int status = CL_SUCCESS;
     program_ = {Cl().CreateProgramWithSource(context, 1, &text, nullptr, &status), Cl().ReleaseProgram};
@@ -103,8 +103,13 @@ class OpenClCode : public gpu::Code {
       }
       const gpu::Place& to = work.places[0];
       const gpu::Place& from = work.places[1];
-      Check(Cl().EnqueueCopyBuffer(queue_, BufferOf(allocations[from.allocation]), BufferOf(allocations[to.allocation]),
-                                   from.offset, to.offset, work.size, 0, nullptr, nullptr),
+      Check(owner_.WithRoom(
+                [&] {
+                  return Cl().EnqueueCopyBuffer(queue_, BufferOf(allocations[from.allocation]),
+                                                BufferOf(allocations[to.allocation]), from.offset, to.offset, work.size,
+                                                0, nullptr, nullptr);
+                },
+                IsOutOfMemory),
             "copying an array");
     }
   }
@@ -122,12 +127,17 @@ class OpenClCode : public gpu::Code {
     for (const gpu::Place& place : work.places) pass(static_cast<void*>(allocations[place.allocation]));
     for (const gpu::Place& place : work.places) pass(static_cast<cl_uint>(place.offset / kOffsetUnit));
     for (int64 number : work.numbers) pass(static_cast<cl_ulong>(number));
-    const size_t group = module_.target.group_size;
+    const size_t group = module_.code.functions[work.number].group_size;
     const size_t threads = group * work.size;
-    Check(Cl().EnqueueNDRangeKernel(queue_, kernel, 1, nullptr, &threads, &group, 0, nullptr, nullptr),
+    Check(owner_.WithRoom(
+              [&] {
+                return Cl().EnqueueNDRangeKernel(queue_, kernel, 1, nullptr, &threads, &group, 0, nullptr, nullptr);
+              },
+              IsOutOfMemory),
           "launching a kernel");
   }
 
+  const gpu::Device& owner_;
   const gpu::Module& module_;
   cl_command_queue queue_;
   Owned<cl_program> program_{nullptr, nullptr};
@@ -151,13 +161,18 @@ class OpenClDevice : public gpu::Device {
   }
 
   target::Target target() const override {
-    return gpu::TargetWith(static_cast<int64>(Info<size_t>(id_, CL_DEVICE_MAX_WORK_GROUP_SIZE)),
-                           static_cast<int64>(Info<cl_ulong>(id_, CL_DEVICE_LOCAL_MEM_SIZE)),
-                           MaxArrays(static_cast<int64>(Info<size_t>(id_, CL_DEVICE_MAX_PARAMETER_SIZE))));
+    target::Target target =
+        gpu::TargetWith(static_cast<int64>(Info<size_t>(id_, CL_DEVICE_MAX_WORK_GROUP_SIZE)),
+                        static_cast<int64>(Info<cl_ulong>(id_, CL_DEVICE_LOCAL_MEM_SIZE)),
+                        MaxArrays(static_cast<int64>(Info<size_t>(id_, CL_DEVICE_MAX_PARAMETER_SIZE))));
+    target.has_doubles = Info<cl_device_fp_config>(id_, CL_DEVICE_DOUBLE_FP_CONFIG) != 0;
+    return target;
   }
 
-  std::unique_ptr<gpu::Code> Load(const gpu::Module& module) const override {
-    if (UsesDoubles(module.code) && Info<cl_device_fp_config>(id_, CL_DEVICE_DOUBLE_FP_CONFIG) == 0)
+  std::string Translate(const gpu::Module& module) const override { return SourceOf(module.code, module.target); }
+
+  std::unique_ptr<gpu::Code> Load(const gpu::Module& module, const std::string& source) const override {
+    if (UsesDoubles(module.code) && !module.target.has_doubles)
       Unsupported("{} has no f64, which this program needs for its arrays or inside a math function", name());
     const auto single = Info<cl_device_fp_config>(id_, CL_DEVICE_SINGLE_FP_CONFIG);
     const bool rounds = (single & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0;
@@ -170,7 +185,7 @@ class OpenClDevice : public gpu::Device {
       TooLarge("the program's scratch needs {} bytes, and the opencl back end reaches {}", module.scratch_bytes,
                kMaxScratch);
     return std::make_unique<OpenClCode>(
-        module, id_, context_, queue_,
+        *this, module, source, id_, context_, queue_,
         rounds ? "-cl-std=CL1.2 -w -cl-fp32-correctly-rounded-divide-sqrt" : "-cl-std=CL1.2 -w");
   }
 
@@ -178,19 +193,30 @@ class OpenClDevice : public gpu::Device {
 
   void Write(std::byte* allocation, int64 offset, const void* source, int64 bytes) const override {
     if (bytes == 0) return Wait();
-    Check(Cl().EnqueueWriteBuffer(queue_, BufferOf(allocation), CL_TRUE, offset, bytes, source, 0, nullptr, nullptr),
+    Check(WithRoom(
+              [&] {
+                return Cl().EnqueueWriteBuffer(queue_, BufferOf(allocation), CL_TRUE, offset, bytes, source, 0, nullptr,
+                                               nullptr);
+              },
+              IsOutOfMemory),
           "writing an array");
   }
 
   void Read(const std::byte* allocation, int64 offset, void* destination, int64 bytes) const override {
     if (bytes == 0) return Wait();
-    Check(
-        Cl().EnqueueReadBuffer(queue_, BufferOf(allocation), CL_TRUE, offset, bytes, destination, 0, nullptr, nullptr),
-        "reading an array");
+    Check(WithRoom(
+              [&] {
+                return Cl().EnqueueReadBuffer(queue_, BufferOf(allocation), CL_TRUE, offset, bytes, destination, 0,
+                                              nullptr, nullptr);
+              },
+              IsOutOfMemory),
+          "reading an array");
   }
 
  private:
   std::byte* TryAllocate(int64 bytes) const override {
+    if (const auto most = Info<cl_ulong>(id_, CL_DEVICE_MAX_MEM_ALLOC_SIZE); std::cmp_greater(bytes, most))
+      TooLarge("{} bytes are needed in one piece, and {} allocates at most {} at a time", bytes, name(), most);
     cl_int status = CL_SUCCESS;
     cl_mem buffer = Cl().CreateBuffer(context_, CL_MEM_READ_WRITE, bytes, nullptr, &status);
     if (status == CL_INVALID_BUFFER_SIZE || IsOutOfMemory(status)) return nullptr;

@@ -99,8 +99,6 @@ const char* IntegerForm(Opcode opcode) {
 
 class Writer {
  public:
-  explicit Writer(const target::Target& target) : target_(target) {}
-
   void AddFunction(const kernel::Function& function, const std::string& name) {
     function_ = &function;
     memories_.assign(function.instructions.size(), {});
@@ -111,7 +109,7 @@ class Writer {
       lists[is_pointer ? 1 : 2] += fmt::format(", {}{}", is_pointer ? "uint offset" : "ulong number", i);
     }
     functions_ += fmt::format("\nkernel __attribute__((reqd_work_group_size({}, 1, 1)))\nvoid {}({}{}{}) ",
-                              target_.group_size, name, lists[0], lists[1], lists[2]);
+                              function.group_size, name, lists[0], lists[1], lists[2]);
     AddBlock(0);
     functions_ += '\n';
   }
@@ -212,9 +210,11 @@ class Writer {
         memory = {"global", fmt::format("buffer{}", instruction.data[0])};
         return fmt::format("long v{} = offset{} * {}l;", id, instruction.data[0], kOffsetUnit);
       default: {
-        const char* space = instruction.opcode == Opcode::kShared ? "local" : "private";
+        const bool is_shared = instruction.opcode == Opcode::kShared;
+        const char* space = is_shared ? "local" : "private";
+        const int64 bytes = std::max<int64>(is_shared ? function_->shared_bytes : instruction.data[0], 1);
         memory = {space, fmt::format("({} uchar*)memory{}", space, id)};
-        return fmt::format("{0} uint4 memory{1}[{2}]; long v{1} = 0;", space, id, CeilDiv(instruction.data[0], 16));
+        return fmt::format("{0} uint4 memory{1}[{2}]; long v{1} = 0;", space, id, CeilDiv(bytes, 16));
       }
     }
   }
@@ -257,7 +257,6 @@ class Writer {
     functions_.append(2 * --depth_, ' ') += '}';
   }
 
-  const target::Target& target_;
   std::string tables_;
   std::string functions_;
   std::map<std::pair<Scalar, std::vector<int64>>, size_t> table_numbers_;
@@ -276,7 +275,7 @@ bool UsesDoubles(const kernel::Module& module) {
 }
 
 std::string SourceOf(const kernel::Module& module, const target::Target& target) {
-  Writer writer(target);
+  Writer writer;
   for (size_t i = 0; i < module.functions.size(); ++i) writer.AddFunction(module.functions[i], module.names[i]);
   return fmt::format("#pragma OPENCL FP_CONTRACT {}\n{}{}", target.fast_math ? "ON" : "OFF",
                      UsesDoubles(module) ? "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n" : "", writer.Finish());

@@ -93,6 +93,15 @@ ir::Window PoolingWindow(const Site& s) {
                   "base_dilations", "window_dilations");
 }
 
+// A precision must be given and below the highest.
+bool AllowsTf32(const Attribute& attributes) {
+  const Attribute* precisions = attributes.Find("precision_config");
+  const auto is_reduced = [](const Attribute& precision) {
+    return precision.text == "DEFAULT" || precision.text == "HIGH";
+  };
+  return precisions != nullptr && !precisions->items.empty() && std::ranges::all_of(precisions->items, is_reduced);
+}
+
 Values ConvertConvolution(Site& s) {
   const Attribute& numbers = s.attributes.At("dimension_numbers");
   const auto dimensions = [&](std::string_view array, std::string_view first, std::string_view second) {
@@ -105,20 +114,12 @@ Values ConvertConvolution(Site& s) {
                            .output = dimensions("output", "batch", "feature"),
                            .feature_groups = s.attributes.IntegerOr("feature_group_count", 1),
                            .batch_groups = s.attributes.IntegerOr("batch_group_count", 1),
-                           .result_type = ResultShape(s).element_type()};
+                           .result_type = ResultShape(s).element_type(),
+                           .allows_tf32 = AllowsTf32(s.attributes)};
   const size_t rank = spec.kernel.size() - 2;
   const Dims padding = s.operands.size() == 3 ? ConstantOperand(s, 2) : PerDimension(s, "padding", 2 * rank, 0);
   spec.window = WindowOf(s, Dims(rank, 1), padding, "lhs_dilation", "rhs_dilation");
   return {ops::Convolution(s.b, s.operands[0], s.operands[1], std::move(spec))};
-}
-
-// A precision must be given and below the highest.
-bool AllowsTf32(const Attribute& attributes) {
-  const Attribute* precisions = attributes.Find("precision_config");
-  const auto is_reduced = [](const Attribute& precision) {
-    return precision.text == "DEFAULT" || precision.text == "HIGH";
-  };
-  return precisions != nullptr && !precisions->items.empty() && std::ranges::all_of(precisions->items, is_reduced);
 }
 
 Values ConvertDotGeneral(Site& s) {

@@ -113,6 +113,7 @@ Shape InferUnvalidated(const Node& node) {
       return ShapeUtil::MakeTupleShape(ShapesOf(node.operands));
     case Op::kGetTupleElement: return InferElement(node);
     case Op::kBarrier: ExpectCounts(node, 1); return node.operands[0]->shape;
+    case Op::kStream:
     case Op::kCall: return InferCall(node);
     case Op::kWhile: return InferWhile(node);
     case Op::kConditional: return InferConditional(node);

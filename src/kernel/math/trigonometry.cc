@@ -101,7 +101,7 @@ Value SinOrCos(Value r, Value quadrant) { return Select(Eq(quadrant & 1, 0), Sin
 
 // Scalar code mostly waits for each result, so a branch past the reduction repays itself. The bits are the same.
 Value UnlessReduced(Value x, const std::function<Value()>& near_zero, const std::function<Value()>& general) {
-  if (x.lanes() > 1 || TargetOf(x).group_size > 0) return general();
+  if (x.lanes() > 1 || TargetOf(x).has_groups()) return general();
   const Variable result = x.builder().NewVariable(x);
   x.builder().If(
       Abs(x) < 0.785, [&] { result.Set(near_zero()); }, [&] { result.Set(general()); });

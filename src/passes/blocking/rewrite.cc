@@ -158,7 +158,7 @@ ir::GraphPtr WithBlocks(const ir::Graph& graph, const Blocks& blocks) {
 }  // namespace blocking
 
 ir::GraphPtr BlockBatches(const ir::GraphPtr& graph, const target::Target& target) {
-  if (target.is_gpu() || !ir::AnyNode(*graph, blocking::HasStateWithRows)) return graph;
+  if (target.has_groups() || !ir::AnyNode(*graph, blocking::HasStateWithRows)) return graph;
   const blocking::Blocks blocks = blocking::ChooseBlocks(*graph, target);
   return blocks.empty() ? graph : blocking::WithBlocks(*graph, blocks);
 }

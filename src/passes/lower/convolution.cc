@@ -47,7 +47,7 @@ Value ConvolutionAsDot(ir::Builder& builder, Value input, Value kernel, const ir
     rhs = rhs.Split(builder, kOutputFeature, kGroup, rhs.SizeOf(kOutputFeature) / groups);
     result.insert(result.begin() + spec.output[1], kGroup);
   }
-  Contraction contraction{lhs.WithoutUnits(builder), rhs.WithoutUnits(builder), result};
+  Contraction contraction{lhs.WithoutUnits(builder), rhs.WithoutUnits(builder), result, spec.allows_tf32};
   std::erase_if(contraction.result,
                 [&](int64 label) { return !contraction.lhs.Has(label) && !contraction.rhs.Has(label); });
   return builder.Reshape(contraction.EmitDot(builder, spec.result_type), dims);

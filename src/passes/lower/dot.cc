@@ -16,7 +16,6 @@ using ir::Value;
 constexpr int64 kTinyDimension = 4;
 // A result with fewer register tiles than this cannot keep the threads busy, so the sum is split instead.
 constexpr int64 kFewTiles = 32;
-constexpr int64 kFewTilesForGpu = 256;
 constexpr int64 kVectorsPerTile = 24;
 constexpr int64 kMinSplitWork = int64{1} << 21;
 constexpr int64 kMinSplitLength = 256;
@@ -156,26 +155,83 @@ Value SumOfParts(ir::Builder& builder, Value parts) {
   return LowerReduce(builder, {parts, builder.Full(type, {}, 0)}, {0}, ir::BinaryRegion(Op::kAdd, type));
 }
 
+Value InParts(ir::Builder& builder, const Contraction& c, int64 parts, PrimitiveType type) {
+  if (parts == 1 || parts == Product(c.SizesOf(c.Summed()))) return c.EmitDot(builder, type);
+  return SumOfParts(builder, c.WithSumSplit(builder, parts, kPart).EmitDot(builder, type));
+}
+
 // Splits the sum when that is the best way to parallel work.
-Value AsTiles(ir::Builder& builder, const Contraction& c, int64 lanes, const target::Target& target) {
+Value AsTiles(ir::Builder& builder, const Contraction& c, int64 lanes) {
   const PrimitiveType type = c.lhs.value->type();
-  const int64 few = target.is_gpu() ? kFewTilesForGpu : kFewTiles;
   const Dims sizes = c.SizesOf(c.result);
   const int64 length = Product(c.SizesOf(c.Summed()));
   const int64 tiles = CeilDiv(Product(sizes) / sizes.back() * CeilDiv(sizes.back(), lanes), kVectorsPerTile);
-  const bool starved =
-      tiles < few && Product(sizes) * length >= kMinSplitWork && (target.is_gpu() || length > 8 * sizes.back());
+  const bool starved = tiles < kFewTiles && Product(sizes) * length >= kMinSplitWork && length > 8 * sizes.back();
   const int64 label = c.Summed()[0];
-  int64 wanted = std::max(starved ? std::min(few / tiles, length / kMinSplitLength) : 1, length / kLongestSum);
+  int64 wanted = std::max(starved ? std::min(kFewTiles / tiles, length / kMinSplitLength) : 1, length / kLongestSum);
   // Threads that divide the short rows of a streamed matrix would each read pieces too short to be prefetched.
   const int64 row_bytes = sizes.back() * ByteWidth(type);
-  if (!target.is_gpu() && Product(sizes) <= kTinyDimension * sizes.back() && row_bytes <= kPageBytes) {
+  if (Product(sizes) <= kTinyDimension * sizes.back() && row_bytes <= kPageBytes) {
     const auto pieces = static_cast<uint64>(length * row_bytes / kMinStreamedPartBytes);
     wanted = std::max(wanted, std::min<int64>(kMaxStreamedParts, static_cast<int64>(std::bit_floor(pieces))));
   }
-  const int64 parts = LargestDivisor(c.lhs.SizeOf(label), wanted);
-  if (parts == 1 || parts == length) return c.EmitDot(builder, type);
-  return SumOfParts(builder, c.WithSumSplit(builder, parts, kPart).EmitDot(builder, type));
+  return InParts(builder, c, LargestDivisor(c.lhs.SizeOf(label), wanted), type);
+}
+
+// The sizes of the dimensions that only the first operand has, and only the second.
+std::array<int64, 2> SidesOf(const Contraction& c) {
+  std::array<int64, 2> sides = {1, 1};
+  for (const int64 label : c.result) {
+    if (c.lhs.Has(label) != c.rhs.Has(label)) sides[c.lhs.Has(label) ? 0 : 1] *= c.SizesOf({label})[0];
+  }
+  return sides;
+}
+
+// Whether threads have operands to share, and a sum that is long enough to repay it.
+bool HasTiles(const Contraction& c) {
+  return std::ranges::min(SidesOf(c)) > 1 && Product(c.SizesOf(c.Summed())) > kTinyDimension;
+}
+
+// More parts of the sum give work to more groups of threads, but their results are written and read again.
+int64 PartsForGroups(const Contraction& c, const target::Target& target) {
+  constexpr int64 kSide = 64;
+  constexpr int64 kGroupsPerCore = 4;
+  const target::Hardware& hardware = target.hardware;
+  const auto [rows, columns] = SidesOf(c);
+  const int64 outputs = Product(c.SizesOf(c.result));
+  const int64 length = Product(c.SizesOf(c.Summed()));
+  const int64 tiles = outputs / rows / columns * CeilDiv(rows, kSide) * CeilDiv(columns, kSide);
+  const int64 size = c.lhs.SizeOf(c.Summed()[0]);
+  const PrimitiveType type = c.lhs.value->type();
+  const double step_cycles =
+      kGroupsPerCore * std::max(2 * kSide * kSide / target::FlopsPerCycle(target, type, c.allows_tf32),
+                                kSide * static_cast<double>(ByteWidth(type)) / hardware.l3_bytes_per_cycle);
+  const auto seconds = [&](int64 parts) {
+    const auto rounds = static_cast<double>(CeilDiv(tiles * parts, kGroupsPerCore * hardware.cores));
+    const double multiplying = rounds * step_cycles * static_cast<double>(length / parts) / hardware.gigahertz * 1e-9;
+    const double bytes = sizeof(float) * static_cast<double>(outputs) * static_cast<double>(parts);
+    return multiplying + (parts == 1 ? 0
+                                     : hardware.launch_seconds + Seconds(hardware, {0, {{{2 * bytes, bytes}}}},
+                                                                         hardware.cores, hardware.cores));
+  };
+  int64 best = LargestDivisor(size, length / kLongestSum);
+  for (int64 most = 2 * best; most <= std::min(size, length / kMinSplitLength); most *= 2) {
+    if (const int64 parts = LargestDivisor(size, most); seconds(parts) < seconds(best)) best = parts;
+  }
+  return best;
+}
+
+// The type in which matrix instructions take the operands unchanged, if there is one.
+std::optional<PrimitiveType> MatrixTypeOf(const Contraction& c, PrimitiveType result, const target::Target& target) {
+  const auto origin = [](Value x) {
+    while (index::IsView(x->op)) x = x->operands[0];
+    return x->op == Op::kConvert && x->type() == F32 && IsNarrowFloat(x->operands[0]->type()) ? x->operands[0]->type()
+                                                                                              : x->type();
+  };
+  PrimitiveType type = origin(c.lhs.value) == origin(c.rhs.value) ? origin(c.lhs.value) : c.lhs.value->type();
+  if (InfoOf(type).bits <= 8) type = IsFloat(type) ? BF16 : IsSigned(type) ? S8 : IsUnsigned(type) ? U8 : type;
+  const bool sums_fit = IsFloat(type) ? WorkingType(result) == F32 : IsInteger(result) && InfoOf(result).bits <= 32;
+  return sums_fit && HasTiles(c) && target.MultipliesMatrices(type, c.allows_tf32) ? std::optional(type) : std::nullopt;
 }
 
 Labelled StoredWithLast(ir::Builder& builder, const Labelled& x, int64 label) {
@@ -193,6 +249,8 @@ Value Lowered(ir::Builder& builder, Contraction c, const target::Target& target)
       (reuse == 1 && (IsComputed(c.lhs) || IsComputed(c.rhs)))) {
     return AsReduction(builder, c);
   }
+  if (target.has_groups())
+    return HasTiles(c) ? InParts(builder, c, PartsForGroups(c, target), type) : AsReduction(builder, c);
   const int64 lanes = target.vector_bytes / ByteWidth(type);
   const Costs costs(c, lanes);
   size_t best = c.result.size() - 1;
@@ -200,8 +258,7 @@ Value Lowered(ir::Builder& builder, Contraction c, const target::Target& target)
     if (costs.AsTiles(position) < costs.AsTiles(best)) best = position;
   }
   if (costs.AsReduction() < costs.AsTiles(best)) return AsReduction(builder, c);
-  if (const std::optional<int64> sum = costs.SumOfLarger();
-      sum && !target.is_gpu() && costs.AsReductionAlong(*sum) < costs.AsTiles(best)) {
+  if (const std::optional<int64> sum = costs.SumOfLarger(); sum && costs.AsReductionAlong(*sum) < costs.AsTiles(best)) {
     Labelled& small = c.lhs.value->size() > c.rhs.value->size() ? c.rhs : c.lhs;
     small = StoredWithLast(builder, small, *sum);
     return AsReduction(builder, c);
@@ -214,7 +271,7 @@ Value Lowered(ir::Builder& builder, Contraction c, const target::Target& target)
   std::rotate(&c.result[best], &c.result[best] + 1, c.result.data() + c.result.size());
   if (swaps) std::swap(c.lhs, c.rhs);
   if (c.rhs.is_fixed && !is_contiguous) c.rhs = StoredWithLast(builder, c.rhs, label);
-  return Labelled{AsTiles(builder, c, lanes, target), c.result}.InOrder(builder, wanted);
+  return Labelled{AsTiles(builder, c, lanes), c.result}.InOrder(builder, wanted);
 }
 
 }  // namespace
@@ -224,10 +281,14 @@ Value LowerDot(ir::Builder& builder, const Rebuilding& item, const target::Targe
   if (spec.fourier != 0) return nullptr;
   const Value lhs = item.operands[0];
   const Value rhs = item.operands[1];
-  const int64 float_parts = PartsInFloats(lhs, rhs, spec);
-  const PrimitiveType type = float_parts > 0 ? F32 : WorkingType(spec.result_type);
+  const std::optional<PrimitiveType> matrix_type =
+      MatrixTypeOf(Contraction::Of(lhs, rhs, spec), spec.result_type, target);
+  const int64 float_parts = matrix_type ? 0 : PartsInFloats(lhs, rhs, spec);
+  const PrimitiveType type = matrix_type.value_or(float_parts > 0 ? F32 : WorkingType(spec.result_type));
   // Converting below the views lets an operand be converted once and then read in place.
   const std::function<Value(Value, int)> converted = [&](Value x, int depth) {
+    if (x->op == Op::kConvert && x->type() == F32 && x->operands[0]->type() == type && matrix_type)
+      return x->operands[0];
     if (x->type() == type || !index::IsView(x->op) || depth == 0) return builder.Convert(x, type);
     return builder.Emit(x->op, {converted(x->operands[0], depth - 1)}, x->attributes);
   };
@@ -241,7 +302,9 @@ Value LowerDot(ir::Builder& builder, const Rebuilding& item, const target::Targe
   std::erase_if(c.result, [&](int64 label) { return c.SizesOf({label})[0] == 1; });
   c.lhs = c.lhs.WithoutUnits(builder);
   c.rhs = c.rhs.WithoutUnits(builder);
-  Value result = Lowered(builder, float_parts > 1 ? c.WithSumSplit(builder, float_parts, kExactPart) : c, target);
+  Value result = matrix_type
+                     ? InParts(builder, c, PartsForGroups(c, target), IsFloat(type) ? F32 : S32)
+                     : Lowered(builder, float_parts > 1 ? c.WithSumSplit(builder, float_parts, kExactPart) : c, target);
   if (float_parts > 0) result = builder.Convert(result, S32);
   if (float_parts > 1) result = SumOfParts(builder, result);
   return builder.Convert(builder.Reshape(result, dims), spec.result_type);

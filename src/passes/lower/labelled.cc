@@ -23,7 +23,8 @@ Labelled Labelled::WithoutUnits(ir::Builder& builder) const {
 }
 
 Contraction Contraction::Of(ir::Value lhs, ir::Value rhs, const ir::DotSpec& spec) {
-  Contraction c{{lhs, Sequence(lhs->rank())}, {rhs, Sequence(rhs->rank(), lhs->rank())}, spec.lhs_batch};
+  Contraction c{
+      {lhs, Sequence(lhs->rank())}, {rhs, Sequence(rhs->rank(), lhs->rank())}, spec.lhs_batch, spec.allows_tf32};
   const Dims lhs_shared = Joined(spec.lhs_batch, spec.lhs_contracting);
   const Dims rhs_shared = Joined(spec.rhs_batch, spec.rhs_contracting);
   for (size_t i = 0; i < lhs_shared.size(); ++i) c.rhs.labels[rhs_shared[i]] = lhs_shared[i];
@@ -50,7 +51,7 @@ Contraction Contraction::WithSumSplit(ir::Builder& builder, int64 parts, int64 p
   const auto split = [&](const Labelled& x) {
     return x.Split(builder, label, part_label, x.SizeOf(label) / parts).WithoutUnits(builder);
   };
-  return {split(lhs), split(rhs), Joined({part_label}, result)};
+  return {split(lhs), split(rhs), Joined({part_label}, result), allows_tf32};
 }
 
 ir::Value Contraction::EmitDot(ir::Builder& builder, PrimitiveType result_type) const {
@@ -63,6 +64,7 @@ ir::Value Contraction::EmitDot(ir::Builder& builder, PrimitiveType result_type) 
   const Dims summed = Summed();
   ir::DotSpec spec{lhs.PositionsOf(batch), rhs.PositionsOf(batch), lhs.PositionsOf(summed), rhs.PositionsOf(summed),
                    result_type};
+  spec.allows_tf32 = allows_tf32;
   spec.permutation = Labelled{nullptr, Joined(batch, free)}.PositionsOf(result);
   if (std::ranges::is_sorted(spec.permutation)) spec.permutation.clear();
   return builder.Emit(ir::Op::kDot, {lhs.value, rhs.value}, std::move(spec));

@@ -28,6 +28,7 @@ struct Contraction {
   Labelled lhs;
   Labelled rhs;
   Dims result;
+  bool allows_tf32 = false;
 
   static Contraction Of(ir::Value lhs, ir::Value rhs, const ir::DotSpec& spec);
   Dims Summed() const;

@@ -31,8 +31,8 @@ ir::GraphPtr LowerForSchedules(const ir::GraphPtr& graph, const target::Target& 
       case Op::kReduce:
         if (const ir::Value found = LowerArgReduce(builder, item)) return found;
         return LowerReduce(builder, x, node.Get<Dims>(), item.regions[0]);
-      case Op::kScan: return LowerScan(builder, x, node.Get<ir::ScanSpec>(), item.regions[0]);
-      case Op::kReduceWindow: return LowerReduceWindow(builder, item);
+      case Op::kScan: return LowerScan(builder, x, node.Get<ir::ScanSpec>(), item.regions[0], target);
+      case Op::kReduceWindow: return LowerReduceWindow(builder, item, target);
       case Op::kSelectAndScatter: return LowerSelectAndScatter(builder, item);
       case Op::kScatter: return LowerScatter(builder, item);
       case Op::kDynamicUpdateSlice: return LowerUpdate(builder, x);

@@ -12,16 +12,19 @@ ir::GraphPtr ConvolutionsToDots(const ir::GraphPtr& graph);
 // A scatter to a dense enough slice, as JAX makes of x.at[::2], becomes a pass that chooses each element.
 ir::GraphPtr StridedScattersToSelects(const ir::GraphPtr& graph);
 
-// Afterwards there is no ReduceWindow or SelectAndScatter. A Dot has no unit dimension, has one type throughout, and
-// is vectorized along its last dimension. Long reductions and scans are split into levels, and tiny ones written out.
+// Afterwards there is no ReduceWindow or SelectAndScatter. A Dot has no unit dimension. It has one type throughout,
+// unless the target has instructions for narrower operands, and is vectorized along its last dimension. Long reductions
+// and scans are split into levels, and tiny ones written out.
 ir::GraphPtr LowerForSchedules(const ir::GraphPtr& graph, const target::Target& target);
 
 // The rules that these are made of. Each takes the op's operands, and gives null to keep it as it is.
 ir::Value LowerDot(ir::Builder& builder, const Rebuilding& item, const target::Target& target);
 ir::Value LowerReduce(ir::Builder& builder, const ir::Values& operands, Dims dimensions, const ir::GraphPtr& combiner);
 ir::Value LowerArgReduce(ir::Builder& builder, const Rebuilding& item);
-ir::Value LowerScan(ir::Builder& builder, const ir::Values& operands, ir::ScanSpec spec, const ir::GraphPtr& combiner);
-ir::Value LowerReduceWindow(ir::Builder& builder, const Rebuilding& item);
+// Without a target, in levels that any can run.
+ir::Value LowerScan(ir::Builder& builder, const ir::Values& operands, ir::ScanSpec spec, const ir::GraphPtr& combiner,
+                    const target::Target& target = {});
+ir::Value LowerReduceWindow(ir::Builder& builder, const Rebuilding& item, const target::Target& target);
 ir::Value LowerSelectAndScatter(ir::Builder& builder, const Rebuilding& item);
 ir::Value LowerScatter(ir::Builder& builder, const Rebuilding& item);
 // For a scatter that accumulates narrow floats.

@@ -13,6 +13,9 @@ using ir::Values;
 // Selection keeps a heap, which beats sorting only while most elements are passed over.
 constexpr int64 kMinLengthPerSelected = 16;
 constexpr int64 kMinLengthToSelect = 128;
+constexpr int64 kMostSelectedByGroup = 1024;
+// In the time that a group takes for a row of this length, the whole device sorts one.
+constexpr int64 kLongestRowForGroup = 1 << 19;
 
 // Takes a comparator apart into comparisons key(a) < key(b), or >. Sharing makes equal expressions one node.
 class KeyFinder {
@@ -99,7 +102,12 @@ Value LowerSort(ir::Builder& builder, const Rebuilding& item) {
 Value LowerTopK(ir::Builder& builder, const Rebuilding& item, const target::Target& target) {
   const Value x = item.operands[0];
   const int64 k = item.node.Get<int64>();
-  if (!target.is_gpu() && x->dims().back() >= std::max(kMinLengthToSelect, kMinLengthPerSelected * k)) return nullptr;
+  const int64 length = x->dims().back();
+  // On a GPU one group takes a row, with a key and its position in one word, and what it selects in shared memory.
+  const bool fits_groups = target.has_warps && ByteWidth(x->type()) <= 4 && k <= kMostSelectedByGroup &&
+                           length / kLongestRowForGroup <= x->size() / std::max<int64>(length, 1);
+  if ((target.has_vectors() || fits_groups) && length >= std::max(kMinLengthToSelect, kMinLengthPerSelected * k))
+    return nullptr;
   const int64 last = x->rank() - 1;
   const Values operands = {x, builder.Iota(S32, x->dims(), last)};
   const Value sorted =

@@ -100,7 +100,7 @@ Value InOrderedBlocks(ir::Builder& builder, Values xs, const Values& inits, cons
 
 // Scans each chunk alone, then combines it with the running total of the chunks before it.
 Values ScanInChunks(ir::Builder& builder, Values xs, const Values& inits, const Values& identities, int64 d,
-                    int64 chunk, const ir::GraphPtr& combiner) {
+                    int64 chunk, const ir::GraphPtr& combiner, const target::Target& target) {
   const int64 size = xs[0]->dims()[d];
   const auto padded = [&](Value array, Value padding, int64 low, int64 high) {
     ir::PadSpec pad{Dims(array->rank()), Dims(array->rank()), Dims(array->rank())};
@@ -118,7 +118,7 @@ Values ScanInChunks(ir::Builder& builder, Values xs, const Values& inits, const 
   Values totals;
   for (Value x : chunks)
     totals.push_back(builder.Reshape(builder.SliceInDim(x, d + 1, chunk - 1, chunk), KeptDims(x, {d + 1})));
-  Values before = builder.Unpack(LowerScan(builder, Joined(totals, inits), {d}, combiner), std::ssize(xs));
+  Values before = builder.Unpack(LowerScan(builder, Joined(totals, inits), {d}, combiner, target), std::ssize(xs));
   for (size_t i = 0; i < xs.size(); ++i) {
     before[i] = builder.Broadcast(padded(before[i], inits[i], 1, -1), chunks[i]->dims(),
                                   Complement(chunks[i]->rank(), {d + 1}));
@@ -166,7 +166,8 @@ Value LowerReduce(ir::Builder& builder, const Values& operands, Dims dimensions,
   return builder.Emit(Op::kReduce, operands, std::move(dimensions), {combiner});
 }
 
-Value LowerScan(ir::Builder& builder, const Values& operands, ir::ScanSpec spec, const ir::GraphPtr& combiner) {
+Value LowerScan(ir::Builder& builder, const Values& operands, ir::ScanSpec spec, const ir::GraphPtr& combiner,
+                const target::Target& target) {
   const int64 d = spec.dimension;
   Values xs = Front(operands);
   Values inits = Back(operands);
@@ -174,11 +175,11 @@ Value LowerScan(ir::Builder& builder, const Values& operands, ir::ScanSpec spec,
   const std::optional<Op> op = ir::ReorderableOp(*combiner);
   if (IsWidened(x, op)) {
     const Values wide = {builder.Convert(x, F32), builder.Convert(inits[0], F32)};
-    return builder.Convert(LowerScan(builder, wide, spec, ir::BinaryRegion(*op, F32)), x->type());
+    return builder.Convert(LowerScan(builder, wide, spec, ir::BinaryRegion(*op, F32), target), x->type());
   }
   if (spec.reverse) {
     for (Value& array : xs) array = builder.Emit(Op::kReverse, {array}, Dims{d});
-    xs = builder.Unpack(LowerScan(builder, Joined(xs, inits), {d}, combiner), std::ssize(xs));
+    xs = builder.Unpack(LowerScan(builder, Joined(xs, inits), {d}, combiner, target), std::ssize(xs));
     return PackEach(builder, xs.size(), [&](size_t i) { return builder.Emit(Op::kReverse, {xs[i]}, Dims{d}); });
   }
   const int64 size = x->dims()[d];
@@ -187,13 +188,15 @@ Value LowerScan(ir::Builder& builder, const Values& operands, ir::ScanSpec spec,
     return builder.Pack(ResultsOnArrays(builder, *combiner, Joined(inits, xs)));
   }
   const bool in_lanes = op && Product(std::span(x->dims()).subspan(d + 1)) < kNarrowestColumns;
+  // Groups that can wait for each other's totals scan a row of any length in one pass.
+  const bool is_chained = op && target.shares_flags && Product(std::span(x->dims()).subspan(d + 1)) == 1;
   Values identities;
-  if (size > (in_lanes ? kLongestRow : ir::kLongestChain) && x->rank() < kMaxRank)
+  if (size > (in_lanes ? kLongestRow : ir::kLongestChain) && x->rank() < kMaxRank && !is_chained)
     identities =
         op ? Values{builder.Constant(ir::IdentityOf(*op, x->type()))} : IdentitiesForBlocks(builder, *combiner, inits);
   if (identities.empty()) return builder.Emit(Op::kScan, operands, spec, {combiner});
   const int64 chunk = in_lanes ? kScanChunk : op ? ir::kLongestChain : kOrderedScanChunk;
-  return builder.Pack(ScanInChunks(builder, xs, inits, identities, d, chunk, combiner));
+  return builder.Pack(ScanInChunks(builder, xs, inits, identities, d, chunk, combiner, target));
 }
 
 }  // namespace ingot::passes

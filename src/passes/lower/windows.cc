@@ -71,7 +71,7 @@ Value WindowsOf(ir::Builder& builder, Value x, Value padding, const ir::Window& 
   return builder.Reshape(builder.Emit(Op::kWindows, {builder.Reshape(x, merged)}, plain), Joined(positions, sizes));
 }
 
-Value LowerReduceWindow(ir::Builder& builder, const Rebuilding& item) {
+Value LowerReduceWindow(ir::Builder& builder, const Rebuilding& item, const target::Target& target) {
   const auto& window = item.node.Get<ir::Window>();
   Values operands = item.operands;
   const size_t count = operands.size() / 2;
@@ -84,7 +84,7 @@ Value LowerReduceWindow(ir::Builder& builder, const Rebuilding& item) {
       scan && RepeatsHarmlessly(*item.regions[0], operands[1])) {
     // A window takes its elements from left to right even if the scan meets them from the right.
     const bool flips = scan->reverse && !ir::ReorderableOp(*item.regions[0]);
-    return LowerScan(builder, operands, *scan, flips ? Flipped(*item.regions[0]) : item.regions[0]);
+    return LowerScan(builder, operands, *scan, flips ? Flipped(*item.regions[0]) : item.regions[0], target);
   }
   const int64 rank = operands[0]->rank();
   for (size_t i = 0; i < count; ++i) operands[i] = WindowsOf(builder, operands[i], operands[count + i], window);

@@ -80,8 +80,10 @@ class Rebuilder {
     values.reserve(graph->nodes().size());
     for (Value node : graph->nodes()) {
       Rebuilding item{*node, Mapped(node->operands, values), node->regions, users, is_fixed};
-      for (ir::GraphPtr& region : item.regions)
-        region = Run(region, node->op == Op::kWhile && &region == &item.regions[1]);
+      for (ir::GraphPtr& region : item.regions) {
+        // A stream's callee must keep its form.
+        if (node->op != Op::kStream) region = Run(region, node->op == Op::kWhile && &region == &item.regions[1]);
+      }
       builder.set_location(node->location);
       const Value replaced = rule_ ? rule_(builder, item) : nullptr;
       values.push_back(replaced != nullptr ? replaced

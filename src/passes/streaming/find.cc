@@ -3,6 +3,7 @@
 #include <set>
 #include <utility>
 
+#include "base/disjoint_sets.h"
 #include "ir/combiner.h"
 #include "passes/lower/labelled.h"
 #include "passes/streaming/stream.h"
@@ -67,19 +68,6 @@ std::array<int64, 2> SidesOf(const ir::Node& dot) {
   }
   return sides;
 }
-
-class DisjointSets {
- public:
-  int64 Add() { return parents_.emplace_back(std::ssize(parents_)); }
-  void Unite(int64 a, int64 b) { parents_[Find(a)] = Find(b); }
-  int64 Find(int64 x) {
-    while (parents_[x] != x) x = parents_[x] = parents_[parents_[x]];
-    return x;
-  }
-
- private:
-  Dims parents_;
-};
 
 class Finder {
  public:

@@ -231,8 +231,10 @@ class Intervals {
     if (!large.is_known() || !IsFloat(large.low->type())) return {};
     const Op op = sink.node->op == Op::kDot ? Op::kAdd : ir::ReorderableOp(*sink.node->regions[0]).value();
     if (op == Op::kMax && large.guess == Guess::kVeryLow && sink.Has(kRow) &&
-        std::ssize(sink.labels) + 1 == stream_.matrix_rank)
+        std::ssize(sink.labels) + 1 == stream_.matrix_rank) {
+      if (known_.visits_edge && large.is_uniform()) return {builder_, builder_.Full(PRED, {}, 1)};
       return Less(large.high, known_.value(number)) | Equal(large.high, -INFINITY);
+    }
     if (op != Op::kAdd || large.guess != Guess::kZero) return {};
     const Expr is_zero = Equal(large.low, 0) & Equal(large.high, 0);
     if (sink.node->op != Op::kDot) return is_zero;

@@ -32,6 +32,8 @@ struct Known {
   std::function<Expr(int64 term)> value;
   // For an input with columns: its largest magnitude, or NaN.
   std::function<Expr(int64 term)> magnitude;
+  // Whether each row still visits one column of the margin.
+  bool visits_edge = false;
 };
 
 // For each row of a block, or for all: whether the margin's columns would change no result. Null if it is not one that

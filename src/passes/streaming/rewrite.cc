@@ -6,10 +6,18 @@
 #include "passes/simplify/simplifier.h"
 #include "passes/streaming.h"
 #include "passes/streaming/blocks.h"
+#include "passes/streaming/kernels.h"
 
 namespace ingot::passes {
 namespace streaming {
 namespace {
+
+// As loops over blocks where loops are native, and otherwise as kernels.
+struct Choice {
+  Stream stream;
+  Blocks blocks = {};
+  Kernels kernels = {};
+};
 
 class Streamer {
  public:
@@ -18,10 +26,10 @@ class Streamer {
   ir::GraphPtr Run(const ir::GraphPtr& graph) {
     if (const auto known = done_.find(graph.get()); known != done_.end()) return known->second;
     if (!ir::AnyNode(*graph, MakesLargeMatrix)) return done_[graph.get()] = graph;
-    const std::vector<std::pair<Stream, Blocks>> streams = Choose(*graph);
-    std::unordered_map<ir::Value, const std::pair<Stream, Blocks>*> by_sink;
+    const std::vector<Choice> streams = Choose(*graph);
+    std::unordered_map<ir::Value, const Choice*> by_sink;
     for (const auto& chosen : streams) {
-      for (const int64 sink : chosen.first.sinks) by_sink[chosen.first.terms[sink].node] = &chosen;
+      for (const int64 sink : chosen.stream.sinks) by_sink[chosen.stream.terms[sink].node] = &chosen;
     }
     std::unordered_map<ir::Value, ir::Value> earlier_effects;
     ir::Value last_effect = nullptr;
@@ -30,7 +38,7 @@ class Streamer {
     }
 
     // The large nodes are copied too, and then dropped as unused.
-    ir::Builder builder(graph->name());
+    Simplifier builder(graph->name());
     ir::Values values(graph->nodes().size());
     ir::Values pending(graph->nodes().rbegin(), graph->nodes().rend());
     while (!pending.empty()) {
@@ -40,7 +48,7 @@ class Streamer {
         continue;
       }
       const auto found = by_sink.find(node);
-      ir::Values needed = found == by_sink.end() ? node->operands : InputsOf(found->second->first);
+      ir::Values needed = found == by_sink.end() ? node->operands : InputsOf(found->second->stream);
       if (node->HasEffects()) needed.push_back(earlier_effects[node]);
       std::erase_if(needed, [&](ir::Value x) { return x == nullptr || values[x->id] != nullptr; });
       pending.insert(pending.end(), needed.rbegin(), needed.rend());
@@ -53,8 +61,9 @@ class Streamer {
         values[node->id] = builder.Emit(node->op, Mapped(node->operands, values), node->attributes, std::move(regions));
         continue;
       }
-      const auto& [stream, blocks] = *found->second;
-      const ir::Values results = EmitStream(builder, stream, blocks, values);
+      const auto& [stream, blocks, kernels] = *found->second;
+      const ir::Values results = kernels.empty() ? EmitStream(builder, stream, blocks, values)
+                                                 : EmitKernels(builder, stream, kernels, values, target_);
       for (size_t s = 0; s < results.size(); ++s) values[stream.terms[stream.sinks[s]].node->id] = results[s];
     }
     return done_[graph.get()] = builder.Finish(values[graph->root()->id]);
@@ -69,13 +78,23 @@ class Streamer {
     return inputs;
   }
 
-  std::vector<std::pair<Stream, Blocks>> Choose(const ir::Graph& graph) const {
-    std::vector<std::pair<Stream, Blocks>> chosen;
+  std::vector<Choice> Choose(const ir::Graph& graph) const {
+    std::vector<Choice> chosen;
     for (std::vector<Stream>& streams : FindStreams(graph)) {
-      std::vector<Blocks> blocks;
-      for (const Stream& stream : streams) blocks.push_back(ChooseBlocks(stream, target_));
-      if (!IsWorthStreaming(streams, blocks, target_)) continue;
-      for (size_t i = 0; i < streams.size(); ++i) chosen.emplace_back(std::move(streams[i]), std::move(blocks[i]));
+      std::vector<Blocks> blocks(streams.size());
+      std::vector<Kernels> kernels(streams.size());
+      for (size_t i = 0; i < streams.size(); ++i) {
+        if (target_.has_native_loops()) {
+          blocks[i] = ChooseBlocks(streams[i], target_);
+        } else {
+          kernels[i] = ChooseKernels(streams[i], target_);
+        }
+      }
+      if (target_.has_native_loops() ? !IsWorthStreaming(streams, blocks, target_)
+                                     : std::ranges::any_of(kernels, &Kernels::empty))
+        continue;
+      for (size_t i = 0; i < streams.size(); ++i)
+        chosen.push_back({std::move(streams[i]), std::move(blocks[i]), std::move(kernels[i])});
     }
     return chosen;
   }
@@ -88,7 +107,6 @@ class Streamer {
 }  // namespace streaming
 
 ir::GraphPtr StreamLargeMatrices(const ir::GraphPtr& graph, const target::Target& target) {
-  if (!target.has_native_loops()) return graph;
   const ir::GraphPtr streamed = streaming::Streamer(target).Run(graph);
   return streamed == graph ? graph : Rebuild(streamed);
 }
