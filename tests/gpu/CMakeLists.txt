@@ -18,7 +18,13 @@ if(CUDAToolkit_FOUND)
   add_test(NAME random_cuda COMMAND ingot_random_programs --count 100 --backend cuda)
   add_test(NAME stablehlo_cuda
            COMMAND ${PROJECT_SOURCE_DIR}/tests/conformance/stablehlo.sh $<TARGET_FILE:ingot_command> cuda 16)
-  set_tests_properties(random_cuda stablehlo_cuda PROPERTIES SKIP_RETURN_CODE 77
+  add_test(NAME schedules_cuda COMMAND ingot_tests --gtest_brief=1 --gtest_filter=*/cuda)
+  add_test(NAME programs_cuda
+           COMMAND ${PROJECT_SOURCE_DIR}/tests/python/run.sh $<TARGET_FILE:ingot_pjrt> -s ${CMAKE_CURRENT_SOURCE_DIR}/python)
+  if(INGOT_SANITIZERS)  # Python lacks their runtime
+    set_tests_properties(programs_cuda PROPERTIES DISABLED ON)
+  endif()
+  set_tests_properties(random_cuda stablehlo_cuda schedules_cuda programs_cuda PROPERTIES SKIP_RETURN_CODE 77
                        ENVIRONMENT_MODIFICATION LD_LIBRARY_PATH=path_list_prepend:${doubles})
 endif()
 set_property(SOURCE cuda_test.cc TARGET_DIRECTORY ingot_tests PROPERTY COMPILE_DEFINITIONS
