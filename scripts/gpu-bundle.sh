@@ -11,7 +11,7 @@ mkdir -p "$bundle/lib" "$bundle/programs" "$bundle/bench"
 
 cp -r "$root/python" "$root/LICENSE" "$bundle"
 cp "$root"/bench/*.py "$bundle/bench"
-cp "$root/scripts/gpu-bundle-run.sh" "$bundle/run"
+cp "$root/scripts/gpu-bundle-run.py" "$bundle/run"
 strip -o "$bundle/ingot" "$build/ingot"
 strip -o "$bundle/python/ingot/libingot_pjrt.so" "$build/libingot_pjrt.so"
 # The C and C++ libraries must be the machine's own, which its GPU driver shares.
@@ -19,7 +19,13 @@ ldd "$build/ingot" "$build/libingot_pjrt.so" | awk '$2 == "=>" && $1 !~ /^lib(c|
   sort -u | xargs -r cp -t "$bundle/lib"
 
 cp "$root/tests/data/stablehlo/checked.mlir" "$bundle/programs"
-suite=${INGOT_SHARED:-$root/../shared}/stablehlo
+shared=${INGOT_SHARED:-$root/../shared}
+if [ -f "$shared/bench/gpu_workloads.py" ]; then
+  cp "$shared"/bench/*.py "$bundle/bench"
+else
+  echo "There is no $shared/bench/gpu_workloads.py, so the bundle has only the benchmarks that are sized for a CPU."
+fi
+suite=$shared/stablehlo
 if [ -d "$suite/testdata" ]; then
   (cd "$suite" && "$root/tests/conformance/sample.sh" 4 | xargs cp -t "$bundle/programs")
 else

@@ -33,7 +33,8 @@ def load() -> ctypes.CDLL:
     text, size, pointer = ctypes.c_char_p, ctypes.c_size_t, ctypes.c_void_p
     library.ingot_compile.argtypes = [text, size, text, text, pointer]
     library.ingot_arrays.argtypes = [pointer, ctypes.c_int]
-    library.ingot_run.argtypes = [pointer, pointer, size, pointer, size]
+    library.ingot_run.argtypes = [pointer, pointer, size, pointer, size, ctypes.c_int]
+    library.ingot_cuda_stream.argtypes, library.ingot_cuda_stream.restype = [pointer], pointer
     library.ingot_free.argtypes = [pointer]
     library.ingot_set_python_hooks.argtypes = [ctypes.POINTER(Hooks)]
     library.ingot_optimized_text.argtypes = [text, pointer]

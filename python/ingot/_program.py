@@ -10,7 +10,7 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
-from ingot import _callbacks, _library
+from ingot import _callbacks, _library, _tensors
 
 _PREFIXES = {"s": "int", "u": "uint", "f": "float", "bf": "bfloat", "c": "complex"}
 
@@ -29,14 +29,15 @@ def _parse_arrays(text: bytes) -> list[tuple[Any, tuple[int, ...]]]:
     return [(_dtype(name), tuple(int(size) for size in sizes.split(",") if size)) for name, sizes in found]
 
 
-def _pointers(arrays: list[Any]) -> Any:
-    return (ctypes.c_void_p * len(arrays))(*(array.ctypes.data for array in arrays))
+def _pointers(addresses: list[int]) -> tuple[Any, int]:
+    return (ctypes.c_void_p * len(addresses))(*addresses), len(addresses)
 
 
 class Program:
     """What `compile` gives. Call it with one array for each parameter; it returns an array, or a tuple of several.
 
     `parameters` and `results` list each array's (dtype, shape). Tuples in the program are flattened.
+    On the cuda back end, PyTorch's CUDA tensors are taken without a copy, and the results are such tensors too.
     """
 
     def __init__(self, *, _source: bytes, _file_name: str, _entry: str = "") -> None:
@@ -52,10 +53,19 @@ class Program:
     def __call__(self, *arguments: Any) -> Any:
         if len(arguments) != len(self.parameters):
             raise _library.IngotError(f"expected {len(self.parameters)} arguments, found {len(arguments)}")
-        inputs = [self._checked(number, argument) for number, argument in enumerate(arguments)]
-        outputs = [np.empty(shape, dtype) for dtype, shape in self.results]
-        run = _library.load().ingot_run
-        _library.check(run(self._handle, _pointers(inputs), len(inputs), _pointers(outputs), len(outputs)))
+        on_gpu = any(map(_tensors.is_on_gpu, arguments))
+        if on_gpu:
+            stream = _library.load().ingot_cuda_stream(self._handle)
+            if stream is None:
+                raise _library.IngotError("an argument is on a GPU, but the program was not compiled for the cuda back end")
+            inputs = [_tensors.checked(number, x, *self.parameters[number]) for number, x in enumerate(arguments)]
+            outputs = [_tensors.empty(inputs[0], *result) for result in self.results]
+            read, written = ([_tensors.address(x, stream) for x in arrays] for arrays in (inputs, outputs))
+        else:
+            inputs = [self._checked(number, argument) for number, argument in enumerate(arguments)]
+            outputs = [np.empty(shape, dtype) for dtype, shape in self.results]
+            read, written = ([x.ctypes.data for x in arrays] for arrays in (inputs, outputs))
+        _library.check(_library.load().ingot_run(self._handle, *_pointers(read), *_pointers(written), on_gpu))
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
     def _checked(self, number: int, argument: Any) -> Any:

@@ -4,6 +4,7 @@
 #include "ir/counted_loop.h"
 #include "ir/rewrite.h"
 #include "passes/simplify/simplifier.h"
+#include "target/machines.h"
 
 namespace ingot::passes {
 namespace {
@@ -69,8 +70,13 @@ Value CopyConstant(ir::Builder& builder, Value value) {
 
 class LoopRewriter {
  public:
-  LoopRewriter(Simplifier& outer, const Rebuilding& loop)
-      : outer_(outer), loop_(loop), body_(*loop.regions[1]), results_(body_.results()), needed_(NeededStates(loop)) {}
+  LoopRewriter(Simplifier& outer, const Rebuilding& loop, const target::Target& target)
+      : outer_(outer),
+        loop_(loop),
+        target_(target),
+        body_(*loop.regions[1]),
+        results_(body_.results()),
+        needed_(NeededStates(loop)) {}
 
   Value Run() {
     FindInvariants();
@@ -166,15 +172,29 @@ class LoopRewriter {
     }
   }
 
+  // Such as weights that are converted and scaled. Reading them wide at each step would multiply the traffic.
+  static bool IsWidenedCheaply(Value node) {
+    constexpr int64 kCheap = 4;
+    const int64 bytes = ByteWidth(node->type());
+    for (int64 cost = 0; cost <= kCheap && (ir::IsElementwise(node->op) || index::IsView(node->op));) {
+      cost += std::max<int64>(ir::InfoOf(node->op).cost, 1);
+      node = index::MainOperand(*node);
+      if (ByteWidth(node->type()) < bytes) return cost <= kCheap;
+    }
+    return false;
+  }
+
   // Views and arrays spread out from small ones cost less to make again than to read.
   bool IsWorthHoisting(Value node) const {
     if (outside_[node->id] == nullptr || !wanted_[node->id] || node->shape.is_tuple() || index::IsView(node->op))
       return false;
+    if (IsWidenedCheaply(node) && ByteSize(node->shape) > target::ReferenceOf(target_).hardware.l2_bytes) return false;
     return node->op == Op::kGetTupleElement || node->size() <= std::max<int64>(stored_size_[node->id], 1);
   }
 
   Simplifier& outer_;
   const Rebuilding& loop_;
+  const target::Target& target_;
   const ir::Graph& body_;
   const Values results_;
   const std::vector<bool> needed_;
@@ -184,7 +204,7 @@ class LoopRewriter {
   std::vector<bool> wanted_;  // by node: whether something that stays in the loop reads it
 };
 
-Value RewriteLoop(Simplifier& builder, const Rebuilding& item) {
+Value RewriteLoop(Simplifier& builder, const Rebuilding& item, const target::Target& target) {
   if (item.node.op != Op::kWhile) return nullptr;
   const ir::Graph& body = *item.regions[1];
   if (item.operands.empty()) return nullptr;
@@ -197,15 +217,16 @@ Value RewriteLoop(Simplifier& builder, const Rebuilding& item) {
       states = builder.Unpack(builder.Inline(body, states), std::ssize(states));
     return builder.Pack(std::move(states));
   }
-  return LoopRewriter(builder, item).Run();
+  return LoopRewriter(builder, item, target).Run();
 }
 
 }  // namespace
 
-ir::GraphPtr OptimizeLoops(const ir::GraphPtr& graph) {
+ir::GraphPtr OptimizeLoops(const ir::GraphPtr& graph, const target::Target& target) {
   if (!ir::AnyNode(*graph, [](const ir::Node& node) { return node.op == Op::kWhile; })) return graph;
   // The constants that the first round moves in are what the second counts steps with.
-  return Rebuild(Rebuild(graph, RewriteLoop), RewriteLoop);
+  const auto rewrite = [&](Simplifier& builder, const Rebuilding& item) { return RewriteLoop(builder, item, target); };
+  return Rebuild(Rebuild(graph, rewrite), rewrite);
 }
 
 }  // namespace ingot::passes

@@ -34,7 +34,7 @@ ir::GraphPtr Optimize(ir::GraphPtr graph, const target::Target& target) {
   graph = SplitEnsembles(graph, target);
   graph = StreamLargeMatrices(graph, target);
   graph = LowerForSchedules(graph, target);
-  graph = OptimizeLoops(graph);
+  graph = OptimizeLoops(graph, target);
   graph = PrecomputeSteps(graph, target);
   return AlternateBuffers(graph);
 }

@@ -21,13 +21,14 @@ const char* Keep(std::string text) {
 
 const char* MessageOf(const Status& status) { return status.ok() ? nullptr : Keep(status.message()); }
 
-// On arrays in the host's memory, which are copied if the back end has another.
-void Run(const LoadedProgram& program, std::vector<const void*> inputs, const std::vector<void*>& outputs) {
+// On arrays in the back end's memory, or else in the host's, which are copied if that is another.
+void Run(const LoadedProgram& program, std::vector<const void*> inputs, const std::vector<void*>& outputs,
+         bool are_on_device) {
   const driver::CompiledGraph& code = program.code();
   std::deque<runtime::Buffer> arguments;
   std::deque<runtime::Buffer> results;
   std::vector<void*> written = outputs;
-  if (!code.memory().is_host()) {
+  if (!code.memory().is_host() && !are_on_device) {
     for (const Shape& array : Leaves(ShapeUtil::MakeTupleShape(code.parameter_shapes()))) {
       const void*& input = inputs[arguments.size()];
       arguments.emplace_back(ByteSize(array), "an argument", code.memory()).Write(input);
@@ -76,10 +77,15 @@ INGOT_API const char* ingot_arrays(const LoadedProgram* program, int of_result) 
 }
 
 INGOT_API const char* ingot_run(const LoadedProgram* program, const void* const* inputs, size_t input_count,
-                                void* const* outputs, size_t output_count) {
-  return MessageOf(Guard(
-      [&] { Run(*program, std::vector(inputs, inputs + input_count), std::vector(outputs, outputs + output_count)); }));
+                                void* const* outputs, size_t output_count, int are_on_device) {
+  return MessageOf(Guard([&] {
+    Run(*program, std::vector(inputs, inputs + input_count), std::vector(outputs, outputs + output_count),
+        are_on_device != 0);
+  }));
 }
+
+// Null unless it runs on the cuda back end.
+INGOT_API void* ingot_cuda_stream(const LoadedProgram* program) { return program->code().memory().cuda_stream(); }
 
 INGOT_API void ingot_set_python_hooks(const PythonHooks* hooks) { python_hooks = hooks; }
 

@@ -218,6 +218,14 @@ class Cutter {
     return nullptr;
   }
 
+  // Whether it is all that is wanted of a wider array, which need not then be written at all.
+  bool NarrowsStoredArray(Value node) const {
+    if (node->op != Op::kConvert) return false;
+    Value source = node->operands[0];
+    if (source->op == Op::kReshape && users_[source->id] == 1) source = source->operands[0];
+    return source->op == Op::kDot && users_[source->id] == 1 && ByteWidth(source->type()) > ByteWidth(node->type());
+  }
+
   Reason ReasonToStore(Value node, const std::vector<Site>& sites) const {
     if (node->op == Op::kReshape || (node->op == Op::kConstant && node->rank() == 0)) return nullptr;
     if (!index::IsFusible(*node)) return "it needs a loop of its own, and cannot be computed an element at a time";
@@ -231,6 +239,8 @@ class Cutter {
     }
     if (is_view || sites.empty()) return nullptr;
     if (sites.size() > kMaxSites) return "too many places read it";
+    if (NarrowsStoredArray(node) && std::ranges::count(sites, sites[0].stage, &Site::stage) < std::ssize(sites))
+      return "several loops read it, and what it is converted from is wider";
     // Each element of it that is computed in a reader costs as much as one of every part.
     const auto parts = static_cast<double>(node->operands.size());
     if (node->op == Op::kConcatenate && parts > kMaxFusedParts &&

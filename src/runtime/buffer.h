@@ -27,8 +27,6 @@ class Memory {
 
   // Null, unless allocations are addresses on the first CUDA device, which other libraries can use too.
   virtual void* cuda_stream() const { return nullptr; }
-  // Waits for what those libraries have started on the device.
-  virtual void WaitForOthers() const noexcept {}
 };
 
 const Memory& HostMemory();

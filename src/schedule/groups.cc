@@ -49,17 +49,23 @@ GroupMap ChooseRuns(const Setting& setting) {
 GroupLines ChooseLines(const Setting& setting) {
   constexpr int64 kReducedPerThread = 16;
   constexpr int64 kLinesToFillDevice = 1 << 16;
+  constexpr int64 kMinLinesForRuns = 1 << 10;
+  constexpr int64 kSectorBytes = 32;
+  constexpr int64 kMostHeldValues = 32;
   constexpr int64 kLongestUnchainedRow = 8192;
   const plan::Stage& stage = setting.stage;
   const Dims& extents = setting.box.extents;
   const int64 fields = plan::FieldsOf(stage) > 1 ? extents.back() : 1;
-  int votes = 0;
+  int64 votes = 0;  // an array has one for each of its bytes
+  int64 narrowest = 8;
   for (const plan::Access& read : stage.reads) {
     const Index offset = setting.OffsetOf(read);
+    const Shape& shape = setting.graph.arrays.ShapeOf(read.array);
+    narrowest = std::min(narrowest, ByteWidth(shape.element_type()));
     const int64 record = fields > 1 && offset.Uses(std::ssize(extents) - 1) ? fields : 1;
     for (int64 axis = 0; axis < std::ssize(extents); ++axis) {
       if (extents[axis] > 1 && std::abs(offset.StrideOf(axis).value_or(0)) == record)
-        votes += Contains(stage.reduced, axis) ? 1 : -1;
+        votes += Contains(stage.reduced, axis) ? ByteSize(shape) : -ByteSize(shape);
     }
   }
   GroupLines lines{.are_rows = votes >= 0, .lines = static_cast<int>(fields)};
@@ -67,9 +73,14 @@ GroupLines ChooseLines(const Setting& setting) {
   const int64 length = Product(Pick(extents, stage.reduced));
   const Dims kept = Pick(extents, Complement(std::ssize(extents), stage.reduced));
   const bool scans = stage.kind == StageKind::kScan;
-  if (!scans && fields == 1 && !lines.are_rows && !kept.empty() &&
-      Product(kept) >= kLinesToFillDevice / kReducedPerThread)
+  if (!scans && fields == 1 && !lines.are_rows && !kept.empty() && Product(kept) >= kMinLinesForRuns)
     lines.lines = RunFor(setting.graph, stage, kept.back());
+  // Each line keeps its sums in registers, and whatever it reads that does not change along it.
+  const auto is_fixed = [&](const plan::Access& read) {
+    return std::ranges::none_of(stage.reduced, [&](int64 axis) { return read.offset.Uses(axis); });
+  };
+  const int64 held = std::ssize(stage.writes) + std::ranges::count_if(stage.reads, is_fixed);
+  while (fields == 1 && lines.lines > 1 && lines.lines * held > kMostHeldValues) lines.lines /= 2;
   for (const ir::Value member : stage.members) {
     const bool combines = member->op == ir::Op::kReduce || member->op == ir::Op::kScan;
     if (combines && (member->operands.size() != 2 || !ir::ReorderableOp(*member->regions[0]))) return lines;
@@ -82,9 +93,11 @@ GroupLines ChooseLines(const Setting& setting) {
     lines.run = RunFor(setting.graph, stage, extents[stage.reduced.back()]);
 
   const int64 count = Product(kept) / lines.lines;
-  const int64 wanted = lines.are_rows               ? CeilDiv(length, kReducedPerThread)
-                       : count < kLinesToFillDevice ? group / target::kWarpSize
-                                                    : 1;
+  // Columns get the lanes that fill the device, for as long as neighbouring threads still read whole sectors.
+  const int64 most_for_columns = group / CeilDiv(kSectorBytes, lines.lines * narrowest);
+  const int64 wanted =
+      std::min(CeilDiv(length, kReducedPerThread),
+               lines.are_rows ? group : std::min(kLinesToFillDevice / std::max<int64>(count, 1), most_for_columns));
   // Neighbouring threads should read whole sectors of a row.
   const int64 for_sectors = lines.are_rows ? 8 : 1;
   const int64 otherwise_idle = group / PowerOfTwoAbove(count);

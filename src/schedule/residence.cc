@@ -81,7 +81,8 @@ class Resider {
     const double answer = target::kLaunchesPerAnswer * LaunchCycles();
     switch (step.kind) {
       case Step::Kind::kKernel: return OfKernel(step);
-      case Step::Kind::kCopy: return OfPoints(CeilDiv(plan_.buffers[step.buffers[0]].bytes, 4), 2);
+      case Step::Kind::kCopy:
+        return OfPoints(CeilDiv(plan_.buffers[step.buffers[0]].bytes, 4), 2, 2 * plan_.buffers[step.buffers[0]].bytes);
       case Step::Kind::kHostCall: return {answer, kNever, kNever};
       case Step::Kind::kConditional: {
         Cycles total = {answer, 0, target::kBarrierCycles};
@@ -106,9 +107,11 @@ class Resider {
     }
   }
 
-  Cycles OfPoints(int64 points, int64 instructions) const {
+  Cycles OfPoints(int64 points, int64 instructions, int64 bytes) const {
     const double work = static_cast<double>(points) * static_cast<double>(instructions);
-    const double in_group = work / target::kWarpSize / hardware_.instructions_per_cycle;
+    const double rate = bytes > hardware_.l1_bytes ? hardware_.l3_bytes_per_cycle : target::kSharedBytesPerCycle;
+    const double in_group =
+        std::max(work / target::kWarpSize / hardware_.instructions_per_cycle, static_cast<double>(bytes) / rate);
     // Half of a thread's instructions wait for the one before.
     const double each = target::kArithmeticLatency / 2;
     return {LaunchCycles() + in_group / static_cast<double>(hardware_.cores), work * each,
@@ -121,7 +124,13 @@ class Resider {
     Cycles total = {LaunchCycles(), 0, 0};
     for (const plan::Stage& stage : step.kernel->stages) {
       const bool contracts = stage.kind == StageKind::kContraction;
-      Cycles own = OfPoints(stage.kind == StageKind::kUnrolled ? 1 : stage.points(), contracts ? 3 : stage.cost + 1);
+      int64 bytes = 0;
+      for (const plan::Access& access : Joined(stage.reads, stage.writes)) {
+        const Shape& shape = step.graph->arrays.ShapeOf(access.array);
+        bytes += std::min(ElementCount(shape), stage.points()) * ByteWidth(shape.element_type());
+      }
+      Cycles own =
+          OfPoints(stage.kind == StageKind::kUnrolled ? 1 : stage.points(), contracts ? 3 : stage.cost + 1, bytes);
       nodes_ += stage.nodes + 1;
       const int64 length = Product(Pick(stage.domain, stage.reduced));
       if (!stage.reduced.empty())

@@ -1,6 +1,8 @@
 // The cuda back end without a GPU: its host side against doubles of NVIDIA's libraries, and its PTX against ptxas.
 #include <gmock/gmock.h>
 
+#include <cstring>
+
 #include "formats/hlo_printer.h"
 #include "support/folder.h"
 #include "support/programs.h"
@@ -27,13 +29,33 @@ class Cuda : public ::testing::Test {
                                    INGOT_CUDA_DOUBLES, settings, INGOT_COMMAND, arguments, status));
   }
 
+  // Gives the doubles' report.
+  std::string AsOnCpu(const std::string& arguments, const std::string& settings = "") const {
+    const std::string run = "run p --random-inputs " + arguments;
+    std::string report = Ingot(run + " --output-dir ours", settings);
+    Ingot(run + " --output-dir theirs --backend cpu");
+    EXPECT_EQ(folder_.Run("diff -r ours theirs"), "");
+    return report;
+  }
+
   testing::Folder folder_;
 };
 
 constexpr const char* kNegate = "x = f32[1000] parameter(0)\n y = f32[1000] negate(x)";
+// Too much for one group of threads, so a loop of it is no single kernel.
+constexpr const char* kLarge = "f32[300000]";
 constexpr const char* kThreeKernels = R"(
-  square = f32[40,40] dot(state, state), lhs_contracting_dims={1}, rhs_contracting_dims={0}
-  next = f32[40,40] dot(square, square), lhs_contracting_dims={1}, rhs_contracting_dims={1})";
+  low = f32[] constant(-inf)
+  top = f32[] reduce(state, low), dimensions={0}, to_apply=max
+  tops = f32[300000] broadcast(top), dimensions={}
+  next = f32[300000] subtract(tops, state))";
+
+std::string Multiplied(const char* type, int size) {
+  return fmt::format(
+      "a = {0}[{1},{1}] parameter(0)\n b = {0}[{1},{1}] parameter(1)\n"
+      "c = {0}[{1},{1}] dot(a, b), lhs_contracting_dims={{1}}, rhs_contracting_dims={{0}}\n",
+      type, size);
+}
 
 TEST_F(Cuda, ArraysGoThereAndBack) {
   Write("x = s32[3] parameter(0)\n c = s32[2] constant({7, 8})\n y = (s32[3], s32[2]) tuple(x, c)");
@@ -42,17 +64,32 @@ TEST_F(Cuda, ArraysGoThereAndBack) {
 }
 
 TEST_F(Cuda, ACountedLoopIsReplayedAsAGraphAndNeverRead) {
-  Write(testing::RunLoop("f32[40,40]"), testing::CountedLoop("f32[40,40]", 100, kThreeKernels));
-  EXPECT_THAT(Ingot("run p --random-inputs"), AllOf(HasSubstr("graphs 1."), HasSubstr("replays 99."),
-                                                    HasSubstr("kernels 300."), HasSubstr("reads 1.")));
+  Write(testing::RunLoop(kLarge), testing::CountedLoop(kLarge, 100, kThreeKernels));
+  EXPECT_THAT(Ingot("run p --random-inputs", "DOUBLE_EXECUTE=0"),
+              AllOf(HasSubstr("graphs 1."), HasSubstr("replays 99."), HasSubstr("reads 1.")));
 }
 
 TEST_F(Cuda, ABoundThatIsAnArgumentIsReadOnce) {
-  const std::string states = "i = s32[] parameter(0)\n n = s32[] parameter(1)\n";
-  Write(states + "loop = (s32[], s32[]) while(i, n), condition=condition, body=body",
-        "condition {\n" + states + "ROOT go = pred[] compare(i, n), direction=LT\n}\nbody {\n" + states +
-            "two = s32[] constant(2)\n j = s32[] add(i, two)\n ROOT next = (s32[], s32[]) tuple(j, n)\n}");
-  EXPECT_THAT(Ingot("run p 3 50"), AllOf(HasSubstr("kernels 24."), HasSubstr("reads 4.")));
+  const std::string states = "i = s32[] parameter(0)\n n = s32[] parameter(1)\n x = f32[300000] parameter(2)\n";
+  Write(
+      states + "loop = (s32[], s32[], f32[300000]) while(i, n, x), condition=condition, body=body",
+      "condition {\n" + states + "ROOT go = pred[] compare(i, n), direction=LT\n}\nbody {\n" + states +
+          "two = s32[] constant(2)\n j = s32[] add(i, two)\n ones = f32[1] slice(x), slice={[0:1]}\n"
+          "rest = f32[299999] slice(x), slice={[1:300000]}\n y = f32[300000] concatenate(rest, ones), dimensions={0}\n"
+          "ROOT next = (s32[], s32[], f32[300000]) tuple(j, n, y)\n}");
+  EXPECT_THAT(AsOnCpu("3 20"), HasSubstr("reads 5."));
+}
+
+TEST_F(Cuda, TheDeviceFollowsALoopOfUnknownLength) {
+  const std::string states = "n = s32[] parameter(0)\n x = f32[300000] parameter(1)\n";
+  Write(states + "loop = (s32[], f32[300000]) while(n, x), condition=condition, body=body",
+        "condition {\n" + states + "one = s32[] constant(1)\n ROOT go = pred[] compare(n, one), direction=GT\n}\n" +
+            "body {\n" + states + "two = s32[] constant(2)\n half = s32[] divide(n, two)\n" +
+            "y = f32[300000] reverse(x), dimensions={0}\n z = f32[300000] add(x, y)\n" +
+            "ROOT next = (s32[], f32[300000]) tuple(half, z)\n}");
+  EXPECT_THAT(AsOnCpu("100"), AllOf(HasSubstr("double: loops 1."), HasSubstr("reads 4.")));
+  for (const char* lack : {"DOUBLE_VERSION=12030", "DOUBLE_NO_LOOPS=1"})
+    EXPECT_THAT(AsOnCpu("100", lack), AllOf(Not(HasSubstr("double: loops")), HasSubstr("reads 9.")));
 }
 
 TEST_F(Cuda, RunsReuseTheirMemory) {
@@ -61,18 +98,42 @@ TEST_F(Cuda, RunsReuseTheirMemory) {
   EXPECT_THAT(Ingot("bench p --random-inputs --seconds 0.01"), HasSubstr("allocations 4."));
 }
 
-TEST_F(Cuda, TheLibraryMultipliesInEveryOrientation) {
-  for (const auto& [a, b, summed_a, summed_b] : std::vector<std::tuple<const char*, const char*, int, int>>{
-           {"2,150,170", "2,170,190", 2, 1}, {"2,170,150", "2,170,190", 1, 1}, {"2,150,170", "2,190,170", 2, 2}}) {
-    Write(fmt::format(
-        "a = f32[{}] parameter(0)\n b = f32[{}] parameter(1)\n c = f32[2,150,190] dot(a, b), lhs_batch_dims={{0}}, "
-        "rhs_batch_dims={{0}}, lhs_contracting_dims={{{}}}, rhs_contracting_dims={{{}}}",
-        a, b, summed_a, summed_b));
-    EXPECT_THAT(Ingot("run p --random-inputs --verify"),
-                AllOf(HasSubstr("double: products"), Not(HasSubstr("double: kernels"))));
+TEST_F(Cuda, CodeIsKeptInTheDiskCache) {
+  Write(Multiplied("f16", 64));
+  const std::string cached = "INGOT_CACHE=$PWD/cache";
+  const std::string first = Ingot("run p --random-inputs", cached);
+  EXPECT_EQ(folder_.Run("grep -rl mma.sync cache | wc -l"), "1\n");
+  EXPECT_EQ(Ingot("run p --random-inputs", cached), first);
+  EXPECT_THAT(Ingot("run p --random-inputs", cached + " DOUBLE_CAPABILITY=75"), HasSubstr("matrix instructions 0."));
+}
+
+TEST_F(Cuda, PlantedFaultsAreFound) {
+  Write(Multiplied("f16", 96));
+  const char* arguments = "run p --random-inputs --verify";
+  EXPECT_THAT(Ingot(arguments), Not(HasSubstr("matrix instructions 0.")));
+  // The second and third registers of A trade places, as they would with its quarters in the wrong order.
+  EXPECT_THAT(Ingot(arguments, R"(DOUBLE_EDIT='(mma\.sync[^}]*\}, *\{%\w+, *)(%\w+), *(%\w+)=>$1$3, $2')", 1),
+              HasSubstr("edited modules"));
+  EXPECT_THAT(Ingot(arguments, R"(DOUBLE_EDIT='bar\.sync\s+0;=>')", 99), HasSubstr("race"));
+}
+
+TEST_F(Cuda, TilesAreReadInWholeSectorsAndWithoutBankConflicts) {
+  for (const auto& [type, size] : {std::pair("f16", 256), {"s8", 1024}}) {
+    Write(Multiplied(type, size));
+    const std::string report = Ingot("run p --random-inputs", "DOUBLE_CHECKS=0");
+    const auto count = [&](const std::string& name) {
+      return std::stod(report.substr(report.find("double: " + name) + name.size() + std::strlen("double: ")));
+    };
+    EXPECT_LE(count("sectors"), 1.1 * count("least sectors")) << type;
+    EXPECT_LE(count("bank conflicts"), 0.05 * count("warp instructions")) << type;
   }
-  for (const char* lack : {"DOUBLE_NO_BLAS=1", "DOUBLE_NO_ALGORITHM=1"})
-    EXPECT_THAT(Ingot("run p --random-inputs", lack), AllOf(HasSubstr("kernels 1."), Not(HasSubstr("products"))));
+}
+
+TEST_F(Cuda, WithoutTheLibraryProductsAreGenerated) {
+  Write(Multiplied("f32", 768));
+  EXPECT_THAT(Ingot("run p --random-inputs"), HasSubstr("double: products"));
+  for (const char* lack : {"DOUBLE_NO_BLAS=1 DOUBLE_EXECUTE=0", "DOUBLE_NO_ALGORITHM=1 DOUBLE_EXECUTE=0"})
+    EXPECT_THAT(Ingot("run p --random-inputs", lack), AllOf(HasSubstr("double: kernels"), Not(HasSubstr("products"))));
 }
 
 TEST_F(Cuda, Tf32OnlyWhereThePrecisionAllowsIt) {
@@ -82,7 +143,7 @@ TEST_F(Cuda, Tf32OnlyWhereThePrecisionAllowsIt) {
         fmt::format(
             "func.func @main(%a: {0}) -> {0} {{\n %c = stablehlo.dot_general %a, %a, contracting_dims = [1] x [0]{1}"
             " : ({0}, {0}) -> {0}\n return %c : {0}\n}}",
-            fmt::format("tensor<208x208x{}>", type), settings));
+            fmt::format("tensor<512x512x{}>", type), settings));
     return Ingot("run p --random-inputs");
   };
   EXPECT_THAT(multiplied("f32", ", precision = [DEFAULT, HIGH]"), HasSubstr("double: tf32 products 1."));

@@ -6,7 +6,8 @@
 //   DOUBLE_CHECKS=0    does not look for races
 //   DOUBLE_EDIT=A=>B   replaces the regular expression A with B in the PTX, to plant a fault
 //   DOUBLE_MODULE_BYTES=N  loading a module needs this much free memory
-//   DOUBLE_CAPABILITY, DOUBLE_PROCESSORS, DOUBLE_DEVICES, DOUBLE_VERSION, DOUBLE_FREE_BYTES, DOUBLE_FAULTS
+//   DOUBLE_CAPABILITY, DOUBLE_PROCESSORS, DOUBLE_DEVICES, DOUBLE_VERSION, DOUBLE_FREE_BYTES, DOUBLE_FAULTS,
+//   DOUBLE_NO_LOOPS
 #include "driver_double.h"
 
 #include <algorithm>
@@ -36,10 +37,13 @@ struct CUmod_st {
 };
 struct CUgraph_st {
   std::vector<std::function<void()>> work;
+  std::shared_ptr<CUgraph_st> body;  // of its conditional node
+  CUgraph body_handle = nullptr;
+  CUgraphConditionalHandle condition = 0;  // the address of a word
 };
 struct CUgraphExec_st : CUgraph_st {};
 struct CUstream_st {
-  std::unique_ptr<CUgraph_st> recording;
+  CUgraph recording = nullptr;
   std::deque<std::function<void()>> pending;  // runs only when waited for, so a missing wait shows
   std::future<CUresult> running;              // once the host has asked whether it is done
 };
@@ -352,6 +356,17 @@ CUresult cuMemHostGetDevicePointer(CUdeviceptr* address, void* memory, unsigned 
 
 CUresult cuModuleLoadDataEx(CUmodule* module, const void* image, unsigned count, CUjit_option* options, void** values) {
   const auto lock = InContext();
+  // The driver's own function becomes a store to the word that stands for the handle. Such a module is kept for good.
+  if (count == 0) {
+    const std::regex declaration(R"(\.extern .*;)");
+    const std::regex call(R"(\{\s*\.param[^}]*\], (%\w+);[^}]*\], (%\w+);\s*call.uni cudaGraphSetConditional[^}]*\})");
+    const std::string ptx = std::regex_replace(std::regex_replace(static_cast<const char*>(image), declaration, ""),
+                                               call, "st.global.u32 [$1], $2;");
+    static std::deque<CUmod_st>& kept = *new std::deque<CUmod_st>;
+    *module = &kept.emplace_back(
+        CUmod_st{ExpectNoFault([&] { return std::make_shared<simulator::Module>(ptx, state.memory); })});
+    return CUDA_SUCCESS;
+  }
   Expect(count == 2 && options[0] == CU_JIT_ERROR_LOG_BUFFER && options[1] == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
          "unexpected options");
   if (state.free_bytes < Setting("DOUBLE_MODULE_BYTES", 0)) return CUDA_ERROR_OUT_OF_MEMORY;
@@ -420,14 +435,64 @@ CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
   const auto lock = InContext();
   Expect(!stream->recording && mode == CU_STREAM_CAPTURE_MODE_RELAXED,
          "recording twice, or so that other threads could fail");
-  stream->recording = std::make_unique<CUgraph_st>();
+  return Give(&stream->recording, new CUgraph_st);
+}
+
+CUresult cuStreamBeginCaptureToGraph(CUstream stream, CUgraph graph, const CUgraphNode* after,
+                                     const CUgraphEdgeData* edges, size_t count, CUstreamCaptureMode mode) {
+  const auto lock = InContext();
+  Expect(!stream->recording && mode == CU_STREAM_CAPTURE_MODE_RELAXED && !after && !edges && count == 0,
+         "unexpected settings for recording");
+  stream->recording = graph;
   return CUDA_SUCCESS;
 }
 
 CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
   const auto lock = InContext();
   Expect(stream->recording != nullptr, "not recording");
-  return Give(graph, stream->recording.release());
+  *graph = std::exchange(stream->recording, nullptr);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphCreate(CUgraph* graph, unsigned flags) {
+  const auto lock = InContext();
+  Expect(flags == 0, "cuGraphCreate takes no flags");
+  return Give(graph, new CUgraph_st);
+}
+
+CUresult cuGraphConditionalHandleCreate(CUgraphConditionalHandle* handle, CUgraph graph, CUcontext context,
+                                        unsigned initial, unsigned flags) {
+  const auto lock = InContext();
+  Expect(state.objects.contains(graph) && context == &state.context && flags == CU_GRAPH_COND_ASSIGN_DEFAULT,
+         "a bad conditional handle");
+  *handle = graph->condition = state.memory.Allocate(sizeof initial);
+  graph->work.emplace_back(
+      [word = *handle, initial] { std::memcpy(Bytes(word, sizeof initial), &initial, sizeof initial); });
+  return CUDA_SUCCESS;
+}
+
+// The header now gives this name to a later version.
+#undef cuGraphAddNode
+extern "C" CUresult cuGraphAddNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* after, size_t count,
+                                   CUgraphNodeParams* parameters) {
+  const auto lock = InContext();
+  CUDA_CONDITIONAL_NODE_PARAMS& loop = parameters->conditional;
+  Expect(!after && count == 0 && parameters->type == CU_GRAPH_NODE_TYPE_CONDITIONAL && parameters->reserved2 == 0 &&
+             loop.type == CU_GRAPH_COND_TYPE_WHILE && loop.size == 1 && loop.handle == graph->condition &&
+             loop.ctx == &state.context,
+         "a bad conditional node");
+  if (Setting("DOUBLE_NO_LOOPS", 0) != 0) return CUDA_ERROR_NOT_SUPPORTED;
+  graph->body = std::make_shared<CUgraph_st>();
+  graph->body_handle = graph->body.get();
+  loop.phGraph_out = &graph->body_handle;
+  graph->work.emplace_back([body = graph->body, word = loop.handle] {
+    Count("loops");
+    while (*reinterpret_cast<const unsigned*>(Bytes(word, sizeof(unsigned))) != 0) {
+      for (const std::function<void()>& work : body->work) work();
+    }
+  });
+  *node = nullptr;
+  return CUDA_SUCCESS;
 }
 
 CUresult cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph graph, unsigned long long flags) {

@@ -1,5 +1,6 @@
 // A layer for the OpenCL loader, which makes a device claim other abilities than it has. DISGUISE_F32 and DISGUISE_F64
-// give the CL_FP_* flags of each type, and DISGUISE_MEMORY the bytes of its memory.
+// give the CL_FP_* flags of each type, DISGUISE_MEMORY the bytes of its memory, and
+// DISGUISE_ALLOCATION those of its largest allocation.
 #define CL_TARGET_OPENCL_VERSION 300
 #include <CL/cl_layer.h>
 
@@ -12,10 +13,11 @@ const cl_icd_dispatch* driver = nullptr;
 
 cl_int GetDeviceInfo(cl_device_id device, cl_device_info what, size_t size, void* value, size_t* written) {
   const cl_int status = driver->clGetDeviceInfo(device, what, size, value, written);
-  const char* claim = what == CL_DEVICE_SINGLE_FP_CONFIG   ? std::getenv("DISGUISE_F32")
-                      : what == CL_DEVICE_DOUBLE_FP_CONFIG ? std::getenv("DISGUISE_F64")
-                      : what == CL_DEVICE_GLOBAL_MEM_SIZE  ? std::getenv("DISGUISE_MEMORY")
-                                                           : nullptr;
+  const char* claim = what == CL_DEVICE_SINGLE_FP_CONFIG     ? std::getenv("DISGUISE_F32")
+                      : what == CL_DEVICE_DOUBLE_FP_CONFIG   ? std::getenv("DISGUISE_F64")
+                      : what == CL_DEVICE_GLOBAL_MEM_SIZE    ? std::getenv("DISGUISE_MEMORY")
+                      : what == CL_DEVICE_MAX_MEM_ALLOC_SIZE ? std::getenv("DISGUISE_ALLOCATION")
+                                                             : nullptr;
   if (claim != nullptr && status == CL_SUCCESS && value != nullptr)
     *static_cast<cl_ulong*>(value) = std::strtoull(claim, nullptr, 0);
   return status;

@@ -54,6 +54,9 @@ TEST_F(OpenCl, WithoutDoublesOnlyProgramsThatNeedThemAreRefused) {
 TEST_F(OpenCl, ExhaustedMemoryIsNamed) {
   EXPECT_THAT(Run("x = f32[] parameter(0)\n y = f32[9000] broadcast(x), dimensions={}", "DISGUISE_MEMORY=8000", "5", 1),
               HasSubstr("cannot spare; it has 8000 bytes"));
+  EXPECT_THAT(
+      Run("x = f32[] parameter(0)\n y = f32[9000] broadcast(x), dimensions={}", "DISGUISE_ALLOCATION=8000", "5", 1),
+      HasSubstr("8000"));
   const char* needs_terabytes = R"(
     x = f32[] parameter(0)
     all = f32[500000,500000] broadcast(x), dimensions={}

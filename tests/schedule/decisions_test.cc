@@ -237,14 +237,13 @@ TEST(Layouts, ANetworkWithItsFeaturesSecondIsTransposedOnlyAtItsEnd) {
 }
 
 TEST(Groups, TilesAreAsLargeAsKeepsTheDeviceBusy) {
-  const auto tile = [](int m, int n, std::string_view overrides = "{}") {
-    const GroupTiling tiling = Chosen(Multiplied(m, n, 512), "h100", 1, overrides).form<GroupTiling>();
+  const auto tile = [](int m, int n) {
+    const GroupTiling tiling = Chosen(Multiplied(m, n, 256), "h100").form<GroupTiling>();
     return Dims{tiling.sides[0].tile(), tiling.sides[1].tile()};
   };
   EXPECT_EQ(tile(4096, 4096), (Dims{128, 128}));
   EXPECT_EQ(tile(16, 65536)[0], 16);
   EXPECT_EQ(Product(tile(512, 512)), 2048);
-  EXPECT_EQ(tile(512, 512, R"({"cores": 16})"), (Dims{128, 128}));
   EXPECT_EQ(Chosen(Multiplied(2, 512, 512), "h100").form<GroupTiling>().depth, 0);
 }
 
@@ -257,10 +256,37 @@ TEST(Groups, NeighbouringThreadsTouchNeighbouringMemory) {
   const GroupLines rows =
       Chosen(matrix + "s = f32[512] reduce(x, zero), dimensions={1}, to_apply=add", "h100").form<GroupLines>();
   EXPECT_TRUE(rows.are_rows);
-  EXPECT_EQ(rows.lanes, 128);
+  EXPECT_EQ(rows.lanes, 64);
   EXPECT_FALSE(Chosen(matrix + "s = f32[1024] reduce(x, zero), dimensions={0}, to_apply=add", "h100")
                    .form<GroupLines>()
                    .are_rows);
+}
+
+TEST(Groups, TheLargerOperandOfAMatrixAndAVectorDecidesHowTheyAreRead) {
+  const Chosen chosen(
+      "x = bf16[2048] parameter(0)\n w = bf16[2048,2048] parameter(1)\n"
+      "y = bf16[2048] dot(x, w), lhs_contracting_dims={0}, rhs_contracting_dims={0}",
+      "h100");
+  EXPECT_FALSE(chosen.form<GroupLines>().are_rows);
+  EXPECT_EQ(chosen.form<GroupLines>().lines, 8);
+  EXPECT_GE(chosen.division().items, 128);
+}
+
+TEST(Loops, LargeWeightsStayNarrow) {
+  const std::string states = "i = s32[] parameter(0)\n x = f32[2048] parameter(1)\n w = bf16[2048,2048] parameter(2)\n";
+  const std::string shape = "(s32[], f32[2048], bf16[2048,2048])";
+  const ir::GraphPtr graph = testing::Program(
+      states + "loop = " + shape +
+          " while(i, x, w), condition=condition, body=body\n"
+          "ROOT last = f32[2048] get-tuple-element(loop), index=1",
+      "condition {\n" + states + "n = s32[] constant(99)\n ROOT go = pred[] compare(i, n), direction=LT\n}\nbody {\n" +
+          states +
+          "wide = f32[2048,2048] convert(w)\n one = s32[] constant(1)\n j = s32[] add(i, one)\n"
+          "y = f32[2048] dot(x, wide), lhs_contracting_dims={0}, rhs_contracting_dims={0}\n"
+          "ROOT next = " +
+          shape + " tuple(j, y, w)\n}");
+  for (const char* machine : {"zen5", "h100"})
+    EXPECT_LT(Chosen(graph, machine, 2)->plan.arena_bytes, 1 << 20) << machine;
 }
 
 TEST(Machines, AFaultInADescriptionIsNamed) {

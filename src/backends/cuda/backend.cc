@@ -94,11 +94,6 @@ class CudaDevice : public gpu::Device {
 
   void* cuda_stream() const override { return session_.stream; }
 
-  void WaitForOthers() const noexcept override {
-    const InContext context(session_.context);
-    cu_.CtxSynchronize();
-  }
-
   int capability() const { return capability_; }
 
  private:

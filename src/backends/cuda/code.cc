@@ -3,6 +3,7 @@
 #include <array>
 #include <bit>
 #include <list>
+#include <map>
 #include <set>
 
 #include "base/error.h"
@@ -14,7 +15,6 @@ namespace {
 constexpr size_t kMinWorkForGraph = 3;
 // A graph holds its addresses. Results alternate among a few, since freed memory is reused.
 constexpr size_t kGraphsPerBatch = 8;
-constexpr int kRelaxedCapture = 2;
 constexpr int kMostDynamicSharedBytes = 8;  // an attribute of a function
 constexpr int64 kUsualSharedBytes = 48 << 10;
 enum JitOption : std::uint8_t { kErrorLog = 5, kErrorLogBytes };
@@ -35,6 +35,7 @@ class CudaCode : public gpu::Code {
   ~CudaCode() override {
     const InContext context(session_.context);
     for (const std::list<Seen>& all : seen_) std::ranges::for_each(all, std::bind_front(&CudaCode::Forget, this));
+    for (const auto& [first, all] : loops_) std::ranges::for_each(all, std::bind_front(&CudaCode::Forget, this));
     if (loaded_ != nullptr) cu_.ModuleUnload(loaded_);
   }
 
@@ -65,21 +66,31 @@ class CudaCode : public gpu::Code {
     const std::vector<gpu::Work>& work = module_.batches[batch].work;
     const std::lock_guard lock(session_.issuing);
     if (work.size() < kMinWorkForGraph) return Issue(work, allocations, session_.stream);
-    std::vector<std::byte*> used;
-    for (const int64 number : used_[batch]) used.push_back(allocations[number]);
-    std::list<Seen>& all = seen_[batch];
-    auto found = std::ranges::find(all, used, &Seen::allocations);
-    const bool is_new = found == all.end();
-    if (is_new) {
-      // The graph that was used longest ago is kept, to be given new addresses.
-      if (all.size() < kGraphsPerBatch) all.emplace_back();
-      found = std::prev(all.end());
-      *found = {std::move(used), found->graph, false};
-    }
-    all.splice(all.begin(), all, found);
+    const auto [seen, is_new] = Recall(seen_[batch], {batch}, allocations);
     if (is_new) return Issue(work, allocations, session_.stream);
-    if (!found->is_current) Record(work, allocations, *found);
-    cu_.Check(WithRoom([&] { return cu_.GraphLaunch(found->graph, session_.stream); }), "launching a graph");
+    if (!seen.is_current) Record(work, allocations, seen);
+    Launch(seen);
+  }
+
+  bool Repeat(const Dims& batches, const gpu::Place& condition,
+              std::span<std::byte* const> allocations) const override {
+    const InContext context(session_.context);
+    const std::lock_guard lock(session_.issuing);
+    if (!session_.loop_nodes) session_.loop_nodes = LoopNodes::Open(session_.context);
+    const LoopNodes* nodes = session_.loop_nodes->get();
+    if (nodes == nullptr) return false;
+    Seen& seen = Recall(loops_[batches], batches, allocations, {condition.allocation, gpu::kCancelFlag}).first;
+    if (!std::exchange(seen.is_current, true)) {
+      const auto issue = [&] {
+        for (const int64 batch : batches) Issue(module_.batches[batch].work, allocations, session_.recording_stream);
+      };
+      Forget(seen);
+      seen.graph = nodes->Instantiate(session_.recording_stream, issue,
+                                      AddressOf(allocations[condition.allocation]) + condition.offset,
+                                      AddressOf(allocations[gpu::kCancelFlag]));
+    }
+    if (seen.graph != nullptr) Launch(seen);
+    return seen.graph != nullptr;
   }
 
  private:
@@ -92,6 +103,28 @@ class CudaCode : public gpu::Code {
   template <class Call>
   Result WithRoom(Call call) const {
     return session_.device.WithRoom(call, [](Result result) { return result == kOutOfMemory; });
+  }
+
+  // The entry for the addresses that the batches use, and whether they are new.
+  std::pair<Seen&, bool> Recall(std::list<Seen>& all, const Dims& batches, std::span<std::byte* const> allocations,
+                                Dims numbers = {}) const {
+    for (const int64 batch : batches) numbers = Joined(std::move(numbers), used_[batch]);
+    std::vector<std::byte*> used;
+    for (const int64 number : numbers) used.push_back(allocations[number]);
+    auto found = std::ranges::find(all, used, &Seen::allocations);
+    const bool is_new = found == all.end();
+    if (is_new) {
+      // The graph that was used longest ago is kept, to be given new addresses.
+      if (all.size() < kGraphsPerBatch) all.emplace_back();
+      found = std::prev(all.end());
+      *found = {std::move(used), found->graph, false};
+    }
+    all.splice(all.begin(), all, found);
+    return {*found, is_new};
+  }
+
+  void Launch(const Seen& seen) const {
+    cu_.Check(WithRoom([&] { return cu_.GraphLaunch(seen.graph, session_.stream); }), "launching a graph");
   }
 
   // The driver frees a graph that is still running when it ends.
@@ -153,8 +186,9 @@ class CudaCode : public gpu::Code {
   Handle loaded_ = nullptr;
   std::vector<Handle> functions_;
   std::vector<std::shared_ptr<const Blas::Plan>> plans_;
-  std::vector<Dims> used_;                     // by batch: the allocations
-  mutable std::vector<std::list<Seen>> seen_;  // by batch, the latest first
+  std::vector<Dims> used_;                         // by batch: the allocations
+  mutable std::vector<std::list<Seen>> seen_;      // by batch, the latest first
+  mutable std::map<Dims, std::list<Seen>> loops_;  // by their batches
 };
 
 }  // namespace

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <mutex>
+#include <optional>
 
 #include "backends/cuda/blas.h"
+#include "backends/cuda/loop_nodes.h"
 #include "backends/gpu/device.h"
 #include "codegen/machine.h"
 
@@ -20,6 +22,7 @@ struct Session {
   std::mutex issuing;
   std::unique_ptr<Blas> blas;
   runtime::Buffer blas_workspace;
+  std::optional<std::unique_ptr<LoopNodes>> loop_nodes;  // opened by the first loop that needs them
 };
 
 // Later devices run the same PTX.

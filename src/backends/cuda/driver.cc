@@ -17,7 +17,7 @@ Driver Open() {
     Unsupported("NVIDIA's driver is for CUDA {}.{}, and Ingot needs one for {}.{} or later", version / 1000,
                 version % 1000 / 10, kOldestDriver / 1000, kOldestDriver % 1000 / 10);
   }
-  Driver driver{library};
+  Driver driver{library, version};
   const Result started = driver.Init(0);
   int count = 0;
   if (started != kNoDevice && started != kStubLibrary) {

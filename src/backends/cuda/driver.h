@@ -14,6 +14,8 @@ using Handle = void*;
 
 inline constexpr Result kOutOfMemory = 2;
 inline constexpr Result kNotReady = 600;
+// While one thread records a graph, others may use the driver as they like.
+inline constexpr int kRelaxedCapture = 2;
 // The first with cuGraphInstantiateWithFlags.
 inline constexpr int kOldestDriver = 11040;
 
@@ -24,6 +26,7 @@ struct Driver {
   void Check(Result result, const char* doing) const;
 
   const SharedLibrary library;
+  const int version;
 
 #define INGOT_CUDA_FUNCTION(name, suffix, ...) \
   Result (*const name)(__VA_ARGS__) = library.Get<Result(__VA_ARGS__)>("cu" #name suffix)

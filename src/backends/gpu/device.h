@@ -16,6 +16,12 @@ class Code {
   virtual ~Code() = default;
   // Starts one of the module's batches, and does not wait for it.
   virtual void Enqueue(int64 batch, std::span<std::byte* const> allocations) const = 0;
+  // Starts a loop that runs the batches until they leave the condition false, or the cancel flag is set. Returns false,
+  // having done nothing, if the device cannot follow it alone.
+  virtual bool Repeat(const Dims& /*batches*/, const Place& /*condition*/,
+                      std::span<std::byte* const> /*allocations*/) const {
+    return false;
+  }
 };
 
 // Lives as long as the process.

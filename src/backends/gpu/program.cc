@@ -76,15 +76,20 @@ class GpuProgram : public driver::Program {
     if (flag != nullptr && *flag != 0) throw Error(StatusCode::kCancelled, "the execution was cancelled");
   }
 
-  void Enqueue(int64 batch, const Execution& execution) const {
-    if (!module_.batches[batch].polls || CancelFlag(execution) == nullptr)
-      return code_->Enqueue(batch, execution.allocations);
+  // For work that looks at the cancel flag.
+  void Watched(const Execution& execution, const std::function<void(std::span<std::byte* const>)>& enqueue) const {
+    if (CancelFlag(execution) == nullptr) return enqueue(execution.allocations);
     device_.Watch(*CancelFlag(execution), [&](std::byte* flag) {
       std::vector<std::byte*> allocations = execution.allocations;
       allocations[kCancelFlag] = flag;
-      code_->Enqueue(batch, allocations);
+      enqueue(allocations);
     });
     ThrowIfCancelled(execution);
+  }
+
+  void Enqueue(int64 batch, const Execution& execution) const {
+    if (!module_.batches[batch].polls) return code_->Enqueue(batch, execution.allocations);
+    Watched(execution, [&](std::span<std::byte* const> allocations) { code_->Enqueue(batch, allocations); });
   }
 
   void Issue(int64 batch, const Execution& execution) const {
@@ -111,13 +116,33 @@ class GpuProgram : public driver::Program {
                                                              : Fetch(bound.shape, command.places[2], execution));
   }
 
+  // Leaves the remaining steps of a loop to the device, if it has only straight runs of work.
+  bool HandOver(const Command& loop, const Execution& execution) const {
+    Dims batches;
+    for (const int block : {1, 0}) {
+      for (const Command& command : loop.blocks[block]) {
+        if (command.kind != Command::Kind::kBatch || module_.batches[command.number].report >= 0) return false;
+        batches.push_back(command.number);
+      }
+    }
+    bool is_taken = false;
+    Watched(execution, [&](std::span<std::byte* const> allocations) {
+      is_taken = code_->Repeat(batches, loop.places[0], allocations);
+    });
+    return is_taken;
+  }
+
   void While(const Command& command, Execution& execution) const {
     const std::optional<int64> steps = CountSteps(command, execution);
     const auto holds = [&] {
       Follow(command.blocks[0], execution);
       return ElementAsInteger(Fetch(ArrayShape(PRED), command.places[0], execution), 0) != 0;
     };
-    for (int64 step = 0; steps ? step < *steps : holds(); ++step) Step(command.blocks[1], execution);
+    for (int64 step = 0; steps ? step < *steps : holds(); ++step) {
+      // The first step has loaded its kernels, and shown that the loop is worth recording.
+      if (!steps && step == 1 && HandOver(command, execution)) return;
+      Step(command.blocks[1], execution);
+    }
   }
 
   void Conditional(const Command& command, Execution& execution) const {

@@ -27,7 +27,10 @@ Value SharedTile::AddressOf(const Index& slot, const std::array<Index, 2>& at) c
   if (chunks % 2 == 1) return memory_.AddressOf(start + byte);
   const auto word = [&](const Index& index) { return Convert(group_.Emit(index), Scalar::kI32); };
   const int64 span = std::min<int64>(chunks, 8);
-  const Value key = span == 8 ? word(row % 4 * 2) ^ word(row / 4 % 2 * 3) : word(row / (8 / span) % span);
+  // Bytes that are transposed are read from two rows in every four.
+  const Value key = bytes_ == 1 && staging_.inner == 0 ? word(span == 8 ? row / 4 % 4 * 2 + row % 2 : row / 4 % span)
+                    : span == 8                        ? word(row % 4 * 2) ^ word(row / 4 % 2 * 3)
+                                                       : word(row / (8 / span) % span);
   const Index chunk = AsIndex(word(byte / kAccessBytes % span) ^ key, 0, span - 1);
   return memory_.AddressOf(start + (byte / (span * kAccessBytes) * span + chunk) * kAccessBytes + byte % kAccessBytes);
 }

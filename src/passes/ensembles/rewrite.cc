@@ -187,7 +187,7 @@ class Splitter {
 ir::GraphPtr SplitEnsembles(const ir::GraphPtr& graph, const target::Target& target) {
   if (target.has_native_loops()) return graph;
   // Short loops are better unrolled, and a state that nothing needs must not tie the members together.
-  const ir::GraphPtr optimized = OptimizeLoops(graph);
+  const ir::GraphPtr optimized = OptimizeLoops(graph, target);
   if (optimized == graph) return graph;
   // It looks at a loop's regions as they were, so the outermost ensemble is the one that counts.
   return Rebuild(optimized, [&](Simplifier& builder, const Rebuilding& item) -> ir::Value {

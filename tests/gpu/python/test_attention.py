@@ -22,7 +22,11 @@ class Attention(Simulated):
         self.assertNotRegex(schedule, rf"(?<!stream) over \[.*{TOKENS},{TOKENS}\]")
 
     def test_every_form_and_its_gradient(self):
-        for name, form in FORMS.items():
+        # Newer versions of JAX pass the positions of their own windows as arguments, which say nothing when compiling.
+        def window(q, k, v):
+            return jax.nn.dot_product_attention(q, k, v, mask=(distance(q, k) <= 100) & (distance(q, k) >= -30))
+
+        for name, form in (FORMS | {"window": window}).items():
             with self.subTest(name):
                 self.streams(with_gradient(form), [normal(1, TOKENS, 4, 16) for _ in range(3)], TF32, "skipping")
 
