@@ -258,8 +258,31 @@ class INGOT_API ComputationBuilder {
   Handle Convolution(const Handle& lhs, const Handle& rhs, const ConvolutionConfig& config, CallSite site = {});
 
   Handle Fft(const Handle& operand, FftType type, Ints lengths, CallSite site = {});
+
+  // ---- Factorizations of the last two dimensions, real or complex. Several results are a tuple, of which only those
+  // that are used are computed. An iteration gives NaN for a matrix that is not finite.
+
   Handle Cholesky(const Handle& a, bool lower, CallSite site = {});
   Handle TriangularSolve(const Handle& a, const Handle& b, const TriangularSolveOptions& options, CallSite site = {});
+  // The x for which a x = b, where b has a column for each right-hand side.
+  Handle Solve(const Handle& a, const Handle& b, CallSite site = {});
+  // Likewise for a matrix of three equally long bands. The first element of `below` and the last of `above` are unused.
+  Handle TridiagonalSolve(const Handle& below, const Handle& diagonal, const Handle& above, const Handle& b,
+                          CallSite site = {});
+  // (lu, S32 order): row i of l u is row order[i] of a. l lies below the diagonal, and has ones on it.
+  Handle Lu(const Handle& a, CallSite site = {});
+  // (q, r), or with pivoting (q, r, S32 order): column j of q r is column order[j] of a.
+  Handle Qr(const Handle& a, const QrOptions& options = {}, CallSite site = {});
+  // (ascending values, vectors as columns) of the Hermitian matrix that has one of a's triangles.
+  Handle Eigh(const Handle& a, bool lower = true, CallSite site = {});
+  // (u, descending values, the adjoint of v)
+  Handle Svd(const Handle& a, bool full_matrices = false, CallSite site = {});
+  // (h, q) and (t, z), for which a = q h q* = z t z*. A real t has a block of order 2 for each pair of complex
+  // eigenvalues.
+  Handle Hessenberg(const Handle& a, CallSite site = {});
+  Handle Schur(const Handle& a, CallSite site = {});
+  // (values, right vectors, left vectors), all complex. The vectors are columns of length 1.
+  Handle Eig(const Handle& a, CallSite site = {});
 
   // ---- Applying a function of scalars. A reducer must be associative, with `init_value` as its identity.
 

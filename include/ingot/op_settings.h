@@ -83,6 +83,11 @@ struct TriangularSolveOptions {
   bool conjugate_a = false;
 };
 
+struct QrOptions {
+  bool full_matrices = false;  // whether q is square
+  bool pivoting = false;
+};
+
 enum class RandomAlgorithm { kThreeFry, kPhilox };
 
 }  // namespace ingot

@@ -16,7 +16,6 @@ import numpy as np
 from ingot import _interrupts, _library
 
 TARGET = "ingot.python"
-LAPACK_PREFIX = "lapack1 "  # with a version, since serialized executables hold it
 
 _callbacks: weakref.WeakValueDictionary[str, "Callback"] = weakref.WeakValueDictionary()
 # Once for each compiled program that calls it. JAX forgets a lowering, and what that keeps alive, before the program.
@@ -31,7 +30,7 @@ def _view(address: int | None, like: Any) -> Any:
     return np.frombuffer(memory, like.dtype).reshape(like.shape)
 
 
-def views(addresses: Any, arrays: Sequence[Any]) -> list[Any]:
+def _views(addresses: Any, arrays: Sequence[Any]) -> list[Any]:
     """Of a running program's memory, which lasts only as long as the call. Each of `arrays` has a shape and a dtype."""
     return [_view(addresses[i], like) for i, like in enumerate(arrays)]
 
@@ -45,10 +44,10 @@ class Callback:
         _callbacks[self.key] = self
 
     def call(self, operands: Any, results: Any) -> None:
-        values = self.function(*(view.copy() for view in views(operands, self.arguments)))
+        values = self.function(*(view.copy() for view in _views(operands, self.arguments)))
         if len(values) != len(self.results):
             raise RuntimeError(f"Mismatched number of outputs: expected {len(self.results)}, found {len(values)}")
-        for i, (value, result) in enumerate(zip(values, views(results, self.results), strict=True)):
+        for i, (value, result) in enumerate(zip(values, _views(results, self.results), strict=True)):
             for what in ("shape", "dtype"):
                 if (found := getattr(value, what)) != (expected := getattr(result, what)):
                     raise RuntimeError(f"Incorrect output {what} for result {i}: expected {expected}, found {found}")
@@ -56,11 +55,7 @@ class Callback:
 
 
 def _dispatch(config: str, operands: Any, results: Any) -> None:
-    if config.startswith(LAPACK_PREFIX):
-        from ingot import _lapack
-
-        _lapack.call(config.removeprefix(LAPACK_PREFIX), operands, results)
-    elif callback := _callbacks.get(config):
+    if callback := _callbacks.get(config):
         callback.call(operands, results)
     else:
         raise LookupError("the program calls a Python function of the process that compiled it")

@@ -2,8 +2,7 @@
 
 import ctypes
 import functools
-import importlib.util
-import math
+import json
 import socket
 import warnings
 from typing import Any
@@ -15,8 +14,7 @@ from jax.interpreters import mlir
 from ingot import _callbacks, _library
 
 PLATFORM = "ingot"
-# The orders from which on LAPACK is the faster, despite the call into Python: for one matrix, and for a batch.
-_SMALLEST_FOR_LAPACK = {"eigh": (32, 32), "svd": (40, 32), "qr": (112, 72), "geqrf": (112, 72), "lu": (88, 40)}
+_FACTORIZATION = "ingot.factorization"  # src/formats/jax_primitives.cc reads it
 
 
 def _client_options() -> dict[str, str]:
@@ -102,69 +100,18 @@ def _register_whole_operations() -> None:
         register(getattr(public_lax, f"{name}_p"), f"chlo.{name}")
 
 
-def _plain_rule(function: Any, multiple_results: bool) -> Any:
-    """Traces the function on bare shapes, since its loops would fail the checks of the mesh that it is called under."""
-    from jax._src import config, core, mesh
-
-    lower = mlir.lower_fun(function, multiple_results)
-
-    def rule(ctx: Any, *operands: Any, **settings: Any) -> Any:
-        with config._check_vma(False), jax.sharding.use_abstract_mesh(mesh.empty_abstract_mesh):
-            bare = [core.ShapedArray(operand.shape, operand.dtype) for operand in ctx.avals_in]
-            return lower(ctx.replace(avals_in=bare), *operands, **settings)
-
-    return rule
-
-
-def _suits_lapack(name: str, shape: tuple[int, ...]) -> bool:
-    """An oblong matrix counts as the square one that takes as much work."""
-    if name not in _SMALLEST_FOR_LAPACK:
-        return False
-    short, long = sorted(shape[-2:])
-    order = _SMALLEST_FOR_LAPACK[name][math.prod(shape[:-2]) > 1]
-    if name == "svd":  # which makes the matrix square by QR first
-        return short >= order or _suits_lapack("qr", shape)
-    return long * short**2 >= order**3
-
-
-def _factorization_rule(name: str, compiled: Any) -> Any:
-    """LAPACK is faster for large matrices. Compiled code is faster for small ones, and runs without Python."""
-
-    def rule(ctx: Any, *operands: Any, **settings: Any) -> Any:
-        matrix = ctx.avals_in[0]
-        exporting = ctx.module_context.lowering_parameters.for_export
-        has_routine = matrix.dtype.char in "fdFD"
-        is_large = not exporting and _suits_lapack(name, matrix.shape)
-        if compiled and not (is_large and has_routine and importlib.util.find_spec("scipy")):
-            return compiled(ctx, *operands, **settings)
-        if exporting:
-            raise NotImplementedError(f"Ingot computes {name} with SciPy's LAPACK, so it cannot be exported")
-        if not has_routine:
-            raise NotImplementedError(f"Unsupported dtype {matrix.dtype} for {name}")
-        if not importlib.util.find_spec("scipy"):
-            raise ImportError(f"Ingot computes {name} with SciPy's LAPACK, which is not installed: pip install scipy")
-        from ingot import _lapack
-
-        if settings.get("sort_eig_vals"):
-            raise NotImplementedError("The sort feature of LAPACK's gees routine is not implemented.")
-        if matrix.size == 0:
-            return [mlir.ir_constant(np.zeros(result.shape, result.dtype)) for result in ctx.avals_out]
-        config = _callbacks.LAPACK_PREFIX + _lapack.describe(name, settings, [matrix, *ctx.avals_out])
-        return _custom_call(_callbacks.TARGET, operands, ctx.avals_out, config)
-
-    return rule
-
-
 def _register_linear_algebra() -> None:
+    from jax._src.export import _export
     from jax._src.lax import linalg
 
-    from ingot import _jax_linalg
+    def rule(name: str, ctx: Any, *operands: Any, **settings: Any) -> Any:
+        plain = {key: value for key, value in settings.items() if isinstance(value, bool | tuple)}
+        return _custom_call(_FACTORIZATION, operands, ctx.avals_out, json.dumps([name, plain], default=int))
 
-    algorithms = _jax_linalg.ALGORITHMS | {"lu": linalg._lu_python}
-    for name in [*algorithms, "eig", "schur", "hessenberg", "tridiagonal"]:
-        primitive = getattr(linalg, name + "_p")
-        compiled = name in algorithms and _plain_rule(algorithms[name], primitive.multiple_results)
-        mlir.register_lowering(primitive, _factorization_rule(name, compiled), platform=PLATFORM)
+    names = "lu geqrf qr householder_product ormqr tridiagonal_solve tridiagonal eigh svd hessenberg schur eig"
+    for name in names.split():
+        mlir.register_lowering(getattr(linalg, name + "_p"), functools.partial(rule, name), platform=PLATFORM)
+    _export._CUSTOM_CALL_TARGETS_GUARANTEED_STABLE.add(_FACTORIZATION)
 
 
 def _device_named(sharding: Any) -> int:

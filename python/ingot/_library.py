@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import importlib.util
 import os
 from pathlib import Path
 
@@ -27,8 +28,16 @@ def path() -> str:
     return os.environ.get("INGOT_LIBRARY") or str(Path(__file__).with_name("libingot_pjrt.so"))
 
 
+def _offer_lapack() -> None:
+    """Without importing the package that holds it, which would load it before any program needs it."""
+    package = importlib.util.find_spec("scipy_openblas32")
+    for library in Path(package.origin).parent.glob("lib/libscipy_openblas*.so") if package and package.origin else ():
+        os.environ.setdefault("INGOT_LAPACK", str(library))
+
+
 @functools.cache
 def load() -> ctypes.CDLL:
+    _offer_lapack()
     library = ctypes.CDLL(path())
     text, size, pointer = ctypes.c_char_p, ctypes.c_size_t, ctypes.c_void_p
     library.ingot_compile.argtypes = [text, size, text, text, pointer]

@@ -1,5 +1,6 @@
 add_library(ingot_backends STATIC builtin.cc)
 add_subdirectory(emit)
+add_subdirectory(linalg)
 add_subdirectory(cpu)
 add_subdirectory(interpreter)
 target_link_libraries(ingot_backends PUBLIC ingot_cpu ingot_interpreter_backend)

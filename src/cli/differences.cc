@@ -111,8 +111,8 @@ bool RoundsInItself(const ir::Node& node) {
                     (step.op == Op::kAdd || step.op == Op::kSub || step.op == Op::kMul || step.op == Op::kDiv);
            });
   }
-  return has_floats && (node.op == Op::kDot || node.op == Op::kConvolution || node.op == Op::kFft ||
-                        node.op == Op::kCholesky || node.op == Op::kTriangularSolve);
+  return has_floats &&
+         (node.op == Op::kDot || node.op == Op::kConvolution || node.op == Op::kFft || ir::IsMatrixOp(node.op));
 }
 
 }  // namespace

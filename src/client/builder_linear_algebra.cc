@@ -59,11 +59,6 @@ Value Convolve2D(Builder& b, const Values& x, ArraySlice<int64> strides, const i
                   padding);
 }
 
-Value Conjugate(Builder& b, Value z) {
-  if (!IsComplex(z->type())) return z;
-  return b.Binary(Op::kComplex, b.Unary(Op::kReal, z), b.Unary(Op::kNeg, b.Unary(Op::kImag, z)));
-}
-
 }  // namespace
 
 ComputationDataHandle ComputationBuilder::Dot(const Handle& lhs, const Handle& rhs, CallSite site) {
@@ -164,19 +159,6 @@ ComputationDataHandle ComputationBuilder::Fft(const Handle& operand, FftType typ
                            : type == FftType::kRealForward ? kRealForward
                                                            : kRealInverse;
   return state_->Enqueue(__func__, site, {operand}, Op::kFft, ir::FftSpec{kind, ToDims(lengths)});
-}
-
-ComputationDataHandle ComputationBuilder::Cholesky(const Handle& a, bool lower, CallSite site) {
-  return state_->Enqueue(__func__, site, {a}, Op::kCholesky, ir::TriangleSpec{lower});
-}
-
-ComputationDataHandle ComputationBuilder::TriangularSolve(const Handle& a, const Handle& b,
-                                                          const TriangularSolveOptions& options, CallSite site) {
-  return state_->Enqueue(__func__, site, {a, b}, [&](Builder& builder, const Values& x) {
-    const ir::TriangleSpec spec{options.lower, options.left_side, options.unit_diagonal,
-                                options.transpose_a ? ir::Transposition::kTranspose : ir::Transposition::kNone};
-    return builder.Emit(Op::kTriangularSolve, {options.conjugate_a ? Conjugate(builder, x[0]) : x[0], x[1]}, spec);
-  });
 }
 
 }  // namespace ingot

@@ -1,9 +1,11 @@
 #include "formats/hlo_instructions.h"
 
 #include <cmath>
+#include <map>
 
 #include "base/limits.h"
 #include "formats/array_text.h"
+#include "formats/factorizations.h"
 #include "formats/host_calls.h"
 #include "formats/spellings.h"
 #include "ops/compositions.h"
@@ -317,6 +319,8 @@ Value ConvertHostCall(const Site& s) {
                         shape("operand_shapes").tuple_shapes(),
                         shape("result_shape"),
                         s.Flag("has_effects")};
+  if (const auto settings = PrimitiveSettings(site.name, site.config))
+    return s.b.Pack(JaxPrimitive(s.b, *settings, s.operands()));
   // The host trusts the site's shapes when it reads and writes the arrays.
   const auto check_bytes = [](const Shape& declared, const Shape& actual) {
     const auto bytes = [](const Shape& array) { return ByteSize(array); };
@@ -337,6 +341,20 @@ Value ConvertCustomCall(const Site& s) {
   if (IsAnnotation(target)) return s.b.Pack(s.operands());
   if (target == "TopK" && s.ResultElement(0).rank() > 0)
     return s.Emit(Op::kTopK, s.ResultElement(0).dimensions().back());
+  if (IsLapackCall(target)) {
+    // "{mode = 86 : ui8, uplo = 76 : ui8}"
+    std::map<std::string_view, int64> settings;
+    s.Braced("backend_config", [&](Scanner& in) {
+      int64& value = settings[in.Word("a setting's name")];
+      in.Expect('=');
+      value = in.PeekWord() == "true" || in.PeekWord() == "false" ? int64{in.Word("a flag") == "true"} : in.Integer();
+      if (in.Accept(':')) in.Word("a type");
+    });
+    return s.b.Pack(LapackCall(s.b, target, s.operands(), [&](std::string_view key) {
+      if (!settings.contains(key)) Fail("the setting '{}' is missing", key);
+      return settings.at(key);
+    }));
+  }
   if (s.calls() == CustomCalls::kRefuse) RefuseCustomCall(target);
   bool is_row_major = s.shape == WithDefaultLayout(s.shape);
   for (size_t i = 0; i < s.operands().size(); ++i)
@@ -383,11 +401,20 @@ Value ConvertMap(const Site& s) {
   return s.Emit(Op::kMap, s.IntegerOr("mapped", std::ssize(s.operands())), {"to_apply"});
 }
 
-Value ConvertTriangularSolve(const Site& s) {
-  const auto transposition = s.Has("transpose_a") ? s.Enumeration<ir::Transposition>("transpose_a", kTranspositions)
-                                                  : ir::Transposition::kNone;
-  return s.Emit(Op::kTriangularSolve,
-                ir::TriangleSpec{s.Flag("lower"), s.Flag("left_side"), s.Flag("unit_diagonal"), transposition});
+Value ConvertMatrixOp(const Site& s, Op op) {
+  const bool solves = op == Op::kTriangularSolve;
+  ir::MatrixSpec spec{.planes = s.IntegerOr("planes", 0)};
+  if (solves || op == Op::kCholesky || op == Op::kTridiagonal || op == Op::kEigh) spec.lower = s.Flag("lower");
+  if (solves) spec.left_side = s.Flag("left_side");
+  if (solves) spec.unit_diagonal = s.Flag("unit_diagonal");
+  if ((solves || op == Op::kHouseholderProduct) && s.Has("transpose_a"))
+    spec.transposition = s.Enumeration<ir::Transposition>("transpose_a", kTranspositions);
+  if (!solves && spec.transposition == ir::Transposition::kTranspose)
+    Unsupported("only its adjoint can be applied, not its transpose");
+  if (op == Op::kQr) spec.pivoting = s.Flag("pivoting");
+  if (op == Op::kSvd) spec.full_matrices = s.Flag("full_matrices");
+  if (op == Op::kTridiagonalSolve) spec.perturbs = s.Flag("perturbs");
+  return s.Emit(op, spec);
 }
 
 double Epsilon(const Site& s) {
@@ -397,7 +424,7 @@ double Epsilon(const Site& s) {
 
 using Rule = Value (*)(const Site&);
 
-// Any other op of the graph has no attribute.
+// Any other op of the graph is a matrix op, or has no attribute.
 Rule FindRule(std::string_view opcode) {
   using S = const Site&;
   static const std::unordered_map<std::string_view, Rule> rules = {
@@ -466,8 +493,6 @@ Rule FindRule(std::string_view opcode) {
        [](S s) {
          return s.Emit(Op::kFft, ir::FftSpec{s.Enumeration<ir::FftKind>("fft_type", kFftKinds), s.List("fft_length")});
        }},
-      {"cholesky", [](S s) { return s.Emit(Op::kCholesky, ir::TriangleSpec{s.Flag("lower")}); }},
-      {"triangular-solve", ConvertTriangularSolve},
       {"rng-bit-generator",
        [](S s) {
          return s.Emit(Op::kRngBits, ir::RngBitsSpec{s.Enumeration<ir::RngAlgorithm>("algorithm", kHloRngAlgorithms),
@@ -536,7 +561,11 @@ Scanner* HloInstruction::Find(std::string_view key) {
 Value ConvertInstruction(ir::Builder& b, HloInstruction& instruction, const HloComputations& computations) {
   const Site site(b, instruction, computations);
   const Rule rule = FindRule(instruction.opcode);
-  const auto convert = [&] { return rule != nullptr ? rule(site) : site.Emit(OpNamed(instruction.opcode)); };
+  const auto convert = [&] {
+    if (rule != nullptr) return rule(site);
+    const Op op = OpNamed(instruction.opcode);
+    return ir::IsMatrixOp(op) ? ConvertMatrixOp(site, op) : site.Emit(op);
+  };
   const std::optional<ops::Accuracy> accuracy = ParseAccuracy(site);
   if (!accuracy) return convert();
   return ops::WithAccuracy(b, instruction.opcode, site.Operands(1)[0], *accuracy, [&](Value x) {

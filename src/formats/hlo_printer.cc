@@ -161,12 +161,18 @@ class AttributePrinter {
     Add("fft_type", Spell(kFftKinds, spec.kind));
     Add("fft_length", Braces(spec.lengths));
   }
-  void operator()(const ir::TriangleSpec& spec) {
-    Add("lower", spec.lower);
-    if (node_.op == Op::kCholesky) return;
-    Add("left_side", spec.left_side);
-    Add("unit_diagonal", spec.unit_diagonal);
-    Add("transpose_a", Spell(kTranspositions, spec.transposition));
+  void operator()(const ir::MatrixSpec& spec) {
+    const bool solves = node_.op == Op::kTriangularSolve;
+    if (solves || node_.op == Op::kCholesky || node_.op == Op::kTridiagonal || node_.op == Op::kEigh)
+      Add("lower", spec.lower);
+    if (solves) Add("left_side", spec.left_side);
+    if (solves) Add("unit_diagonal", spec.unit_diagonal);
+    if (solves || spec.transposition != ir::Transposition::kNone)
+      Add("transpose_a", Spell(kTranspositions, spec.transposition));
+    if (spec.pivoting) Add("pivoting", true);
+    if (spec.full_matrices) Add("full_matrices", true);
+    if (spec.perturbs) Add("perturbs", true);
+    if (spec.planes > 0) Add("planes", spec.planes);
   }
   void operator()(const ir::RngBitsSpec& spec) { Add("algorithm", Spell(kHloRngAlgorithms, spec.algorithm)); }
   void operator()(const ir::RngSpec& spec) { Add("distribution", Spell(kHloDistributions, spec.distribution)); }

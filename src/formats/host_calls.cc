@@ -89,7 +89,8 @@ void RefuseOperation(std::string_view name) {
 void RefuseCustomCall(std::string_view target) {
   if (target.starts_with("lapack_") || target.starts_with("blas_")) {
     Unsupported(
-        "the custom call '{}' belongs to JAX's own CPU runtime. Export the program for the platform 'ingot' instead: "
+        "the custom call '{}' is not one of the LAPACK calls that JAX makes today. Export the program for the platform "
+        "'ingot' instead: "
         "jax.export.export(f, platforms=['ingot'])",
         Excerpt(target));
   }

@@ -18,7 +18,7 @@ Literal EvaluateGather(const ir::Node& node, const Operands& operands);
 Literal EvaluateReduction(const ir::Node& node, const Operands& operands, ir::Host* host);
 Literal EvaluateContraction(const ir::Node& node, const Operands& operands);
 Literal EvaluateFft(const ir::Node& node, const Literal& x);
-Literal EvaluateTriangular(const ir::Node& node, const Operands& operands);
+Literal EvaluateMatrixOp(const ir::Node& node, const Operands& operands);
 Literal EvaluateRngBits(const ir::Node& node, const Literal& state);
 
 Literal Transposed(const Literal& x, const Dims& permutation);

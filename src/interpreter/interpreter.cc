@@ -126,13 +126,12 @@ class Evaluator {
   }
 
   Literal Compute(const ir::Node& node, const Operands& arrays) {
+    if (ir::IsMatrixOp(node.op)) return EvaluateMatrixOp(node, arrays);
     switch (node.op) {
       case Op::kGather: return EvaluateGather(node, arrays);
       case Op::kDot:
       case Op::kConvolution: return EvaluateContraction(node, arrays);
       case Op::kFft: return EvaluateFft(node, *arrays[0]);
-      case Op::kCholesky:
-      case Op::kTriangularSolve: return EvaluateTriangular(node, arrays);
       case Op::kRngBits: return EvaluateRngBits(node, *arrays[0]);
       case Op::kHostCall: return CallHost(node, arrays);
       case Op::kReduce:

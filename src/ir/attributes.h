@@ -144,12 +144,17 @@ struct FftSpec {
 
 enum class Transposition : std::uint8_t { kNone, kTranspose, kAdjoint };
 
-struct TriangleSpec {
+struct MatrixSpec {
   bool lower = true;
   bool left_side = true;
   bool unit_diagonal = false;
   Transposition transposition = Transposition::kNone;
-  bool operator==(const TriangleSpec&) const = default;
+  bool pivoting = false;
+  bool full_matrices = false;
+  bool perturbs = false;  // pivots that are nearly zero
+  // Once complex arrays are split: how many real ones stand for each operand. Two then stand for each complex result.
+  int64 planes = 0;
+  bool operator==(const MatrixSpec&) const = default;
 };
 
 enum class RngAlgorithm : std::uint8_t { kDefault, kThreeFry, kPhilox };
@@ -227,7 +232,7 @@ struct HostCallSpec {
 
 using Attributes = std::variant<std::monostate, int64, Dims, PrimitiveType, ParameterInfo, ConstantValue, IotaSpec,
                                 Comparison, Precision, BroadcastSpec, SliceSpec, PadSpec, Window, IndexingSpec, DotSpec,
-                                ConvolutionSpec, ScanSpec, FftSpec, TriangleSpec, RngBitsSpec, RngSpec, HostCallSpec,
+                                ConvolutionSpec, ScanSpec, FftSpec, MatrixSpec, RngBitsSpec, RngSpec, HostCallSpec,
                                 CollectiveSpec, Sharding, PerDeviceSpec, StreamSpec, IndependentSteps>;
 
 }  // namespace ingot::ir

@@ -118,8 +118,20 @@ enum TypeSet : std::uint8_t {
   X(Sort,            "sort")               /* xs...; int64: the dimension; less(a0, b0, a1, b1, ...). Always stable. */ \
   X(TopK,            "topk")               /* x; int64: k. (values, s32 indices), largest first in total order, ties by index */ \
   X(Fft,             "fft")                /* x; FftSpec */ \
-  X(Cholesky,        "cholesky")           /* a; TriangleSpec (lower only). The other triangle is zero. */ \
-  X(TriangularSolve, "triangular-solve")   /* a, b; TriangleSpec */ \
+  /* These take a MatrixSpec, and matrices [m, n] or vectors after any batch dimensions. k is the lesser of m and n. */ \
+  /* Reflectors are packed as by LAPACK. An iteration that fails, as on input that is not finite, gives NaN. */ \
+  X(Cholesky,        "cholesky")           /* a; lower. The other triangle is zero. */ \
+  X(TriangularSolve, "triangular-solve")   /* a, b; lower, left_side, unit_diagonal, transposition */ \
+  X(TridiagonalSolve, "tridiagonal-solve") /* below[m], diagonal[m], above[m], b; perturbs. below[0] and above[m - 1] are unused. */ \
+  X(Lu,              "lu")                 /* a. (both factors, s32 swaps[k], s32 order of the rows[m]) */ \
+  X(Qr,              "qr")                 /* a; pivoting. (R and reflectors, taus[k], with pivoting: s32 order of the columns[n]) */ \
+  X(HouseholderProduct, "householder-product") /* reflectors, taus[, c]; transposition. Q's first n columns, or Q c, or Q* c. */ \
+  X(Tridiagonal,     "tridiagonal")        /* Hermitian a; lower. (a with reflectors, real diagonal[n], real off it[n - 1], taus[n - 1]) */ \
+  X(Eigh,            "eigh")               /* Hermitian a; lower. (ascending values[n], vectors as columns) */ \
+  X(Svd,             "svd")                /* a; full_matrices. (descending values[k], u, v*) */ \
+  X(Hessenberg,      "hessenberg")         /* a. (H and reflectors, taus[n - 1]) */ \
+  X(Schur,           "schur")              /* a. (t, z), for a = z t z* */ \
+  X(Eig,             "eig")                /* a. Complex (values[n], left vectors, right vectors) */ \
   X(RngBits,         "rng-bit-generator")  /* state; RngBitsSpec. (state, bits) */ \
   X(Rng,             "rng")                /* the distribution's scalars; RngSpec. Uses the hidden state. */ \
   X(Tuple,           "tuple")              /* xs... */ \
@@ -162,6 +174,7 @@ const OpInfo& InfoOf(Op op);
 std::span<const OpInfo> AllOps();
 bool IsCommutative(Op op);
 constexpr bool IsElementwise(Op op) { return op < Op::kParameter; }
+constexpr bool IsMatrixOp(Op op) { return op >= Op::kCholesky && op <= Op::kEig; }
 constexpr bool IsCollective(Op op) { return op >= Op::kDeviceId && op <= Op::kCollectiveBroadcast; }
 
 }  // namespace ingot::ir

@@ -8,8 +8,8 @@ namespace ingot::ops {
 using Regions = std::vector<GraphPtr>;
 
 Value Fft(const ir::Node& node, Expr x);
-Value Cholesky(const ir::TriangleSpec& spec, Expr a);
-Value TriangularSolve(const ir::TriangleSpec& spec, Expr a, Expr b);
+Value Cholesky(const ir::MatrixSpec& spec, Expr a);
+Value TriangularSolve(const ir::MatrixSpec& spec, Expr a, Expr b);
 Value RngBits(const ir::RngBitsSpec& spec, Expr state);
 Value UnequalBitcast(Expr x, PrimitiveType type);
 

@@ -3,6 +3,7 @@
 // product, and a loop over single rows. In a loop the rows not yet found are zero, so one fixed shape serves each step.
 #include <cmath>
 
+#include "ops/factorizations.h"
 #include "ops/families.h"
 
 namespace ingot::ops {
@@ -13,13 +14,7 @@ constexpr int64 kBlockRows = 16;
 constexpr int64 kSegmentRows = 256;
 constexpr int64 kMaxSegments = 4;
 
-Expr Conjugate(Expr x) {
-  return IsComplex(x->type()) ? Apply(Op::kComplex, Apply(Op::kReal, x), -Apply(Op::kImag, x)) : x;
-}
-Expr Transposed(Expr x) { return Transpose(x, {0, 2, 1}); }
 Expr Zeros(Expr like) { return like.With(like.builder->FullLike(like, 0)); }
-Expr Rows(Expr like) { return like.With(like.builder->Iota(S32, like->dims(), 1)); }
-Expr Columns(Expr like) { return like.With(like.builder->Iota(S32, like->dims(), 2)); }
 Expr Append(Expr top, Expr bottom) {
   return top.value == nullptr ? bottom : top.With(top.builder->Concatenate({top, bottom}, 1));
 }
@@ -32,7 +27,7 @@ Expr Times(Expr a, int64 dimension, Expr b) {
 Expr AsBatch(Expr x) {
   const int64 rows = x->dims()[x->rank() - 2];
   const int64 columns = x->dims().back();
-  return Reshape(IsNarrowFloat(x->type()) ? Convert(x, F32) : x, {x->size() / rows / columns, rows, columns});
+  return Reshape(x, {x->size() / rows / columns, rows, columns});
 }
 
 // Extends the matrices, by an identity, to whole blocks.
@@ -41,7 +36,7 @@ Expr InWholeBlocks(Expr a) {
   const int64 extra = n <= 2 * kBlockRows ? 0 : RoundUp(n, kBlockRows) - n;
   if (extra == 0) return a;
   a = PadInDim(PadInDim(a, 1, 0, extra), 2, 0, extra);
-  return Where(Equal(Rows(a), Columns(a)) & AtMost(n, Rows(a)), 1, a);
+  return Where(Equal(RowNumbers(a), ColumnNumbers(a)) & AtMost(n, RowNumbers(a)), 1, a);
 }
 
 int64 SegmentRows(int64 n) {
@@ -57,7 +52,8 @@ Expr FactorRows(Expr rows, Expr diagonal) {
     const Expr root = Apply(Op::kSqrt, Apply(Op::kReal, DynamicSliceInDim(rows, 2, diagonal, 1)));
     const Expr pivot = Convert(Broadcast(root, rows->dims(), {0, 1, 2}), rows->type());
     const Expr position = Convert(diagonal, S32);
-    return Where(Less(Columns(rows), position), 0, Where(Equal(Columns(rows), position), pivot, rows / pivot));
+    return Where(Less(ColumnNumbers(rows), position), 0,
+                 Where(Equal(ColumnNumbers(rows), position), pivot, rows / pivot));
   }
   const int64 step = StepRows(count);
   const LoopBody body = [&](Expr i, const Exprs& state, const Exprs& fixed) {
@@ -79,7 +75,7 @@ Expr SolveRows(Expr a, Expr b) {
     const Expr start = i * step;
     const Expr coefficients = DynamicSliceInDim(fixed[0], 1, start, step);
     // An infinite coefficient must not meet the zeros that stand for the unknowns still to be found.
-    const Expr of_known = Where(Less(Columns(coefficients), Convert(start, S32)), coefficients, 0);
+    const Expr of_known = Where(Less(ColumnNumbers(coefficients), Convert(start, S32)), coefficients, 0);
     const Expr reduced = DynamicSliceInDim(fixed[1], 1, start, step) - Times(of_known, 2, state[0]);
     return Exprs{
         DynamicUpdateInDim(state[0], 1, start, SolveRows(DynamicSliceInDim(coefficients, 2, start, step), reduced))};
@@ -89,11 +85,11 @@ Expr SolveRows(Expr a, Expr b) {
 
 }  // namespace
 
-Value Cholesky(const ir::TriangleSpec& spec, Expr a) {
+Value Cholesky(const ir::MatrixSpec& spec, Expr a) {
   Builder& builder = *a.builder;
   const int64 n = a->dims().back();
   // Transposing conjugates a Hermitian matrix and its factor alike.
-  const Expr matrices = InWholeBlocks(spec.lower ? Transposed(AsBatch(a)) : AsBatch(a));
+  const Expr matrices = InWholeBlocks(spec.lower ? TransposeMatrices(AsBatch(a)) : AsBatch(a));
   const int64 padded = matrices->dims()[1];
   Expr factor;
   for (int64 start = 0; start < padded; start += SegmentRows(padded)) {
@@ -109,25 +105,25 @@ Value Cholesky(const ir::TriangleSpec& spec, Expr a) {
   const Expr definite = Broadcast(Less(0, last), factor->dims(), {0, 1, 2});
   Expr nan(builder, builder.Full(last->type(), {}, NAN));
   if (IsComplex(a->type())) nan = Apply(Op::kComplex, nan, nan);
-  factor = Where(definite | Less(Columns(factor), Rows(factor)), factor, nan);
-  return Convert(Reshape(spec.lower ? Transposed(factor) : factor, a->dims()), a->type());
+  factor = Where(definite | Less(ColumnNumbers(factor), RowNumbers(factor)), factor, nan);
+  return Convert(Reshape(spec.lower ? TransposeMatrices(factor) : factor, a->dims()), a->type());
 }
 
-Value TriangularSolve(const ir::TriangleSpec& spec, Expr a, Expr b) {
+Value TriangularSolve(const ir::MatrixSpec& spec, Expr a, Expr b) {
   const int64 n = a->dims().back();
   // x a = b is transpose(a) transpose(x) = transpose(b), and reversing the unknowns makes an upper triangle a lower
   // one.
   const bool transposed = (spec.transposition != ir::Transposition::kNone) == spec.left_side;
   const bool reversed = spec.lower == transposed;
   Expr matrices = spec.transposition == ir::Transposition::kAdjoint ? Conjugate(AsBatch(a)) : AsBatch(a);
-  Expr right = spec.left_side ? AsBatch(b) : Transposed(AsBatch(b));
-  if (transposed) matrices = Transposed(matrices);
+  Expr right = spec.left_side ? AsBatch(b) : TransposeMatrices(AsBatch(b));
+  if (transposed) matrices = TransposeMatrices(matrices);
   if (reversed) {
     matrices = Reversed(matrices, {1, 2});
     right = Reversed(right, {1});
   }
-  matrices = Where(Less(Rows(matrices), Columns(matrices)), 0, matrices);
-  if (spec.unit_diagonal) matrices = Where(Equal(Rows(matrices), Columns(matrices)), 1, matrices);
+  matrices = Where(Less(RowNumbers(matrices), ColumnNumbers(matrices)), 0, matrices);
+  if (spec.unit_diagonal) matrices = Where(Equal(RowNumbers(matrices), ColumnNumbers(matrices)), 1, matrices);
   matrices = InWholeBlocks(matrices);
   const int64 padded = matrices->dims()[1];
   right = PadInDim(right, 1, 0, padded - n);
@@ -142,7 +138,7 @@ Value TriangularSolve(const ir::TriangleSpec& spec, Expr a, Expr b) {
   }
   x = Slice(x, 1, 0, n);
   if (reversed) x = Reversed(x, {1});
-  return Convert(Reshape(spec.left_side ? x : Transposed(x), b->dims()), b->type());
+  return Convert(Reshape(spec.left_side ? x : TransposeMatrices(x), b->dims()), b->type());
 }
 
 }  // namespace ingot::ops

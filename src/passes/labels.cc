@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "ir/matrix_ops.h"
 #include "ir/rewrite.h"
 
 namespace ingot::passes {
@@ -48,8 +49,6 @@ class Labeller {
         break;
       case Op::kTopK: Alike([&](int64 d) { return d < rank - 1; }); break;
       case Op::kFft: Alike([&](int64 d) { return d < rank - std::ssize(node_.Get<ir::FftSpec>().lengths); }); break;
-      case Op::kCholesky:
-      case Op::kTriangularSolve: Alike([&](int64 d) { return d < rank - 2; }); break;
       case Op::kTranspose:
         for (int64 d = 0; d < rank; ++d) Link({{kResult, d}, {0, node_.Get<Dims>()[d]}});
         break;
@@ -60,7 +59,12 @@ class Labeller {
       case Op::kConvolution: Convolution(); break;
       case Op::kGather: Gather(); break;
       case Op::kScatter: Scatter(); break;
-      default: Alike([&](int64) { return ir::IsElementwise(node_.op); });
+      default: {
+        const int64 count = ir::IsMatrixOp(node_.op)      ? std::ssize(ir::SignatureOf(node_).batch)
+                            : ir::IsElementwise(node_.op) ? rank
+                                                          : 0;
+        Alike([&](int64 d) { return d < count; });
+      }
     }
     return std::move(labels_);
   }

@@ -14,17 +14,17 @@
 
 namespace ingot::passes {
 
-ir::GraphPtr ToPrimitives(ir::GraphPtr graph) {
+ir::GraphPtr ToPrimitives(ir::GraphPtr graph, const target::Target* target) {
   graph = InlineCalls(graph);
   graph = WidenAccumulators(graph);
-  graph = DecomposeComposites(graph);
+  graph = DecomposeComposites(graph, target);
   graph = FlattenTuples(graph);
   graph = DecomposeComplex(graph);
   return Rebuild(graph);  // simplifies, folds and shares, as does every pass below
 }
 
 ir::GraphPtr Optimize(ir::GraphPtr graph, const target::Target& target) {
-  graph = ToPrimitives(std::move(graph));
+  graph = ToPrimitives(std::move(graph), &target);
   graph = StridedScattersToSelects(graph);
   graph = SelectInsideUpdates(graph);
   graph = AddToStatesInPlace(graph);

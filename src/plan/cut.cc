@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "ir/combiner.h"
 #include "ir/loop_states.h"
+#include "ir/matrix_ops.h"
 #include "plan/fusion.h"
 #include "target/target.h"
 
@@ -92,13 +93,14 @@ class Cutter {
     for (Value node : nodes_) {
       const bool updates = node->op == Op::kDynamicUpdateSlice || node->op == Op::kScatter;
       const bool takes_all = node->op == Op::kWhile || node->op == Op::kConditional || node->op == Op::kHostCall ||
-                             node->op == Op::kBarrier || node->op == Op::kStream;
+                             node->op == Op::kBarrier || node->op == Op::kStream || ir::IsMatrixOp(node->op);
       const size_t count = takes_all ? node->operands.size() : updates ? plan_.arrays.AllOf(node).size() : 0;
       const std::vector<bool> ignored = node->op == Op::kWhile ? ir::FilledStates(*node) : std::vector<bool>(count);
       for (size_t i = 0; i < count; ++i) {
         if (ignored[i]) continue;
-        UseWhole(node->operands[i], updates ? "it is updated in place"
-                                            : "a loop, a branch, a stream, a host call or a barrier takes it whole");
+        UseWhole(node->operands[i],
+                 updates ? "it is updated in place"
+                         : "a loop, a branch, a stream, a factorization, a host call or a barrier takes it whole");
         if (updates || node->op == Op::kConditional) updated[plan_.arrays.Of(node->operands[i])] = true;
       }
     }
@@ -355,7 +357,18 @@ class Cutter {
       write(point);
       return Compute(node, {number, point});
     }
+    const auto take_whole = [&] {
+      for (const Value operand : x)
+        stage.reads.push_back({plan_.arrays.Of(operand), {operand, Indices(operand->rank())}, 0});
+      for (const int array : plan_.arrays.AllOf(node)) stage.writes.push_back({array, {node, {}}, 0});
+    };
     stage.ops = {node->op};
+    if (ir::IsMatrixOp(node->op)) {
+      const ir::MatrixSignature signature = ir::SignatureOf(*node);
+      start(StageKind::kFactorization, Joined(signature.batch, {signature.rows, signature.columns}),
+            Sequence(2, std::ssize(signature.batch)));
+      return take_whole();
+    }
     switch (node->op) {
       case Op::kDynamicUpdateSlice:
         start(StageKind::kUpdate, x[1]->dims());
@@ -391,10 +404,7 @@ class Cutter {
         for (const Value step : node->regions[0]->nodes()) {
           if (ir::IsElementwise(step->op)) Charge(stage, step->type(), CostOf(*step));
         }
-        for (const Value operand : x)
-          stage.reads.push_back({plan_.arrays.Of(operand), {operand, Indices(operand->rank())}, 0});
-        for (const int array : plan_.arrays.AllOf(node)) stage.writes.push_back({array, {node, {}}, 0});
-        return;
+        return take_whole();
       }
       case Op::kScatter: {
         start(StageKind::kScatter, x.back()->dims());

@@ -45,7 +45,8 @@ enum class StageKind : std::uint8_t {
   kScatter,
   kSort,
   kTopK,
-  kControl,  // While, Conditional or HostCall
+  kFactorization,  // any matrix op, over the dimensions of its first matrix
+  kControl,        // While, Conditional or HostCall
 };
 
 // Indices are in terms of the axes of the stage's domain.

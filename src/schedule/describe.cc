@@ -38,6 +38,12 @@ struct FormText {
     return kNames[static_cast<int>(ordering)];
   }
 
+  std::string operator()(const Factoring& f) const {
+    if (f.lanes > 1) return fmt::format(": a matrix in each of {} lanes", f.lanes);
+    if (f.is_group) return ": a group for each matrix";
+    return fmt::format(": {}{} in vectors of {}{}", f.tries_lapack ? "by LAPACK, or else " : "",
+                       f.is_blocked ? "blocks" : "rows", f.width, f.threads > 1 ? ", which threads share" : "");
+  }
   std::string operator()(const GroupMap& map) const {
     if (!map.transposed_reads.empty()) return fmt::format(": transposed in squares of {}", map.square);
     return fmt::format(": {} for each thread", map.run);

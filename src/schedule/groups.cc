@@ -212,6 +212,7 @@ StageSchedule ChooseForGroups(const Setting& setting) {
     }
     case StageKind::kContraction: return ChooseGroupProduct(setting);
     case StageKind::kStream: return ChooseStream(setting);
+    case StageKind::kFactorization: return ChooseFactoring(setting)(1);
     case StageKind::kScatter: return ChooseScatter(setting, schedule);
     case StageKind::kSort: {
       const ir::Node& node = *stage.members[0];

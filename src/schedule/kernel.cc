@@ -39,6 +39,7 @@ Divider ChooseForStage(const Setting& setting) {
     case StageKind::kUnrolled:
       return Fixed({.cycles = static_cast<double>(stage.cost) / hardware.instructions_per_cycle});
     case StageKind::kContraction: return setting.is_inlined ? AsOneTile(setting) : ChooseTiles(setting);
+    case StageKind::kFactorization: return ChooseFactoring(setting);
     case StageKind::kScatter: return ChooseScattering(setting);
     case StageKind::kSort:
     case StageKind::kTopK: return ChooseOrdering(setting);
@@ -146,6 +147,7 @@ Dims BytesTouched(const plan::Kernel& kernel, const plan::ArrayTable& arrays) {
           points *= stage.kind == StageKind::kUnrolled || stage.kind == StageKind::kStream || access.offset.Uses(axis)
                         ? stage.domain[axis]
                         : 1;
+        if (stage.kind == StageKind::kFactorization) points = ElementCount(arrays.ShapeOf(access.array));
         int64& count = touched[access.array];
         count += std::min(points, ElementCount(arrays.ShapeOf(access.array)) - count);
       }

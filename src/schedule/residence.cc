@@ -140,7 +140,8 @@ class Resider {
       // These take several launches, or a group of their own size.
       if (stage.kind == StageKind::kScatter || (stage.kind == StageKind::kScan && length > 16 * ir::kLongestChain))
         own[kInGroup] = kNever;
-      if (stage.kind == StageKind::kSort || stage.kind == StageKind::kTopK || stage.kind == StageKind::kStream)
+      if (stage.kind == StageKind::kSort || stage.kind == StageKind::kTopK || stage.kind == StageKind::kStream ||
+          stage.kind == StageKind::kFactorization)
         own[kInThread] = own[kInGroup] = kNever;
       total = {total[kLaunched] + own[kLaunched] - LaunchCycles(), total[kInThread] + own[kInThread],
                total[kInGroup] + own[kInGroup]};

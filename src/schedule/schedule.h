@@ -123,6 +123,27 @@ struct Scattering {
   bool divides_rows = false;
 };
 
+// A matrix op. Each item of its division is one matrix, or one for each lane.
+struct Factoring {
+  int lanes = 1;
+  int width = 1;          // of the vectors along a row, if a matrix has them to itself
+  int unroll = 1;         // how many of them a loop takes at once
+  bool is_group = false;  // whether a GPU's group shares a matrix
+
+  // In blocks, most of the work is products.
+  bool is_blocked = false;
+  int64 leaf = 0;  // the rows or columns that are factored without them
+  int64 tile_rows = 0;
+  int64 tile_vectors = 0;
+  bool solves_vectors = false;    // one right-hand side after another
+  bool defers_rotations = false;  // and applies many in one pass
+  bool tries_lapack = false;
+
+  // If threads share each matrix, rather than the batch: how many may, and the work that repays each.
+  int64 threads = 1;
+  int64 cycles_per_thread = 1;
+};
+
 // Memory that is asked for at each of a stage's points, some time before it is needed.
 struct Prefetch {
   int array;
@@ -131,8 +152,8 @@ struct Prefetch {
 
 struct StageSchedule {
   // None for straight-line code.
-  std::variant<std::monostate, Nest, Tiling, Scattering, Ordering, GroupMap, GroupLines, GroupTiling, MatrixTiling,
-               LibraryProduct, StreamTiling, GroupScatter>
+  std::variant<std::monostate, Nest, Tiling, Scattering, Ordering, Factoring, GroupMap, GroupLines, GroupTiling,
+               MatrixTiling, LibraryProduct, StreamTiling, GroupScatter>
       form;
   Division division = {};
   double cycles = 0;  // for its box

@@ -32,6 +32,7 @@ Divider ChooseLoops(const Setting& setting);
 Divider ChooseTiles(const Setting& setting);
 Divider ChooseScattering(const Setting& setting);
 Divider ChooseOrdering(const Setting& setting);
+Divider ChooseFactoring(const Setting& setting);
 // Any stage on a GPU, with its groups as its items. These see only the reference.
 StageSchedule ChooseForGroups(const Setting& setting);
 

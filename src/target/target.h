@@ -63,6 +63,8 @@ struct Target {
   bool shares_flags = false;       // kPoll sees what the host, or a group that has started, publishes
   bool has_matrix_library = false;
 
+  bool may_open_lapack = false;  // on a CPU, unless the code is for an object file
+
   Hardware hardware = {};
 
   // Whether one thread computes on vectors, and keeps its data in caches. Otherwise threads come in groups.

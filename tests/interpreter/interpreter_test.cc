@@ -84,9 +84,9 @@ TEST(Interpreter, IngotsOwnOps) {
 }
 
 TEST(Interpreter, CholeskyReadsOneTriangleAndMarksFailure) {
-  EXPECT_EQ(Result(Op::kCholesky, {Literal::R2<float>({{4, NAN}, {2, 10}})}, ir::TriangleSpec{}).ToString(),
+  EXPECT_EQ(Result(Op::kCholesky, {Literal::R2<float>({{4, NAN}, {2, 10}})}, ir::MatrixSpec{}).ToString(),
             "f32[2,2] {{2, 0}, {1, 3}}");
-  EXPECT_EQ(Result(Op::kCholesky, {Literal::R2<float>({{1, 2}, {2, 1}})}, ir::TriangleSpec{false}).ToString(),
+  EXPECT_EQ(Result(Op::kCholesky, {Literal::R2<float>({{1, 2}, {2, 1}})}, ir::MatrixSpec{false}).ToString(),
             "f32[2,2] {{nan, nan}, {0, nan}}");
 }
 

@@ -39,7 +39,7 @@ TEST_F(GraphBuilder, SaysWhatEachOpExpected) {
                  "dimension 0 is 2, expected 0 to 1");
   EXPECT_REFUSED(b_.Emit(Op::kReduce, {index, index}, Dims{}, {add}), "takes (f32[], f32[]), expected (s32[], s32[])");
   EXPECT_REFUSED(b_.Emit(Op::kWhile, {zero, zero}, {}, {add, add}), "returns f32[], expected pred[]");
-  EXPECT_REFUSED(b_.Emit(Op::kCholesky, {m}, TriangleSpec{}), "square");
+  EXPECT_REFUSED(b_.Emit(Op::kCholesky, {m}, MatrixSpec{}), "square");
   EXPECT_REFUSED(b_.Emit(Op::kTopK, {m}, int64{7}), "k is 7, expected 0 to 6");
 }
 

@@ -81,10 +81,10 @@ TEST(Decompose, TriangularOpsInRowsBlocksAndSegments) {
   testing::Random random(1);
   for (int64 n : {1, 32, 45, 520}) {
     const Literal a = LowerMatrix(n);
-    EXPECT_EQ(testing::Compare(OneOp(Op::kCholesky, {a.shape()}, ir::TriangleSpec{}), {a}, kOptions), "") << n;
+    EXPECT_EQ(testing::Compare(OneOp(Op::kCholesky, {a.shape()}, ir::MatrixSpec{}), {a}, kOptions), "") << n;
     for (bool left : {true, false}) {
       const Literal b = RandomLiteral(random, ArrayShape(F32, left ? Dims{n, 3} : Dims{3, n}), Flavor::kModerate);
-      EXPECT_EQ(testing::Compare(OneOp(Op::kTriangularSolve, {a.shape(), b.shape()}, ir::TriangleSpec{true, left}),
+      EXPECT_EQ(testing::Compare(OneOp(Op::kTriangularSolve, {a.shape(), b.shape()}, ir::MatrixSpec{true, left}),
                                  {a, b}, kOptions),
                 "")
           << n;
@@ -94,7 +94,7 @@ TEST(Decompose, TriangularOpsInRowsBlocksAndSegments) {
 
 TEST(Decompose, CholeskyFailsOnlyTheMatricesThatAreNotDefinite) {
   const Literal a = Literal::Of<float>({4, 2, 2}, {4, 2, 2, 10, -1, 0, 0, 1, 1, 1, 1, 1, 0, 0, 0, 1});
-  EXPECT_EQ(testing::RunGuarded(OneOp(Op::kCholesky, {a.shape()}, ir::TriangleSpec{}), {a}, kOptions).ToString(),
+  EXPECT_EQ(testing::RunGuarded(OneOp(Op::kCholesky, {a.shape()}, ir::MatrixSpec{}), {a}, kOptions).ToString(),
             "f32[4,2,2] {{{2, 0}, {1, 3}}, {{nan, 0}, {nan, nan}}, {{nan, 0}, {nan, nan}}, {{nan, 0}, {nan, nan}}}");
 }
 

@@ -161,9 +161,9 @@ Expr Generator::Triangular() {
   // Diagonally dominant, and so well conditioned.
   const Expr noise = Input(type, dims, Flavor::kModerate) * std::ldexp(1.0, -static_cast<int>(std::log2(n + 1)) - 5);
   const Expr a = Witness(noise) + Convert(Equal(iota(0), iota(1)), type);
-  const ir::TriangleSpec spec{random_.Percent(50), random_.Percent(50), random_.Percent(30),
-                              static_cast<ir::Transposition>(random_.Below(3))};
-  if (random_.Percent(40)) return Witness(Emit(Op::kCholesky, {a}, ir::TriangleSpec{spec.lower}));
+  const ir::MatrixSpec spec{random_.Percent(50), random_.Percent(50), random_.Percent(30),
+                            static_cast<ir::Transposition>(random_.Below(3))};
+  if (random_.Percent(40)) return Witness(Emit(Op::kCholesky, {a}, ir::MatrixSpec{spec.lower}));
   const int64 others = AnySize(40);
   const Expr b = Input(type, Joined(batch, spec.left_side ? Dims{n, others} : Dims{others, n}), Flavor::kModerate);
   return Witness(Emit(Op::kTriangularSolve, {a, b}, spec));

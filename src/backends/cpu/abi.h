@@ -17,6 +17,8 @@ struct Context {
   int32 (*call_host)(Context* context, int64 site, void* const* arrays);
   // When profiling: called with -1 before a kernel, and with its number after it.
   int32 (*tick)(Context* context, int64 kernel);
+  // Gives 0 if it has served the runtime::LapackRequest.
+  int32 (*call_lapack)(const void* request);
 };
 
 using EntryPoint = int32 (*)(const void* const* arguments, void* const* results, void* scratch, Context* context);

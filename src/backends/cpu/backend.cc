@@ -10,6 +10,7 @@
 #include "codegen/compile.h"
 #include "codegen/jit.h"
 #include "runtime/buffer.h"
+#include "runtime/lapack.h"
 #include "runtime/phases.h"
 #include "runtime/thread_pool.h"
 #include "target/machines.h"
@@ -38,10 +39,10 @@ class CpuProgram : public driver::Program {
   void Run(const void* const* arguments, void* const* results, void* scratch, ir::Host* host) const override {
     static const int32 never = 0;
     const void* flag = host != nullptr ? host->cancel_flag() : nullptr;
-    Execution execution{
-        {constants_.data(), flag != nullptr ? flag : &never, image_.choices ? RunTimedTasks : RunTasks, CallHost, Tick},
-        this,
-        host};
+    Execution execution{{constants_.data(), flag != nullptr ? flag : &never, image_.choices ? RunTimedTasks : RunTasks,
+                         CallHost, Tick, CallLapack},
+                        this,
+                        host};
     if (image_.threads > 1) execution.pool = &runtime::ThreadPool::Shared(image_.threads);
     if (reinterpret_cast<EntryPoint>(code_->entry())(arguments, results, scratch, &execution) == 0) return;
     if (execution.error) std::rethrow_exception(execution.error);
@@ -96,6 +97,10 @@ class CpuProgram : public driver::Program {
       execution.error = std::current_exception();
       return -1;
     }
+  }
+
+  static int32 CallLapack(const void* request) {
+    return runtime::SolveByLapack(*static_cast<const runtime::LapackRequest*>(request)) ? 0 : 1;
   }
 
   // Several threads tick at once in a loop whose steps run side by side, and then no kernel has parts.
@@ -155,7 +160,11 @@ class CpuBackend : public driver::Generator {
   }
 
  private:
-  target::Target TargetFor(const Options& options) const override { return MachineOf(options).target; }
+  target::Target TargetFor(const Options& options) const override {
+    target::Target target = MachineOf(options).target;
+    target.may_open_lapack = true;
+    return target;
+  }
 
   std::unique_ptr<driver::Program> Load(const driver::ChoicesPtr& choices, const Options& options,
                                         runtime::PhaseTimer& timer) const override {

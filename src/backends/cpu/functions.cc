@@ -40,7 +40,7 @@ const Functions::Callee& Functions::KernelOf(const plan::Step& caller) {
     const Value base = entry(kPointer, frame, entry(Scalar::kI64, table, b.Int(2 * i)));
     pointers.push_back(b.Offset(base, entry(Scalar::kI64, table, b.Int(2 * i + 1)), 1));
   }
-  Scope scope(b, *step.graph, frame, b.Argument(1));
+  Scope scope(b, *step.graph, frame, b.Argument(1), &set_);
   std::unordered_map<int, int64> firsts = FirstElements(*step.kernel);
   Dims shifts;
   for (const int array : step.kernel->arrays) {
@@ -48,9 +48,11 @@ const Functions::Callee& Functions::KernelOf(const plan::Step& caller) {
     shifts.push_back(firsts[array] * ByteWidth(step.graph->arrays.ShapeOf(array).element_type()));
   }
   EmitKernel(scope, schedule, pointers);
-  const int64 threads = schedule.division.threads;
+  const auto* factoring = std::get_if<schedule::Factoring>(&schedule.stages[0].form);
+  const int64 forked = factoring != nullptr ? factoring->threads : 1;
+  const int64 threads = forked > 1 ? 1 : schedule.division.threads;
   const int64 worker_bytes = threads > 1 || scope.scratch_bytes() > 0 ? kCounterBytes + scope.scratch_bytes() : 0;
-  return kernels_[&schedule] = {Add(b.Finish()), threads, worker_bytes, std::move(shifts)};
+  return kernels_[&schedule] = {Add(b.Finish()), threads, worker_bytes, std::move(shifts), forked};
 }
 
 int64 Functions::AddTable(const Dims& entries) {

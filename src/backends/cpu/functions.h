@@ -15,6 +15,7 @@ class Functions {
     int64 threads;
     int64 worker_bytes = 0;  // that it needs of each worker's own memory
     Dims shifts = {};        // in bytes, for each of its arrays
+    int64 forked = 1;        // the threads that it starts itself
   };
 
   explicit Functions(const driver::Choices& choices) : choices_(choices) {}

@@ -20,6 +20,7 @@ void EmitStage(Scope& scope, const Assignment& job) {
     case StageKind::kScatter: return EmitScatter(scope, job);
     case StageKind::kSort: return EmitSort(scope, job);
     case StageKind::kTopK: return EmitTopK(scope, job);
+    case StageKind::kFactorization: return EmitFactorizations(scope, job);
     case StageKind::kStream:
     case StageKind::kControl: InternalError("a stage has no schedule for a CPU");
   }

@@ -46,8 +46,8 @@ class FlowEmitter {
     context_ = b_.Argument(3);
     module_.tables_offset = RoundUp(plan_.constant_bytes, kEntryBytes);
     AddCallees(plan_.steps, false);
-    module_.scratch_bytes = plan_.arena_bytes + worker_bytes_ * threads_;
-    module_.threads = static_cast<int>(threads_);
+    module_.scratch_bytes = plan_.arena_bytes + std::max(worker_bytes_ * threads_, lone_bytes_);
+    module_.threads = static_cast<int>(std::max(threads_, forked_));
     if (!callees_.empty() || !tasks_.empty()) FillFrame();
     DeclareRegisters();
     EmitSteps(plan_.steps);
@@ -110,7 +110,9 @@ class FlowEmitter {
                                            FlowEmitter(functions_, {kPointer, Scalar::kI64}, profile_).WriteTask(step)
                                      : callees_[&step] = functions_.KernelOf(step);
       threads_ = std::max(threads_, callee.threads);
-      worker_bytes_ = std::max(worker_bytes_, callee.worker_bytes);
+      forked_ = std::max(forked_, callee.forked);
+      int64& bytes = callee.threads == 1 && !is_in_task ? lone_bytes_ : worker_bytes_;
+      bytes = std::max(bytes, callee.worker_bytes);
       if (is_task && IsCall(step)) at += division.items - 1;
     }
   }
@@ -360,7 +362,9 @@ class FlowEmitter {
   const bool profile_;
   kernel::Builder b_;
   int64 threads_ = 1;  // the most that a callee uses
+  int64 forked_ = 1;
   int64 worker_bytes_ = 0;
+  int64 lone_bytes_ = 0;  // for a kernel that runs by itself, and so may use all workers' memory
   int64 block_start_ = 0;
   Value arguments_;
   Value results_;

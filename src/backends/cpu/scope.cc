@@ -5,8 +5,13 @@
 
 namespace ingot::cpu {
 
-Scope::Scope(kernel::Builder& builder, const plan::GraphPlan& plan, Value frame, Value worker)
-    : emit::Scope(builder, plan), builder_(builder), frame_(frame), worker_(worker) {}
+Scope::Scope(kernel::Builder& builder, const plan::GraphPlan& plan, Value frame, Value worker,
+             emit::FunctionSet* functions)
+    : emit::Scope(builder, plan), builder_(builder), frame_(frame), worker_(worker), functions_(functions) {}
+
+Value Scope::context() const {
+  return builder_.Read({Scalar::kPointer}, builder_.Offset(frame_, builder_.Int(kContextEntry), kEntryBytes));
+}
 
 Buffer Scope::Scratch(Scalar scalar, const Dims& dims, const void* key) {
   Require(!is_inlined(), "an inlined kernel needs memory of its own");

@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "backends/emit/functions.h"
 #include "backends/emit/scope.h"
 #include "schedule/schedule.h"
 
@@ -20,8 +21,13 @@ using schedule::StageSchedule;
 class Scope : public emit::Scope {
  public:
   // Without a frame the code is inlined into the program: it has one thread, no scratch and no loops.
-  Scope(kernel::Builder& builder, const plan::GraphPlan& plan, Value frame, Value worker);
+  Scope(kernel::Builder& builder, const plan::GraphPlan& plan, Value frame, Value worker,
+        emit::FunctionSet* functions = nullptr);
   bool is_inlined() const { return !frame_; }
+
+  Value context() const;
+  // For the functions that the kernel calls.
+  emit::FunctionSet& functions() const { return *functions_; }
 
   // Memory of this worker's own, for the rest of the kernel. Asking again with the same key gives the same memory.
   Buffer Scratch(Scalar scalar, const Dims& dims, const void* key = nullptr);
@@ -38,6 +44,7 @@ class Scope : public emit::Scope {
   kernel::Builder& builder_;
   Value frame_;
   Value worker_;
+  emit::FunctionSet* functions_;
   int64 scratch_bytes_ = 0;
   std::map<const void*, std::pair<int64, int64>> scratch_;  // offset and bytes
   std::map<const plan::Stage*, kernel::Variable> tags_;

@@ -28,6 +28,7 @@ void EmitButterflies(Scope& scope, const Assignment& job);
 void EmitScatter(Scope& scope, const Assignment& job);
 void EmitSort(Scope& scope, const Assignment& job);
 void EmitTopK(Scope& scope, const Assignment& job);
+void EmitFactorizations(Scope& scope, const Assignment& job);
 
 void EmitStage(Scope& scope, const Assignment& job);
 // A whole kernel, given a pointer for each of its arrays.

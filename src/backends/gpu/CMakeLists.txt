@@ -1,1 +1,1 @@
-ingot_component(gpu ingot_emit)
+ingot_component(gpu ingot_linalg)

@@ -1,6 +1,7 @@
 // A pipeline's step is one group's work, with its tiles in shared memory.
 #include "backends/emit/steps.h"
 #include "backends/gpu/schedules.h"
+#include "backends/linalg/stage.h"
 #include "base/error.h"
 #include "kernel/elementwise.h"
 
@@ -20,6 +21,21 @@ void EmitStage(Group& group, const plan::Stage& stage, const Box& box, const sch
     case StageKind::kButterfly: return EmitButterflies(group, stage, box);
     default: InternalError("a stage has no schedule for a GPU");
   }
+}
+
+// Threads that each have a matrix interleave their work, so that neighbours touch neighbouring addresses.
+void EmitFactorizations(Launcher& launcher, const plan::Stage& stage, const schedule::Factoring& form) {
+  const int64 batch = stage.points() / Product(Pick(stage.domain, stage.reduced));
+  launcher.Run([&](Group& group) {
+    const auto factor = [&](const Index& item) {
+      const auto allocate = [&](Scalar scalar, int64 count) {
+        return group.Open(launcher.Reserve(scalar, count * batch)).AddressOf(item * (form.is_group ? count : 1));
+      };
+      linalg::Services services{allocate, form.is_group ? 1 : batch};
+      linalg::EmitFactorization(group, stage, form, Convert(group.Emit(item), Scalar::kI64), services);
+    };
+    form.is_group ? group.ForEachBatch(batch, factor) : group.ForEachItem(batch, factor);
+  });
 }
 
 }  // namespace
@@ -47,6 +63,8 @@ void EmitKernel(Launcher& launcher, const schedule::KernelSchedule& schedule) {
   if (const auto* tiling = std::get_if<schedule::MatrixTiling>(&form))
     return EmitMatrixProduct(launcher, stage, *tiling);
   if (const auto* tiling = std::get_if<schedule::StreamTiling>(&form)) return EmitStream(launcher, stage, *tiling);
+  if (const auto* factoring = std::get_if<schedule::Factoring>(&form))
+    return EmitFactorizations(launcher, stage, *factoring);
   if (const auto* scatter = std::get_if<schedule::GroupScatter>(&form)) return EmitScatter(launcher, stage, *scatter);
   if (const auto* method = std::get_if<schedule::Ordering>(&form))
     return *method == schedule::Ordering::kSelection ? EmitTopK(launcher, stage) : EmitSort(launcher, stage, *method);

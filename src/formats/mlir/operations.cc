@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "formats/checks.h"
+#include "formats/factorizations.h"
 #include "formats/host_calls.h"
 #include "formats/mlir/custom_calls.h"
 #include "formats/scanner.h"
@@ -219,8 +220,8 @@ Values ConvertIota(Site& s) {
 
 Values ConvertTriangularSolve(Site& s) {
   return Emit(s, Op::kTriangularSolve,
-              ir::TriangleSpec{Integer(s, "lower") != 0, Integer(s, "left_side") != 0, Integer(s, "unit_diagonal") != 0,
-                               Enumeration<ir::Transposition>(s, "transpose_a", kTranspositions)});
+              ir::MatrixSpec{Integer(s, "lower") != 0, Integer(s, "left_side") != 0, Integer(s, "unit_diagonal") != 0,
+                             Enumeration<ir::Transposition>(s, "transpose_a", kTranspositions)});
 }
 
 Values ConvertRng(Site& s) {
@@ -304,6 +305,16 @@ Values ConvertCustomCall(Site& s) {
   if (s.devices.partitions() > 1 && target.starts_with("SPMD"))
     Unsupported("GSPMD's shardings are not supported: leave jax_use_shardy_partitioner on");
   if (IsAnnotation(target)) return s.operands;
+  if (const Attribute* config = target.starts_with("ingot.") ? s.attributes.Find("backend_config") : nullptr) {
+    if (const auto settings = PrimitiveSettings(target, config->AsString()))
+      return JaxPrimitive(s.b, *settings, s.operands);
+  }
+  if (IsLapackCall(target)) {
+    return LapackCall(s.b, target, s.operands, [&](std::string_view key) {
+      const Attribute* settings = s.attributes.Find("mhlo.backend_config");
+      return (settings != nullptr ? *settings : s.attributes.At("backend_config")).At(key).AsInteger();
+    });
+  }
   if (target == kPythonCall || (target == ir::kKeepAlive && s.results.empty())) return KeepCustomCall(s, target);
   if (target == kExpectEqual) return EmitCheck(s, target, 0);
   if (target == kExpectClose) return EmitCheck(s, target, 3);
@@ -431,8 +442,7 @@ std::unordered_map<std::string_view, Rule> MakeRules() {
                       ir::FftSpec{Enumeration<ir::FftKind>(s, "fft_type", kFftKinds), Integers(s, "fft_length")});
         }}},
       {"stablehlo.cholesky",
-       {1, 1,
-        [](Site& s) { return Emit(s, Op::kCholesky, ir::TriangleSpec{s.attributes.IntegerOr("lower", 0) != 0}); }}},
+       {1, 1, [](Site& s) { return Emit(s, Op::kCholesky, ir::MatrixSpec{s.attributes.IntegerOr("lower", 0) != 0}); }}},
       {"stablehlo.triangular_solve", {2, 2, ConvertTriangularSolve}},
       {"stablehlo.rng", {3, 3, ConvertRng}},
       {"stablehlo.rng_bit_generator", {1, 1, ConvertRngBits}},

@@ -124,9 +124,7 @@ Shape InferUnvalidated(const Node& node) {
     case Op::kScatter: return InferScatter(node);
     case Op::kDot:
     case Op::kConvolution:
-    case Op::kFft:
-    case Op::kCholesky:
-    case Op::kTriangularSolve: return InferLinearAlgebra(node);
+    case Op::kFft: return InferLinearAlgebra(node);
     case Op::kReduce:
     case Op::kReduceWindow:
     case Op::kScan:
@@ -137,6 +135,7 @@ Shape InferUnvalidated(const Node& node) {
     case Op::kShard:
     case Op::kPerDevice: return InferDevices(node);
     default:
+      if (IsMatrixOp(node.op)) return InferMatrixOp(node);
       if (IsCollective(node.op)) return InferDevices(node);
       return IsElementwise(node.op) ? InferElementwise(node) : InferMovement(node);
   }

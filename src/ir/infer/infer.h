@@ -19,6 +19,7 @@ Shape InferMovement(const Node& node);
 Shape InferGather(const Node& node);
 Shape InferScatter(const Node& node);
 Shape InferLinearAlgebra(const Node& node);
+Shape InferMatrixOp(const Node& node);
 Shape InferReduction(const Node& node);
 Shape InferDevices(const Node& node);
 

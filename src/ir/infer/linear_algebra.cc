@@ -1,4 +1,4 @@
-// The shapes of contractions, transforms and factorizations.
+// The shapes of contractions and transforms.
 #include "ir/infer/infer.h"
 
 namespace ingot::ir {
@@ -76,26 +76,10 @@ Shape InferFft(const FftSpec& spec, Value x) {
   return spec.kind == FftKind::kRealInverse ? ArrayShape(RealTypeOf(x->type()), full) : x->shape;
 }
 
-void ExpectSquare(Value a) {
-  ExpectType(a->type(), kInexacts, "the matrix");
-  if (a->rank() < 2 || a->dims().back() != a->dims()[a->rank() - 2]) {
-    Fail("expected square matrices, found {}", ToString(a->shape));
-  }
-}
-
-Shape InferTriangularSolve(const TriangleSpec& spec, Value a, Value b) {
-  ExpectSquare(a);
-  if (a->rank() != b->rank()) Fail("the operands must have the same rank");
-  const Dims batch = Sequence(a->rank() - 2);
-  ExpectEqualSizes(Pick(a->dims(), batch), Pick(b->dims(), batch), "batch");
-  ExpectEqualSizes({a->dims().back()}, {b->dims()[b->rank() - (spec.left_side ? 2 : 1)]}, "solved");
-  return b->shape;
-}
-
 }  // namespace
 
 Shape InferLinearAlgebra(const Node& node) {
-  ExpectCounts(node, node.op == Op::kFft || node.op == Op::kCholesky ? 1 : 2);
+  ExpectCounts(node, node.op == Op::kFft ? 1 : 2);
   ExpectArrays(node);
   Value a = node.operands.front();
   Value b = node.operands.back();
@@ -103,12 +87,7 @@ Shape InferLinearAlgebra(const Node& node) {
   switch (node.op) {
     case Op::kDot: return InferDot(AttributesOf<DotSpec>(node), a, b);
     case Op::kConvolution: return InferConvolution(AttributesOf<ConvolutionSpec>(node), a, b);
-    case Op::kFft: return InferFft(AttributesOf<FftSpec>(node), a);
-    case Op::kTriangularSolve: return InferTriangularSolve(AttributesOf<TriangleSpec>(node), a, b);
-    default:
-      AttributesOf<TriangleSpec>(node);
-      ExpectSquare(a);
-      return a->shape;
+    default: return InferFft(AttributesOf<FftSpec>(node), a);
   }
 }
 

@@ -118,6 +118,11 @@ class ComplexSplitter : public Flattener {
 
   Value Translate(Builder& builder, const ir::Node& node, const Values& operands,
                   std::vector<GraphPtr> regions) const override {
+    if (ir::IsMatrixOp(node.op) && node.Get<ir::MatrixSpec>().planes == 0) {
+      auto spec = node.Get<ir::MatrixSpec>();
+      spec.planes = IsComplex(operands[0]->type()) ? 2 : 1;
+      return Regroup(builder, node.shape, builder.Emit(node.op, Pieces(builder, operands), spec));
+    }
     if (!IsComplex(node.type()) && std::ranges::none_of(operands, IsComplex, &ir::Node::type)) {
       return Flattener::Translate(builder, node, operands, std::move(regions));
     }

@@ -1,7 +1,9 @@
 // Chooses the decomposition of each op, and holds that of bitcasts.
 #include "base/error.h"
 #include "ir/accumulation.h"
+#include "ir/matrix_ops.h"
 #include "ir/rewrite.h"
+#include "ops/factorizations.h"
 #include "ops/families.h"
 #include "passes/decompose.h"
 
@@ -11,12 +13,29 @@ namespace {
 
 using namespace ops;
 
+// A CPU keeps the smallest in registers, where they fuse with their neighbours. A GPU has only one group for a matrix's
+// kernel, but all of them for these ops' products.
+bool IsWrittenOut(const ir::Node& node, const target::Target* target) {
+  constexpr int64 kLargestInRegisters = 4;
+  const ir::MatrixSignature signature = ir::SignatureOf(node);
+  const bool is_tiny = std::max(signature.rows, signature.columns) <= kLargestInRegisters;
+  if (node.op == Op::kLu) return is_tiny;
+  return (node.op == Op::kCholesky || node.op == Op::kTriangularSolve) &&
+         (is_tiny || target == nullptr || target->has_groups());
+}
+
+Value DecomposeMatrixOp(const ir::Node& node, const Exprs& x, const target::Target* target) {
+  const auto& spec = node.Get<ir::MatrixSpec>();
+  if (spec.planes > 0 || !IsWrittenOut(node, target)) return nullptr;
+  return node.op == Op::kLu         ? UnrolledLu(x[0])
+         : node.op == Op::kCholesky ? Cholesky(spec, x[0])
+                                    : TriangularSolve(spec, x[0], x[1]);
+}
+
 bool NeedsDecomposing(const ir::Node& node, const Regions& regions) {
   switch (node.op) {
     case Op::kMap:
     case Op::kFft:
-    case Op::kCholesky:
-    case Op::kTriangularSolve:
     case Op::kRngBits: return true;
     case Op::kBitcast: return node.rank() != node.operands[0]->rank();
     case Op::kWhile:
@@ -47,8 +66,6 @@ Value Decompose(Builder& builder, const ir::Node& node, const Values& values, co
   switch (node.op) {
     case Op::kMap: return Map(builder, node, operands, *regions[0]);
     case Op::kFft: return Fft(node, operands[0]);
-    case Op::kCholesky: return Cholesky(node.Get<ir::TriangleSpec>(), operands[0]);
-    case Op::kTriangularSolve: return TriangularSolve(node.Get<ir::TriangleSpec>(), operands[0], operands[1]);
     case Op::kRngBits: return RngBits(node.Get<ir::RngBitsSpec>(), operands[0]);
     case Op::kBitcast: return UnequalBitcast(operands[0], node.type());
     case Op::kSelectAndScatter: return SelectAndScatter(builder, node, operands, regions);
@@ -71,7 +88,18 @@ ir::GraphPtr WidenAccumulators(const ir::GraphPtr& graph) {
   });
 }
 
-ir::GraphPtr DecomposeComposites(const ir::GraphPtr& graph) {
+ir::GraphPtr DecomposeComposites(ir::GraphPtr graph, const target::Target* target) {
+  using MatrixRule = std::function<ir::Value(const ir::Node&, const ops::Exprs&)>;
+  const auto on_matrix_ops = [&](const MatrixRule& rule) {
+    return ir::Rewrite(graph, [&](ir::Builder& builder, const ir::Node& node, const ir::Values& operands, const auto&) {
+      return ir::IsMatrixOp(node.op) ? rule(node, ops::ExprsOf(builder, operands)) : nullptr;
+    });
+  };
+  if (ir::AnyNode(*graph, [](const ir::Node& node) { return ir::IsMatrixOp(node.op); })) {
+    graph = on_matrix_ops(ops::WithoutOddCases);
+    graph = on_matrix_ops(
+        [&](const ir::Node& node, const ops::Exprs& x) { return decompose::DecomposeMatrixOp(node, x, target); });
+  }
   if (!ir::AnyNode(*graph, [](const ir::Node& node) { return decompose::NeedsDecomposing(node, node.regions); })) {
     return graph;
   }

@@ -114,7 +114,8 @@ class Finder {
         Link(node);
       }
       const bool is_fourier = node->op == Op::kDot && node->Get<ir::DotSpec>().fourier != 0;
-      return node->op != Op::kSort && node->op != Op::kTopK && node->op != Op::kHostCall && !is_fourier;
+      return node->op != Op::kSort && node->op != Op::kTopK && node->op != Op::kHostCall && !is_fourier &&
+             !ir::IsMatrixOp(node->op);
     });
   }
 

@@ -60,13 +60,14 @@ class Choice {
   }
 
   void FollowUsers(const Splits& wanted) {
-    for (size_t d = 0; d < wanted.size(); ++d) Offer(labels_.result[d], wanted[d]);
+    for (size_t d = 0; d < std::min(wanted.size(), labels_.result.size()); ++d) Offer(labels_.result[d], wanted[d]);
   }
 
   NodeSplits Made() const {
     NodeSplits made;
     for (const Dims& labels : labels_.operands) made.operands.push_back(SplitsOf(labels));
-    for (int64 rank : ranks_) made.results.push_back(labels_.count > 0 ? SplitsOf(labels_.result) : Splits(rank));
+    // A factorization's results share only their first dimensions.
+    for (int64 rank : ranks_) made.results.emplace_back(SplitsOf(labels_.result)).resize(rank);
     for (int64 label = 0; label < labels_.count; ++label) {
       if (IsReduced(label)) made.reduced = ir::Joint(made.reduced, splits_[label]);
     }

@@ -1,4 +1,4 @@
-// Fft, Cholesky and TriangularSolve, all on complex numbers in extended precision.
+// Fourier transforms, on complex numbers in extended precision.
 #include <cmath>
 #include <limits>
 #include <numbers>
@@ -74,45 +74,6 @@ Numbers ResizedRows(const Numbers& numbers, int64 from, int64 to) {
   return resized;
 }
 
-// One matrix of a batch, possibly transposed.
-struct Matrix {
-  WideComplex* data;
-  int64 row_stride;
-  int64 column_stride;
-
-  Matrix(WideComplex* start, int64 columns, bool transposed)
-      : data(start), row_stride(transposed ? 1 : columns), column_stride(transposed ? columns : 1) {}
-  WideComplex& operator()(int64 row, int64 column) const { return data[row * row_stride + column * column_stride]; }
-};
-
-// In place. A matrix that is not positive definite gives a triangle of NaNs.
-void FactorLower(Matrix a, int64 size) {
-  bool definite = true;
-  for (int64 j = 0; j < size; ++j) {
-    for (int64 i = j; i < size; ++i) {
-      for (int64 k = 0; k < j; ++k) a(i, j) -= Multiply(a(i, k), std::conj(a(j, k)));
-      if (i == j) definite = definite && a(j, j).real() > 0;
-      a(i, j) = i == j ? std::sqrt(a(j, j).real()) : a(i, j) / a(j, j).real();
-    }
-  }
-  const Wide nan = std::numeric_limits<Wide>::quiet_NaN();
-  for (int64 i = 0; i < size; ++i) {
-    for (int64 j = 0; j < size; ++j) a(i, j) = j > i ? 0 : definite ? a(i, j) : WideComplex(nan, nan);
-  }
-}
-
-// Replaces the column by the solution of a x = column.
-void Substitute(Matrix a, int64 size, bool lower, bool unit_diagonal, bool complex, Matrix b, int64 column) {
-  for (int64 step = 0; step < size; ++step) {
-    const int64 i = lower ? step : size - 1 - step;
-    WideComplex& x = b(i, column);
-    for (int64 k = lower ? 0 : i + 1; k < (lower ? i : size); ++k) {
-      x -= complex ? Multiply(a(i, k), b(k, column)) : a(i, k).real() * b(k, column).real();
-    }
-    if (!unit_diagonal) x = complex ? x / a(i, i) : x.real() / a(i, i).real();
-  }
-}
-
 }  // namespace
 
 Literal EvaluateFft(const ir::Node& node, const Literal& x) {
@@ -127,32 +88,6 @@ Literal EvaluateFft(const ir::Node& node, const Literal& x) {
   dims[last] = spec.lengths.back();
   TransformAlong(numbers, dims, last, inverse);
   return LiteralOf(node.shape, ResizedRows(numbers, dims[last], node.dims()[last]));
-}
-
-Literal EvaluateTriangular(const ir::Node& node, const Operands& operands) {
-  if (node.size() == 0) return Literal(node.shape);
-  const auto& spec = node.Get<ir::TriangleSpec>();
-  const int64 size = operands[0]->shape().dimensions().back();
-  Numbers a = NumbersOf(*operands[0]);
-  const int64 batch = std::ssize(a) / (size * size);
-  if (node.op == ir::Op::kCholesky) {
-    for (int64 i = 0; i < batch; ++i) FactorLower(Matrix(&a[i * size * size], size, !spec.lower), size);
-    return LiteralOf(node.shape, a);
-  }
-  if (spec.transposition == ir::Transposition::kAdjoint) {
-    for (WideComplex& number : a) number = std::conj(number);
-  }
-  // x a = b is transpose(a) transpose(x) = transpose(b).
-  const bool transposed = (spec.transposition != ir::Transposition::kNone) == spec.left_side;
-  Numbers b = NumbersOf(*operands[1]);
-  const int64 columns = node.size() / batch / size;
-  for (int64 i = 0; i < batch; ++i) {
-    for (int64 column = 0; column < columns; ++column) {
-      Substitute(Matrix(&a[i * size * size], size, transposed), size, spec.lower != transposed, spec.unit_diagonal,
-                 IsComplex(node.type()), Matrix(&b[i * size * columns], node.dims().back(), !spec.left_side), column);
-    }
-  }
-  return LiteralOf(node.shape, b);
 }
 
 }  // namespace ingot::interpreter

@@ -1,0 +1,1 @@
+ingot_component(linalg ingot_emit)
