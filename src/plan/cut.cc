@@ -30,7 +30,6 @@ constexpr int64 kMinStoredPerFusedElement = 16;
 // Dearer work on many elements, or a dearer op, is faster in a loop of vectors, though that must store it.
 constexpr int64 kDearestScalarWork = 24;
 constexpr int64 kMinScalarsToStore = 64;
-constexpr int64 kWidestScalarWindow = 4;
 constexpr int64 kWidestGroupTile = 128;
 
 // What may be computed at a site.

@@ -30,6 +30,9 @@ class ArrayTable {
 // The dearest stage that can read an array transposed, by unrolling the rows of a square.
 inline constexpr int64 kMaxTransposingCost = 24;
 
+// A scatter on a CPU combines the elements of such windows one at a time.
+inline constexpr int64 kWidestScalarWindow = 4;
+
 // The last one with more than one step, if any.
 int64 InnermostAxis(const Dims& domain);
 

@@ -29,7 +29,10 @@ struct FormText {
   }
 
   std::string operator()(const Scattering& s) const {
-    return (*this)(s.window) + (s.divides_rows ? "; rows divided" : s.batch_axis >= 0 ? "; batch divided" : "");
+    return (s.chunk > 0 ? fmt::format(": in chunks of {}", s.chunk) : (*this)(s.window)) +
+           (s.divides_rows      ? "; rows divided"
+            : s.batch_axis >= 0 ? "; batch divided"
+                                : "");
   }
 
   std::string operator()(Ordering ordering) const {

@@ -90,6 +90,8 @@ Divider ChooseLoops(const Setting& setting) {
 
 Divider ChooseScattering(const Setting& setting) {
   constexpr int64 kMinSharedWindow = 32;
+  constexpr uint64 kLeastMaskedWindow = 8;
+  constexpr int64 kChunk = 128;
   constexpr double kCyclesPerWindow = 4;
   const plan::Stage& stage = setting.stage;
   const ir::Node& node = *stage.members[0];
@@ -100,7 +102,12 @@ Divider ChooseScattering(const Setting& setting) {
     box.origin[axis] = Index::Symbol(axis, 0, stage.domain[axis] - 1);
     box.extents[axis] = 1;
   }
-  NestChoice choice = ChooseNest(NestOf(setting, box));
+  NestSpec window_spec = NestOf(setting, box);
+  // A load cannot take its value from a masked store that is still under way, and the next window is often the same.
+  if (const auto size = static_cast<uint64>(Product(box.extents));
+      size < kLeastMaskedWindow && !std::has_single_bit(size))
+    window_spec.width = window_spec.widening = 1;
+  NestChoice choice = ChooseNest(window_spec);
   const double cycles = CyclesOf(choice, PointsIn(stage.domain), setting.target.hardware);
   const double search_cycles = kCyclesPerWindow * PointsIn(Pick(stage.domain, outer));
 
@@ -111,11 +118,22 @@ Divider ChooseScattering(const Setting& setting) {
     if (stage.domain[axis] > batches) std::tie(form.batch_axis, batches) = std::pair(axis, stage.domain[axis]);
   }
   const Dims window = index::ScatterWindow(spec, node.operands[0]->rank(), stage.domain);
+  const bool has_rows = batches == 1 && !spec.index_map.empty() && window[spec.index_map[0]] == 1;
+  const auto innermost = std::find_if(outer.rbegin(), outer.rend(), [&](int64 axis) { return stage.domain[axis] > 1; });
+  if (Product(window) <= plan::kWidestScalarWindow && innermost != outer.rend() && *innermost != form.batch_axis &&
+      stage.domain[*innermost] >= kChunk / 2 && node.operands[0]->size() <= std::numeric_limits<int32>::max()) {
+    form.chunk = kChunk;
+    form.long_axis = *innermost;
+    form.width = setting.target.vector_bytes / 4;
+  }
   form.divides_rows =
-      batches == 1 && !spec.index_map.empty() && window[spec.index_map[0]] == 1 && Product(window) >= kMinSharedWindow;
+      has_rows && (form.chunk > 0 ? stage.domain[*innermost] >= 16 * kChunk : Product(window) >= kMinSharedWindow);
+  const double total_alone = search_cycles + (form.chunk > 0 ? PointsIn(stage.domain) + cycles / form.width : cycles);
   return [=](int64 threads) -> StageSchedule {
     const int64 items = form.divides_rows ? threads : std::min(ItemsFor(threads), batches);
-    const double total = cycles + search_cycles * static_cast<double>(form.divides_rows ? threads : 1);
+    // Chunks are passed over only if the indices are nearly in order, so half of the gain is expected.
+    const double repeated = !form.divides_rows ? 0 : form.chunk > 0 ? total_alone / 2 : search_cycles;
+    const double total = total_alone + repeated * static_cast<double>(threads - 1);
     return {form, Divided(items, total, threads), total};
   };
 }

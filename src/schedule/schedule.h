@@ -121,6 +121,11 @@ struct Scattering {
   Nest window;
   int64 batch_axis = -1;
   bool divides_rows = false;
+  // Windows of a few elements go in chunks along their innermost axis. Vectors first find where each lands and what it
+  // brings, so the serial loop only combines, and a thread passes quickly over the chunks of other threads' rows.
+  int64 chunk = 0;
+  int64 long_axis = -1;
+  int width = 1;
 };
 
 // A matrix op. Each item of its division is one matrix, or one for each lane.

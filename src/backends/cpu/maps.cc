@@ -1,4 +1,4 @@
-// Stages whose points are independent, and scatter, whose windows are.
+// Stages whose points are independent.
 #include <utility>
 
 #include "backends/cpu/nest.h"
@@ -38,46 +38,5 @@ void EmitUpdate(Scope& scope, const Assignment& job) {
 }
 
 void EmitButterflies(Scope& scope, const Assignment& job) { VisitPoints(scope, job, &PointEvaluator::Butterfly); }
-
-void EmitScatter(Scope& scope, const Assignment& job) {
-  kernel::Builder& builder = scope.builder();
-  const plan::Stage& stage = job.stage;
-  const auto& form = job.form<schedule::Scattering>();
-  const ir::Value node = stage.members[0];
-  const auto& spec = node->Get<ir::IndexingSpec>();
-  const Dims& dims = node->operands[0]->dims();
-  const Dims outer = Complement(std::ssize(stage.domain), spec.window_dims);
-  const auto update_window = [&](const Indices& origin, const Indices& starts) {
-    const auto update = [&](PointEvaluator& evaluator, const Indices& point) { evaluator.Scatter(point, starts); };
-    EmitNest(scope, form.window, origin, AtEachPoint(scope, stage, update));
-  };
-
-  const int64 parts = job.schedule.division.items;
-  scope.ForEachItem(job.schedule.division, [&](const Index& part) {
-    Indices origin(stage.domain.size());
-    const std::function<void(size_t)> descend = [&](size_t level) {
-      if (level < outer.size()) {
-        const int64 axis = outer[level];
-        const int64 extent = stage.domain[axis];
-        const auto bound = [&](int64 end) {
-          return EmitIndex(builder, axis == form.batch_axis ? (part + end) * extent / parts : Index(end * extent));
-        };
-        return ForIndex(builder, bound(0), bound(1), extent, [&](const Index& position) {
-          origin[axis] = position;
-          descend(level + 1);
-        });
-      }
-      emit::Landing landing = LandingOf(scope, stage, origin);
-      if (form.divides_rows && parts > 1) {
-        const int64 rows = dims[spec.index_map[0]];
-        const Index low = part * rows / parts;
-        landing.fits = landing.fits & ULt(EmitIndex(builder, landing.starts[0]) - EmitIndex(builder, low),
-                                          EmitIndex(builder, (part + 1) * rows / parts - low));
-      }
-      builder.If(landing.fits, [&] { update_window(origin, landing.starts); });
-    };
-    descend(0);
-  });
-}
 
 }  // namespace ingot::cpu

@@ -99,9 +99,12 @@ Landing LandingOf(const Scope& scope, const plan::Stage& scatter, const Indices&
   for (const index::Element& element : index::WindowStarts(spec, node.operands[scatter.writes.size()], point)) {
     const int64 d = spec.index_map[landing.starts.size()];
     const int64 places = dims[d] - window[d] + 1;
-    const Value start = kernel::ConvertElement(evaluator.At(element), element.node->type(), S64);
+    const Value given = evaluator.At(element);
+    const bool stays_narrow =
+        given.lanes() > 1 && element.node->type() == S32 && places <= std::numeric_limits<int32>::max();
+    const Value start = stays_narrow ? given : kernel::ConvertElement(given, element.node->type(), S64);
     landing.fits = landing.fits & ULt(start, places);
-    landing.starts.push_back(kernel::AsIndex(start, 0, places - 1));
+    landing.starts.push_back(kernel::AsIndex(start, 0, places - 1, start.lanes()));
   }
   return landing;
 }
