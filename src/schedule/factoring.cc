@@ -151,6 +151,9 @@ class FactoringChooser {
     const int64 narrowest = solves || is_band ? sides : std::max<int64>(shorter, 4);
     form.width = static_cast<int>(std::min<uint64>(full_width_, std::bit_ceil(static_cast<uint64>(narrowest))));
     form.is_blocked = shorter > (solves ? kLeaf : 2 * kLeaf) && !is_band;
+    // A block of reflectors passes over the rest of the matrix twice, so the larger that is, the more it holds.
+    const bool reflects = !solves && node_.op != Op::kLu && node_.op != Op::kCholesky;
+    while (reflects && form.leaf < 4 * kLeaf && 12 * form.leaf <= shorter) form.leaf *= 2;
     const int64 longest = solves || is_band ? sides : std::max(signature_.rows, signature_.columns);
     for (const int unroll : {2, 4}) {
       if (longest >= int64{unroll} * form.width && (unroll == 2 || !is_complex_)) form.unroll = unroll;

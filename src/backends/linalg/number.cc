@@ -8,6 +8,17 @@ namespace {
 Value ZeroLike(Value like) { return like.builder().Number(like.scalar(), 0); }
 Scalar BitsFor(Value x) { return x.scalar() == Scalar::kF32 ? Scalar::kI32 : Scalar::kI64; }
 
+// A factor is negated once it is a vector, where the sign becomes part of the multiply-add.
+Number Accumulated(Number c, Number a, Number b, bool subtracts) {
+  const auto add = [](Value sum, Value x, Value y, bool negates) {
+    if (!x || !y) return sum;
+    if (negates) x = -x.builder().Splat(x, std::max(x.lanes(), y.lanes()));
+    return sum ? MulAdd(x, y, sum) : x * y;
+  };
+  return {add(add(c.re, a.re, b.re, subtracts), a.im, b.im, !subtracts),
+          add(add(c.im, a.re, b.im, subtracts), a.im, b.re, subtracts)};
+}
+
 }  // namespace
 
 Number Number::Times(Number b) const {
@@ -30,10 +41,8 @@ Number Number::Over(Number b) const {
   return {MulAdd(x.im, ratio, x.re) / divisor, MulAdd(-x.re, ratio, x.im) / divisor};
 }
 
-Number AddProduct(Number c, Number a, Number b) {
-  const auto add = [](Value sum, Value x, Value y) { return !x || !y ? sum : sum ? MulAdd(x, y, sum) : x * y; };
-  return {add(add(c.re, a.re, b.re), a.im ? -a.im : Value(), b.im), add(add(c.im, a.re, b.im), a.im, b.re)};
-}
+Number AddProduct(Number c, Number a, Number b) { return Accumulated(c, a, b, false); }
+Number SubtractProduct(Number c, Number a, Number b) { return Accumulated(c, a, b, true); }
 
 Number Where(Value condition, Number a, Number b) {
   const Value re = Select(condition, a.re, b.re);

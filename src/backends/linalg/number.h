@@ -32,7 +32,7 @@ struct Number {
 
 // c + a b, and c - a b.
 Number AddProduct(Number c, Number a, Number b);
-inline Number SubtractProduct(Number c, Number a, Number b) { return AddProduct(c, -a, b); }
+Number SubtractProduct(Number c, Number a, Number b);
 
 Number Where(Value condition, Number a, Number b);
 inline Number Conjugate(Number a) { return {a.re, a.im ? -a.im : Value()}; }

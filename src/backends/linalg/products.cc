@@ -19,14 +19,25 @@ void MultiplyTile(Team& t, const Matrix& c, Value sign, const Matrix& a, const M
     sums.push_back(t.Hold(t.Zero(c, span(0))));
     t.b.Prefetch(c.At(row(i / vectors), span(i % vectors).start).re, 1);
   }
-  t.For(0, steps, [&](Value k) {
+  // A loop that might not run, or multiplications in its addresses, would make LLVM spill the sums.
+  const kernel::Variable a_offset = t.b.NewVariable(t.b.Int(0));
+  const kernel::Variable b_row = t.b.NewVariable(b.re);
+  const kernel::Variable left = t.b.NewVariable(steps);
+  const Matrix by_offsets{a.re, {}, a.scalar, a.row_stride, t.b.Int(1)};
+  t.b.Loop([&] {
+    const Value k = a_offset.Get();
+    const Matrix step{b_row.Get(), {}, b.scalar, b.row_stride, b.column_stride};
     std::vector<Number> panel;
-    for (int64 v = 0; v < vectors; ++v) panel.push_back(t.Get(b, k, span(v)));
+    for (int64 v = 0; v < vectors; ++v) panel.push_back(t.Get(step, span(v)));
     for (int64 r = 0; r < t.form.tile_rows; ++r) {
-      const Number factor = t.Get(a, row(r), k);
+      const Number factor = t.Get(by_offsets, row(r), k);
       for (int64 v = 0; v < vectors; ++v)
         sums[r * vectors + v].Set(AddProduct(sums[r * vectors + v].Get(), factor, panel[v]));
     }
+    a_offset.Set(k + a.column_stride);
+    b_row.Set(step.Row(1).re);
+    left.Set(left.Get() - 1);
+    t.b.BreakIf(Eq(left.Get(), 0));
   });
   for (int64 v = 0; v < vectors; ++v) {
     std::vector<Number> totals;

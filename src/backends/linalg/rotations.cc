@@ -10,7 +10,7 @@ namespace {
 constexpr int64 kNotedSweeps = 32;
 
 std::array<Value, 2> Rotated(const Rotation& r, Value x, Value y) {
-  return {MulAdd(r.c, x, r.s * y), MulAdd(-r.s, x, r.c * y)};
+  return {MulAdd(r.c, x, r.s * y), SubtractProduct(r.c * y, r.s, x).re};
 }
 
 // Two sweeps share a pass, the second one row behind the first.

@@ -3,6 +3,7 @@
 // their digits.
 #include <cmath>
 
+#include "backends/linalg/bidiagonal.h"
 #include "backends/linalg/iteration.h"
 #include "backends/linalg/qr.h"
 #include "backends/linalg/reflectors.h"
@@ -10,28 +11,6 @@
 
 namespace ingot::linalg {
 namespace {
-
-// Gives the reflectors from the left, and those from the right, which skip the first column.
-std::array<Reflectors, 2> Bidiagonalize(Team& t, const Matrix& a, int64 n, const Matrix& d, const Matrix& e) {
-  const bool is_complex = static_cast<bool>(a.im);
-  const Matrix left = t.NewMatrix(n, n, is_complex);
-  const Matrix left_taus = t.NewVector(n, is_complex);
-  const Matrix right_taus = t.NewVector(n, is_complex);
-  const Matrix column = t.NewVector(n, is_complex);
-  t.For(0, n, [&](Value k) {
-    Copy(t, column.At(0, k), a.At(k, k).Transposed(), 1, n - k);
-    const Reflector h = MakeReflector(t, column, left.Row(k), k, n);
-    t.Set(d, k, h.beta);
-    t.Set(left_taus, k, h.tau);
-    t.b.BreakIf(Eq(k, n - 1));
-    ReflectColumns(t, a, {k, n}, {k + 1, n}, left.Row(k), Conjugate(h.tau));
-    const Reflector g = MakeReflector(t, a.Row(k).Conjugated(), a.Row(k), k + 1, n);
-    t.Set(e, k, g.beta);
-    t.Set(right_taus, k, g.tau);
-    ReflectRows(t, a, {k + 1, n}, {k + 1, n}, a.Row(k).Conjugated(), g.tau);
-  });
-  return {{{left.Transposed(), left_taus, n, n}, {a.At(0, 1).Transposed(), right_taus, n - 1, n - 1}}};
-}
 
 class BidiagonalIteration {
  public:
@@ -228,7 +207,8 @@ void EmitSvd(Team& t, const Problem& p) {
   t.When(is_graded, with_pivots, [&] { FactorQr(t, a, m, n, taus); });
 
   // R* = v diag(d) y*, so a = Q y diag(d) v*.
-  const Matrix triangle = Clone(t, a.Adjoint(), n, n);
+  const Matrix triangle = NewMatrixToBidiagonalize(t, n, p.is_complex());
+  Copy(t, triangle, a.Adjoint(), n, n);
   Update(t, triangle, n, n,
          [&](Value i, const Span& s) { return Where(s.From(i + 1), t.Real(0), t.Get(triangle, i, s)); });
   const Matrix d = t.NewVector(n);

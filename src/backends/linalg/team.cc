@@ -153,36 +153,51 @@ void Team::Apart(Operand first, Operand last, const PositionBody& body) {
   b.Barrier();
 }
 
-void Team::ForSpans(Value first, Value last, const std::function<void(const Span&)>& body) {
-  const int wide = form.width * form.unroll;
+void Team::ForSpans(Value first, Value last, int unroll, const std::function<void(const Span&)>& body) {
+  const int wide = form.width * unroll;
   const Value start = first & -form.width;
   const Value end = (last + (form.width - 1)) & -form.width;
-  const Value rest = form.unroll == 1 ? start : start + (Max(end - start, 0) & -wide);
-  if (form.unroll > 1) b.For(start, rest, wide, [&](Value column) { body({column, wide, first, last}); });
+  const Value rest = unroll == 1 ? start : start + (Max(end - start, 0) & -wide);
+  if (unroll > 1) b.For(start, rest, wide, [&](Value column) { body({column, wide, first, last}); });
   b.For(rest, end, form.width, [&](Value column) { body({column, form.width, first, last}); });
 }
 
 void Team::Along(Operand first, Operand last, const std::function<void(const Span&)>& body) {
   if (form.width == 1) return Apart(first, last, [&](Value column) { body({column}); });
-  ForSpans(Position(first), Position(last), body);
+  ForSpans(Position(first), Position(last), form.unroll, body);
 }
 
 Number Team::Reduce(Opcode combiner, Number identity, Operand first, Operand last,
                     const std::function<Number(const Span&)>& term) {
-  const auto combine = [&](Value x, Value y) { return b.Apply(combiner, {x, y}); };
+  return ReduceEach(combiner, identity, 1, first, last, [&](int64, const Span& span, Number total) {
+    return OnParts(term(span), total, [&](Value x, Value y) { return b.Apply(combiner, {x, y}); });
+  })[0];
+}
+
+std::vector<Number> Team::ReduceEach(Opcode combiner, Number identity, int64 count, Operand first, Operand last,
+                                     const std::function<Number(int64, const Span&, Number)>& step) {
+  const int unroll = std::max(form.unroll / static_cast<int>(count), 1);
   const auto hold = [&](int width) {
     return Hold(OnParts(identity, identity, [&](Value x, Value) { return b.Splat(x, width); }));
   };
-  const Variable narrow = hold(form.width);
-  const Variable wide = form.unroll == 1 ? narrow : hold(form.width * form.unroll);
-  ForSpans(Position(first), Position(last), [&](const Span& span) {
-    const Variable& total = span.width == form.width ? narrow : wide;
-    total.Set(OnParts(term(span), total.Get(), combine));
+  std::vector<Variable> narrow;
+  std::vector<Variable> wide;
+  for (int64 i = 0; i < count; ++i) {
+    narrow.push_back(hold(form.width));
+    wide.push_back(unroll == 1 ? narrow[i] : hold(form.width * unroll));
+  }
+  ForSpans(Position(first), Position(last), unroll, [&](const Span& span) {
+    const std::vector<Variable>& totals = span.width == form.width ? narrow : wide;
+    for (int64 i = 0; i < count; ++i) totals[i].Set(step(i, span, totals[i].Get()));
   });
-  if (form.width == 1) return narrow.Get();
-  return OnParts(narrow.Get(), wide.Get(), [&](Value x, Value y) {
-    return Folded(combiner, form.unroll == 1 ? x : combine(x, Folded(combiner, y, form.width)), 1);
-  });
+  std::vector<Number> results;
+  for (int64 i = 0; i < count; ++i) {
+    results.push_back(OnParts(narrow[i].Get(), wide[i].Get(), [&](Value x, Value y) {
+      if (unroll > 1) x = b.Apply(combiner, {x, Folded(combiner, y, form.width)});
+      return Folded(combiner, x, form.lanes);
+    }));
+  }
+  return results;
 }
 
 }  // namespace ingot::linalg

@@ -133,6 +133,10 @@ class Team {
   Number Reduce(Opcode combiner, Number identity, Operand first, Operand last,
                 const std::function<Number(const Span&)>& term);
 
+  // Several at once, each of which `step` takes from its total so far to the next.
+  std::vector<Number> ReduceEach(Opcode combiner, Number identity, int64 count, Operand first, Operand last,
+                                 const std::function<Number(int64 which, const Span&, Number total)>& step);
+
   // Runs routine(*this, arguments...). On a CPU all calls share one copy of its code.
   template <class... Arguments>
   void Call(void (*routine)(Team&, Arguments...), std::type_identity_t<Arguments>... arguments) {
@@ -172,7 +176,7 @@ class Team {
   void Under(Value mask, const Action& body);
   Matrix Allocate(Scalar scalar, int64 rows, int64 stride, bool is_complex);
   Matrix NewRow(Scalar scalar, int64 length, bool is_complex);
-  void ForSpans(Value first, Value last, const std::function<void(const Span&)>& body);
+  void ForSpans(Value first, Value last, int unroll, const std::function<void(const Span&)>& body);
 
   std::vector<Value> ValuesOf(const Parameters& parameters) const;
   int64 Define(const Parameters& parameters, int64 threads, const std::function<void(Team&)>& body);
