@@ -68,7 +68,7 @@ python: .venv/installed
 .venv/installed:
 	@$(INSTALL_PACKAGES) python
 	python3 -m venv .venv
-	.venv/bin/pip install -q jax scipy scikit-build-core
+	.venv/bin/pip install -q jax scipy scipy-openblas32 scikit-build-core
 	touch $@
 
 bench: all python

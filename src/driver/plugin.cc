@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/library.h"
+#include "driver/host_factorizations.h"
 #include "formats/hlo_printer.h"
 #include "ingot/backend_plugin.h"
 #include "passes/pipeline.h"
@@ -94,7 +95,8 @@ class PluginMemory : public Memory {
 class PluginProgram : public Program {
  public:
   PluginProgram(const ingot_backend& plugin, const Memory& memory, const ir::GraphPtr& graph, const Options& options)
-      : plugin_(plugin), memory_(memory), graph_(passes::ToPrimitives(graph)) {
+      : plugin_(plugin), memory_(memory), graph_(factorizations_.TakenFrom(passes::ToPrimitives(graph))) {
+    factorizations_.Compile(options);
     const ingot_compile_options settings{options.threads, options.fast_math ? 1 : 0};
     Check(plugin.compile(graph_.entry(), &settings, &program_, &scratch_bytes_), StatusCode::kUnimplemented);
   }
@@ -135,6 +137,7 @@ class PluginProgram : public Program {
       if (source == nullptr || source->op != ir::Op::kHostCall)
         Fail("the back end asked the host to run a node that is no host call");
       const ir::HostCallSite& site = source->Get<ir::HostCallSpec>().site;
+      if (execution.program->factorizations_.Serve(site, operands, results)) return;
       if (execution.host == nullptr) Fail("the program calls '{}', but there is no host to serve it", site.name);
       execution.host->Call(site, operands, results);
     });
@@ -151,6 +154,7 @@ class PluginProgram : public Program {
 
   const ingot_backend& plugin_;
   const Memory& memory_;
+  HostFactorizations factorizations_;
   ExportedGraph graph_;
   void* program_ = nullptr;
   int64 scratch_bytes_ = 0;
@@ -170,7 +174,7 @@ class PluginBackend : public Backend {
   std::string Show(const ir::GraphPtr& graph, const Options& /*options*/, Stage stage) const override {
     if (stage != Stage::kOptimized)
       Unsupported("a plugin shows only the stage 'optimized', which is the graph that it is given");
-    return formats::PrintHlo(*passes::ToPrimitives(graph));
+    return formats::PrintHlo(*HostFactorizations().TakenFrom(passes::ToPrimitives(graph)));
   }
 
  private:

@@ -16,9 +16,10 @@ struct Effort {
   double by_rows = 0;    // those that need a pass over the matrix for each step
   double scalar = 0;     // cycles of work that has no vectors along a row, mostly chains of roots and quotients
   double steps = 0;      // that each start short loops and sum the lanes of a few vectors
-  // For a problem that LAPACK takes: its multiply-adds, as if all were in products, and its cycles beside them.
-  double lapack_products = 0;
-  double lapack_scalar = 0;
+  // Where LAPACK has a better algorithm: the order at which it draws level, and the share of the time that it tends to.
+  // Measured with OpenBLAS 0.3 on two cores of Zen 4.
+  double lapack_order = 0;
+  double lapack_share = 1;
 };
 
 // The iterations' figures are those of random matrices, which take about two sweeps for each value.
@@ -30,7 +31,6 @@ Effort EffortOf(Op op, const ir::MatrixSignature& s, bool has_vectors) {
       static_cast<double>(ElementCount(s.operands.back())) / static_cast<double>(Product(s.batch)) / m;
   const double elimination = m * n * k - (m + n) * k * k / 2 + k * k * k / 3;
   const double cube = k * k * k;
-  const double vectors = has_vectors ? 1 : 0;
   switch (op) {
     case Op::kCholesky: return {cube / 6, 0, 35 * n, n};
     case Op::kTriangularSolve: return {n * n * others / 2, 0, 10 * n, n / 4};
@@ -41,18 +41,14 @@ Effort EffortOf(Op op, const ir::MatrixSignature& s, bool has_vectors) {
     case Op::kTridiagonal: return {0, cube, 80 * n, 4 * n};
     case Op::kHessenberg: return {0, 2 * cube, 70 * n + 2 * n * n, 4 * n + n * n / 4};
     case Op::kEigh:
-      return {vectors * cube, (1 + 3.4 * vectors) * cube, 50 * n * n,
-              8 * n,          (2 + 2 * vectors) * cube,   (60 + 500 * vectors) * n * n};
+      return has_vectors ? Effort{cube, 4.4 * cube, 50 * n * n, 8 * n, 440, 0.35}
+                         : Effort{0, cube, 50 * n * n, 8 * n, 700, 0.6};
     case Op::kSvd:
-      return {2 * elimination + vectors * (2 * cube + 2 * m * n * k),
-              (2 + 6.4 * vectors) * cube,
-              100 * k * k,
-              12 * k + k * k / 4,
-              2 * elimination + vectors * 2 * m * n * k + (4 + 4 * vectors) * cube,
-              (100 + 800 * vectors) * k * k};
+      if (!has_vectors) return {2 * elimination, 2 * cube, 100 * k * k, 12 * k + k * k / 8};
+      return {2 * (elimination + cube + m * n * k), 8.4 * cube, 100 * k * k, 12 * k + k * k / 8, 600, 0.75};
     default:
-      return {vectors * 4 * cube, (4 + 6 * vectors) * cube,   150 * n * n + (1.5 + 2 * vectors) * cube,
-              8 * n + n * n / 2,  (10 + 10 * vectors) * cube, 900 * n * n};
+      if (!has_vectors) return {0, 4 * cube, 150 * n * n + 1.5 * cube, 8 * n + n * n / 2, 550, 0.3};
+      return {4 * cube, 10 * cube, 150 * n * n + 3.5 * cube, 8 * n + n * n / 2, 430, 0.25};
   }
 }
 
@@ -104,8 +100,9 @@ class FactoringChooser {
       form = {.lanes = full_width_};
       cycles = CyclesInLanes();
     }
-    const double by_lapack = effort_.lapack_products * parts() / full_width_ + effort_.lapack_scalar;
-    if (target.may_open_lapack && by_lapack > 0 && form.is_blocked &&
+    const double nearness = effort_.lapack_order / static_cast<double>(std::min(signature_.rows, signature_.columns));
+    const double by_lapack = cycles * (effort_.lapack_share + (1 - effort_.lapack_share) * nearness);
+    if (target.may_open_lapack && nearness > 0 && form.is_blocked &&
         method.Offer({"by LAPACK", {}, by_lapack * static_cast<double>(batch_)})) {
       form.tries_lapack = true;
       cycles = by_lapack;
@@ -168,21 +165,19 @@ class FactoringChooser {
     const double vectors = (effort_.blockable * products + effort_.by_rows * kPassCycles / 2) * parts() + elements_;
     // Rows shrink as the work goes on, and their last vector is half empty.
     const double row = static_cast<double>(signature_.columns) / 2;
-    const double short_rows = form.is_blocked || form.solves_vectors ? 1 : 1 + 2 * form.width / row;
+    const double short_rows = form.solves_vectors ? 1 : 1 + 2 * form.width / row;
     return vectors / form.width * short_rows + effort_.scalar + effort_.steps * kStepCycles + 2 * kStepCycles;
   }
 
-  // Lanes wait for the one that needs the most sweeps, and each may swap other rows.
+  // Each multiply-add has a load and a store of its own, and each lane may swap other rows.
   double CyclesInLanes() const {
-    const double waiting = effort_.lapack_products > 0 ? 1.5 : 1;
+    constexpr double kElementCycles = 3.5;
     const double swaps = node_.op == Op::kLu ? 2 : 1;
-    const double work =
-        ((effort_.blockable * swaps + effort_.by_rows) * parts() * kPassCycles + effort_.scalar) * waiting;
-    const double bytes = elements_ * reference_.vector_bytes;
-    const double load = bytes / static_cast<double>(reference_.hardware.l1_bytes);
+    const double work = (effort_.blockable * swaps + effort_.by_rows) * parts() * kElementCycles + 1.5 * effort_.scalar;
     // A band's work is one pass, wherever it is held.
-    const double misses = node_.op == Op::kTridiagonalSolve ? 1 : std::max(1.0, std::sqrt(load / 2));
-    return work * misses + elements_ * (2 + target::kTransposeCycles * full_width_);
+    const double load = 2 * elements_ * reference_.vector_bytes / static_cast<double>(reference_.hardware.l2_bytes);
+    return work * (node_.op == Op::kTridiagonalSolve ? 1 : std::max(load, 1.0)) +
+           elements_ * (4 + target::kTransposeCycles * full_width_);
   }
 
   const ir::Node& node_;

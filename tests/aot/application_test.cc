@@ -173,7 +173,7 @@ TEST_F(ApplicationTest, AProgramFilesCustomCallIsDeclared) {
   EXPECT_THAT(folder_.Read("m.h"), HasSubstr("operands (f32[2,3]), results (f32[]) */\nint m_call_mine("));
   write("@mine(%x) {operand_layouts = [dense<[0, 1]> : tensor<2xindex>]}");
   EXPECT_REFUSED(Compile("call.mlir -o m"), "not row-major");
-  write("@lapack_sgetrf_ffi(%x)");
+  write("@lapack_sgetrf(%x)");
   EXPECT_REFUSED(Compile("call.mlir -o m"), "platform 'ingot'");
 }
 

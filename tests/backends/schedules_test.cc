@@ -297,6 +297,43 @@ TEST_P(Schedule, Scatter_ThreadsShareTheBatches) {
     y = f32[5,67,3] scatter(x, i, u), update_window_dims={}, inserted_window_dims={0}, input_batching_dims={1,2}, scatter_indices_batching_dims={2,3}, scatter_dims_to_operand_dims={0}, index_vector_dim=1, to_apply=add)");
 }
 
+TEST_P(Schedule, Scatter_SmallWindowsInChunks) {
+  // Indices in order, which threads share; and scattered ones, some outside.
+  for (const char* places : {"divide(count, seven)", "remainder(squares, limit)"}) {
+    ExpectRight(fmt::format(R"(
+      x = s32[3000,3] parameter(0)
+      u = s32[22001,3] parameter(1)
+      count = s32[22001,1] iota(), iota_dimension=0
+      squares = s32[22001,1] multiply(count, count)
+      c7 = s32[] constant(7)
+      seven = s32[22001,1] broadcast(c7), dimensions={{}}
+      top = s32[] constant(3301)
+      limit = s32[22001,1] broadcast(top), dimensions={{}}
+      i = s32[22001,1] {}
+      y = s32[3000,3] scatter(x, i, u), update_window_dims={{1}}, inserted_window_dims={{0}}, scatter_dims_to_operand_dims={{0}}, index_vector_dim=1, to_apply=fold)",
+                            places),
+                "fold { a = s32[] parameter(0)\n b = s32[] parameter(1)\n c = s32[] subtract(b, a) }");
+  }
+}
+
+TEST_P(Schedule, Factorization_EachFormGivesTheSameAtAnyThreadCount) {
+  // A large diagonal makes the matrices well conditioned.
+  for (const auto& [batch, n] : {std::pair(37, 7), {1, 21}, {2, 67}}) {
+    ExpectRight(fmt::format(R"(
+      x = f64[{0},{1},{1}] parameter(0)
+      i = s32[{0},{1},{1}] iota(), iota_dimension=1
+      j = s32[{0},{1},{1}] iota(), iota_dimension=2
+      same = pred[{0},{1},{1}] compare(i, j), direction=EQ
+      large = f64[] constant(10000)
+      diagonal = f64[{0},{1},{1}] broadcast(large), dimensions={{}}
+      a = f64[{0},{1},{1}] select(same, diagonal, x)
+      l = f64[{0},{1},{1}] cholesky(a), lower=true
+      y = f64[{0},{1},{1}] triangular-solve(a, x), lower=false, left_side=true
+      ROOT both = (f64[{0},{1},{1}], f64[{0},{1},{1}]) tuple(l, y))",
+                            batch, n));
+  }
+}
+
 TEST_P(Schedule, Scatter_ThreadsShareTheRows) {
   ExpectRight(R"(
     x = f32[11,70] parameter(0)

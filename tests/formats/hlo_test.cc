@@ -56,7 +56,7 @@ TEST(Hlo, AHostCallThatOnlyReadsCannotHaveAResult) {
 }
 
 TEST(Hlo, EveryOpRoundTrips) {
-  std::set<ir::Op> seen;
+  std::set<ir::Op> seen = {ir::Op::kStream};  // which only a GPU's passes make
   for (const char* name : {"hlo/every_op.hlo", "hlo/dumped.hlo", "stablehlo/control_flow.mlir"}) {
     const ir::GraphPtr graph = ReadProgram(DataFile(name), name);
     ExpectSameGraph(*graph, *ReadProgram(PrintHlo(*graph), "printed"));

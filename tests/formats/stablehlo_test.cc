@@ -31,6 +31,32 @@ TEST(Stablehlo, RegionsCaptureOuterValues) {
   EXPECT_EQ(interpreter::Evaluate(*graph, {}).ToString(), "(s32[] 3, f32[2] {0, 20})");
 }
 
+TEST(Stablehlo, StoredCallsOfLapackThroughPythonBecomeOps) {
+  const std::string text = R"(func.func @main() -> (tensor<2x2xf32>, tensor<2xf32>) {
+    %a = stablehlo.constant dense<[[5.0, 9.0], [0.0, 3.0]]> : tensor<2x2xf32>
+    %r:2 = stablehlo.custom_call @ingot.python(%a) {backend_config = "lapack1 [\22eigh\22, {\22lower\22: true, \22sort_eigenvalues\22: true, \22subset_by_index\22: null}, [[[2, 2], \22float32\22], [[2, 2], \22float32\22], [[2], \22float32\22]]]", has_side_effect = false} : (tensor<2x2xf32>) -> (tensor<2x2xf32>, tensor<2xf32>)
+    return %r#0, %r#1 : tensor<2x2xf32>, tensor<2xf32>
+  })";
+  const std::string hlo = R"(ENTRY main {
+    a = f32[2,2] constant({{5, 9}, {0, 3}})
+    ROOT r = (f32[2,2], f32[2]) host-call(a), kind=custom_call, name="ingot.python", config="lapack1 [\"eigh\", {\"lower\": true}, []]", operand_shapes={(f32[2,2])}, result_shape={(f32[2,2], f32[2])}, has_effects=false
+  })";
+  for (const std::string& program : {text, hlo})
+    EXPECT_EQ(interpreter::Evaluate(*ReadProgram(program, "p"), {}).ToString(),
+              "(f32[2,2] {{0, 1}, {1, 0}}, f32[2] {3, 5})");
+}
+
+TEST(Stablehlo, DamagedCallsOfFactorizationsAreRefused) {
+  const auto refusal = [](const std::string& call) {
+    return Refusal(kInvalidArgument,
+                   Function("%0 = stablehlo.custom_call " + call + " : (tensor<2xf32>) -> tensor<2xf32>"));
+  };
+  EXPECT_THAT(refusal("@lapack_sgetrf_ffi(%x)"), HasSubstr("expected matrices, found f32[2]"));
+  EXPECT_THAT(refusal("@lapack_sgtsv_ffi(%x)"), HasSubstr("has 1 operands, expected 4"));
+  EXPECT_THAT(refusal("@lapack_spotrf_ffi(%x) {mhlo.backend_config = {}}"), HasSubstr("uplo"));
+  EXPECT_THAT(refusal("@ingot.factorization(%x) {backend_config = \"[3\"}"), HasSubstr("not those of a factorization"));
+}
+
 TEST(Stablehlo, EntryIsChosenByName) {
   const std::string text = DataFile("stablehlo/control_flow.mlir");
   EXPECT_EQ(interpreter::Evaluate(*ReadProgram(text, "p.mlir", "twice"), {Literal::R0(21)}).ToString(), "s32[] 42");
@@ -149,7 +175,7 @@ TEST(StablehloErrors, WhatIsUnsupportedIsRefusedByName) {
       {Function("", "tensor<2xf80>"), "'f80'"},
       {Function("%0 = tosa.add %x <anything"), "tosa.add: this operation is unknown"},
       {Function("\"stablehlo.send\"(%x) : (tensor<2xf32>) -> ()"), "send: this kind of communication between devices"},
-      {Function("stablehlo.custom_call @lapack_sgetrf_ffi() : () -> ()"), "for the platform 'ingot'"},
+      {Function("stablehlo.custom_call @lapack_sgetrf() : () -> ()"), "for the platform 'ingot'"},
       {Function("stablehlo.custom_call @cu_threefry2x32() : () -> ()"), "'cu_threefry2x32' is not supported"},
       {Function("call @main(%x) : (tensor<2xf32>) -> ()"), "recursion"},
       {Function("%0 = stablehlo.negate %x {saturate = true} : tensor<2xf32>"), "the attribute 'saturate'"},

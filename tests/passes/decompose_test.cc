@@ -51,12 +51,15 @@ TEST(Decompose, FftOfEveryKindOfLength) {
   }
 }
 
-TEST(Decompose, FftOfALargePrimeStaysSmall) {
-  int64 constant_bytes = 0;
-  const ir::GraphPtr graph = DecomposeComposites(OneOp(Op::kFft, {ArrayShape(C64, {10007})}, ir::FftSpec{{}, {10007}}));
-  for (ir::Value node : graph->nodes()) constant_bytes += node->op == Op::kConstant ? ByteSize(node->shape) : 0;
-  EXPECT_LT(constant_bytes, 200 * 10007);
-  EXPECT_LT(graph->nodes().size(), 400);
+TEST(Decompose, FftOfALongSignalHasNoLongTable) {
+  for (const int64 n : {2'000'003, 3'000'000}) {
+    int64 constant_bytes = 0;
+    const ir::GraphPtr graph =
+        DecomposeComposites(OneOp(Op::kFft, {ArrayShape(F32, {n})}, ir::FftSpec{ir::FftKind::kRealForward, {n}}));
+    for (ir::Value node : graph->nodes()) constant_bytes += node->op == Op::kConstant ? ByteSize(node->shape) : 0;
+    EXPECT_LT(constant_bytes, n) << n;
+    EXPECT_LT(graph->nodes().size(), 1500) << n;
+  }
 }
 
 TEST(Decompose, FftBeyondMemoryIsRefusedAtOnce) {

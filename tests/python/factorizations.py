@@ -3,6 +3,7 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
+import scipy.linalg
 from jax import lax
 from numpy.testing import assert_array_equal
 
@@ -55,6 +56,7 @@ class Judge:
     """Errors are in units of the order times epsilon, as in LAPACK's own tests, which allow 20 to 50."""
 
     def __init__(self, a):
+        self.dtype = a.dtype
         self.bound, self.tiny = 10 * max(a.shape) * np.finfo(a.dtype).eps, np.finfo(a.dtype).tiny
 
     def same(self, actual, expected, size=None):
@@ -122,8 +124,11 @@ def check_schur(judge, a, t, z):
 
 
 def check_eig(judge, a, w, left, right, alone):
-    # Balancing keeps the errors small beside the balanced matrix, and not always beside the given one.
-    size = 100 * np.linalg.norm(a)
+    # Balancing keeps the errors small beside the balanced matrix. Beside a graded one they are as large as LAPACK's.
+    values, *vectors = scipy.linalg.eig((a / (np.abs(a).max() or 1)).astype(judge.dtype), left=True)
+    values = values * wide(np.abs(a).max())
+    errors = adjoint(vectors[0]) @ a - values[:, None] * adjoint(vectors[0]), a @ vectors[1] - vectors[1] * values
+    size = np.linalg.norm(a) + 30 * np.linalg.norm(errors) / judge.bound
     judge.same(a @ right, right * w, size)
     judge.same(adjoint(left) @ a, w[:, None] * adjoint(left), size)
     judge.same(np.linalg.norm([left, right], axis=1), 1, 1)

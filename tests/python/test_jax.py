@@ -20,7 +20,6 @@ import ingot
 import jax
 import jax.numpy as jnp
 import numpy as np
-from ingot import _jax_linalg
 from jax import lax
 from jax.experimental import io_callback, serialize_executable
 from jax.experimental.layout import Format, Layout
@@ -122,76 +121,10 @@ class Programs(unittest.TestCase):
         for actual, expected in pairs:
             assert_allclose(actual, expected, rtol=1e-4, atol=1e-4)
 
-    def test_jacobi_sweeps_stop_before_their_limit(self):
-        a = np.random.default_rng(0).normal(size=(500, 6, 6)).astype(np.float32)
-        stops = []
-
-        def counted(go_on, sweep, start):
-            state = lax_while_loop(go_on, sweep, start)
-            stops.append(state[3])
-            return state
-
-        def sweeps(name, **settings):
-            def count(matrix):
-                _jax_linalg.ALGORITHMS[name](matrix, subset_by_index=None, **settings)
-                return stops.pop()
-
-            return jax.jit(jax.vmap(count))(a).max()
-
-        lax_while_loop = lax.while_loop
-        with mock.patch.object(lax, "while_loop", counted):
-            self.assertLess(sweeps("eigh", lower=True), 12)
-            self.assertLess(sweeps("svd", full_matrices=False, compute_uv=True), 12)
-
-    def test_lapack_takes_the_matrices_that_are_much_work(self):
-        def calls_lapack(function, *shape):
-            return "custom_call" in jax.jit(function).lower(np.zeros(shape, np.float32)).as_text()
-
-        self.assertFalse(calls_lapack(jnp.linalg.qr, 2000, 8))
-        self.assertTrue(calls_lapack(jnp.linalg.qr, 2000, 50))
-        self.assertFalse(calls_lapack(jnp.linalg.det, 64, 64))
-        self.assertTrue(calls_lapack(jnp.linalg.det, 8, 64, 64))
-
-    def test_factorizations_without_scipy(self):
-        code = """
-import sys
-sys.modules["scipy"] = None
-import jax.numpy as jnp
-print(jnp.linalg.eigvalsh(jnp.diag(jnp.arange(-28.0, 12.0)))[-1])
-jnp.linalg.eigvals(jnp.eye(3))
-"""
-        if subprocess.run([sys.executable, "-c", code.partition("print")[0]], capture_output=True).returncode != 0:
-            self.skipTest("this version of JAX needs SciPy itself")
-        printed = python(code, "ingot")
-        self.assertRegex(printed, r"^11\.0\n")
-        self.assertIn("pip install scipy", printed)
-
-    def test_large_matrices_and_the_factorizations_that_only_lapack_has(self):
-        a = np.random.default_rng(0).normal(size=(2, 200, 200)).astype(np.float32)
-        la = jnp.linalg
-        (q, r), (w, v), (u, sigma, vt), (roots, vectors), (t, z), (h, g), (p, lower, upper) = jax.device_get(
-            (
-                la.qr(a),
-                la.eigh(a),
-                la.svd(a),
-                la.eig(a),
-                jax.scipy.linalg.schur(a),
-                jax.scipy.linalg.hessenberg(a, calc_q=True),
-                jax.vmap(jax.scipy.linalg.lu)(a),
-            )
-        )
-        for product in (q @ r, u * sigma[:, None] @ vt, z @ t @ z.mT, g @ h @ g.mT, p @ lower @ upper):
-            assert_allclose(product, a, atol=1e-3)
-        assert_allclose(v * w[:, None] @ v.mT, (a + a.mT) / 2, atol=1e-3)
-        assert_allclose(a @ vectors, vectors * roots[:, None], atol=1e-3)
-        self.assertTrue(np.isnan(la.svdvals(a * np.inf)).all())
-
     def test_an_export_needs_no_python(self):
         a = np.diag(np.arange(40, dtype=np.float32))
-        exported = jax.export.export(jax.jit(jnp.linalg.eigvalsh))(a)
-        self.assertNotIn("custom_call", exported.mlir_module())
-        assert_array_equal(ingot.compile(exported.mlir_module_serialized)(a), np.arange(40))
-        self.assertRaisesRegex(NotImplementedError, "eig .* exported", jax.export.export(jax.jit(jnp.linalg.eig)), a)
+        exported = jax.export.export(jax.jit(lambda a: (jnp.linalg.eigvalsh(a), jnp.linalg.eigvals(a))))(a)
+        assert_array_equal(ingot.compile(exported.mlir_module_serialized)(a), [np.arange(40)] * 2)
 
     def test_what_an_executable_tells_and_its_serialization(self):
         x = np.eye(64, dtype=np.float32)

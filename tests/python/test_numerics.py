@@ -2,7 +2,6 @@
 
 import itertools
 import unittest
-from unittest import mock
 
 import ingot
 import jax
@@ -11,7 +10,6 @@ import numpy as np
 import scipy.linalg
 import scipy.sparse
 import scipy.special
-from ingot import _jax_linalg
 from jax import lax
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -51,7 +49,7 @@ class Factorizations(unittest.TestCase):
                 assert_allclose(adjoint(basis) @ basis - np.eye(basis.shape[2]), 0, atol=1e-4)
 
     def test_small_values_of_graded_matrices(self):
-        for n, dtype in itertools.product((7, 45), (np.float32, np.complex64)):  # compiled, and by LAPACK
+        for n, dtype in itertools.product((7, 45), (np.float32, np.complex64)):  # by rows, and in blocks
             mix = random(n, n, n, dtype=dtype)
             core = np.eye(n) + mix @ adjoint(mix) / n
             units = np.random.default_rng(0).permutation(np.logspace(0, -6, n))
@@ -74,18 +72,6 @@ class Factorizations(unittest.TestCase):
         for scale in (np.float32(1e37), np.float32(1e-36)):
             assert_allclose(wide(jnp.linalg.eigvalsh(a * scale)) / scale, np.linalg.eigvalsh(a), atol=1e-5)
             assert_allclose(wide(jnp.linalg.svdvals(a * scale)) / scale, np.linalg.svdvals(a), atol=1e-5)
-
-    def test_an_iteration_that_has_not_converged_gives_nan(self):
-        a = random(5, 13, 13)
-        with mock.patch.object(_jax_linalg, "MAX_SWEEPS", 2):
-            values = jax.jit(lambda a: (jnp.linalg.eigvalsh(a), jnp.linalg.svdvals(a)))(a)
-        jax.clear_caches()
-        self.assertTrue(np.isnan(values).all())
-
-    def test_a_refusal_by_scipy_is_an_error_and_not_nan(self):
-        with mock.patch.object(scipy.linalg, "schur", side_effect=ValueError("too large")):
-            self.assertRaisesRegex(jax.errors.JaxRuntimeError, "too large", jax.scipy.linalg.schur, np.eye(3))
-        self.assertTrue(np.isnan(jnp.linalg.eigvals(np.full((3, 3), np.inf))).all())
 
     def test_tridiagonal_systems_are_pivoted(self):
         for n, dtype in ((1, np.float32), (2, np.float32), (50, np.float32), (12, np.complex64)):
@@ -121,6 +107,18 @@ class Factorizations(unittest.TestCase):
         a = scipy.sparse.diags_array([[1, 2, 3], [9, 8, 7, 6]], offsets=[1, 0], format="csr", dtype=np.float32)
         b = random(11, 4)
         assert_allclose(a @ np.asarray(jax.jit(spsolve)(a.data, a.indices, a.indptr, b)), b, rtol=1e-5)
+
+
+class Fourier(unittest.TestCase):
+    def test_lengths_with_large_factors_and_long_tables(self):
+        # Rader's method, Bluestein's with short and long tables, and twiddles that the program computes.
+        for shape in ((17, 542), (16, 3 * 263), (20, 53), (3, 8209), (2, 131 * 137), (40022,), (70000,)):
+            z = random(12, *shape, dtype=np.complex64)
+            half = z[..., : shape[-1] // 2 + 1]
+            for name, x, size in (("fft", z, ()), ("ifft", z, ()), ("rfft", z.real, ()), ("irfft", half, shape[-1:])):
+                expected = getattr(np.fft, name)(wide(x), *size)
+                error = np.abs(wide(getattr(jnp.fft, name)(x, *size)) - expected).max()
+                self.assertLess(error, 1e-6 * np.abs(expected).max(), (name, shape))
 
 
 class Accumulation(unittest.TestCase):

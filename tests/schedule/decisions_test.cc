@@ -73,6 +73,22 @@ TEST(Tiles, FillTheRegistersOfEachInstructionSet) {
   }
 }
 
+TEST(Factorizations, TakeLanesRowsOrBlocksByTheirSize) {
+  const auto lu = [](int batch, int n, int threads = 1) {
+    return Chosen(
+        fmt::format("a = f32[{0},{1},{1}] parameter(0)\n r = (f32[{0},{1},{1}], s32[{0},{1}], s32[{0},{1}]) lu(a)",
+                    batch, n),
+        "zen3", threads);
+  };
+  EXPECT_EQ(lu(1000, 8).form<Factoring>().lanes, 8);
+  EXPECT_EQ(lu(1, 24).form<Factoring>().width, 8);
+  EXPECT_FALSE(lu(1, 24).form<Factoring>().is_blocked);
+  EXPECT_TRUE(lu(1000, 100).form<Factoring>().is_blocked);
+  EXPECT_EQ(lu(1, 2000, 16).form<Factoring>().threads, 16);
+  EXPECT_EQ(lu(1000, 100, 16).form<Factoring>().threads, 1);
+  EXPECT_EQ(lu(1000, 100, 16).division().threads, 16);
+}
+
 TEST(Tiles, PackOnlyWhatIsReadOften) {
   EXPECT_TRUE(Chosen(Multiplied(1024, 1024, 1024), "zen3").form<Tiling>().packs);
   EXPECT_FALSE(Chosen(Multiplied(3, 2048, 2048), "zen3").form<Tiling>().packs);
