@@ -9,6 +9,7 @@
 #include "interpreter/interpreter.h"
 #include "ir/rewrite.h"
 #include "kernel/math/bounds.h"
+#include "ops/factorizations.h"
 
 namespace ingot::cli {
 namespace {
@@ -98,6 +99,45 @@ std::optional<std::string> SumDifference(const ir::Node& node, std::vector<const
   });
 }
 
+// Vectors have no one sign or order, so they are judged by the matrix that they make again. Gives two arrays that
+// should be the same.
+Literal Recomposed(const ir::Node& node, const Literal& matrix, const Literal& results) {
+  ir::Builder b("recomposed");
+  ops::Expr a(b, b.Parameter(matrix.shape()));
+  const ops::Exprs x =
+      ops::ExprsOf(b, b.Unpack(b.Parameter(results.shape()), std::ssize(results.shape().tuple_shapes())));
+  const int64 last = a->rank() - 1;
+  const Dims batch = Sequence(last - 1);
+  const auto times = [&](ops::Expr p, ops::Expr q) {
+    return p.With(b.Emit(Op::kDot, {p, q}, ir::DotSpec{batch, batch, {last}, {last - 1}, p->type()}));
+  };
+  const auto adjoint = [](ops::Expr p) { return ops::Conjugate(ops::TransposeMatrices(p)); };
+  const auto scaled = [&](ops::Expr p) {
+    return p * Broadcast(Convert(x[0], p->type()), p->dims(), Joined(batch, {last}));
+  };
+  const auto both = [&](ops::Expr p, ops::Expr q) {
+    return interpreter::EvaluateByReference(*b.Finish(b.Tuple({p, q})), {&matrix, &results});
+  };
+  if (node.op == Op::kEig) return both(times(Convert(a, x[2]->type()), x[2]), scaled(x[2]));
+  if (node.op == Op::kSchur) return both(times(times(x[1], x[0]), adjoint(x[1])), a);
+  const int64 count = x[0]->dims().back();
+  if (node.op == Op::kSvd) return both(times(scaled(Slice(x[1], last, 0, count)), Slice(x[2], last - 1, 0, count)), a);
+  if (!node.Get<ir::MatrixSpec>().lower) a = adjoint(a);
+  const ops::Expr lower = Where(Less(ops::ColumnNumbers(a), ops::RowNumbers(a)), a, 0);
+  const ops::Expr diagonal = Where(Equal(ops::ColumnNumbers(a), ops::RowNumbers(a)), (a + adjoint(a)) * 0.5, 0);
+  return both(times(scaled(x[1]), adjoint(x[1])), lower + adjoint(lower) + diagonal);
+}
+
+bool HasFreeVectors(const ir::Node& node, const Literal& expected) {
+  const bool iterates = node.op == Op::kEigh || node.op == Op::kSvd || node.op == Op::kSchur || node.op == Op::kEig;
+  if (!iterates || node.Get<ir::MatrixSpec>().planes > 0) return false;
+  const Literal& values = expected.element(0);
+  for (int64 i = 0; i < ElementCount(values.shape()); ++i) {
+    if (std::isnan(std::abs(At(values, i)))) return false;
+  }
+  return true;
+}
+
 bool RoundsInItself(const ir::Node& node) {
   const bool has_floats = std::ranges::any_of(node.operands, [](ir::Value x) { return IsInexactType(x->type()); });
   if (ir::IsElementwise(node.op)) {
@@ -126,6 +166,11 @@ bool IsExact(const ir::Node& node) {
 std::optional<std::string> DifferenceBeyondBound(const ir::Node& node, const std::vector<const Literal*>& operands,
                                                  const Literal& actual, const Literal& expected) {
   const PrimitiveType type = node.type();
+  if (HasFreeVectors(node, expected)) {
+    const Literal sides = Recomposed(node, *operands[0], actual);
+    const auto found = RoughDifference(sides.element(0), sides.element(1));
+    return found ? std::optional("multiplied back, " + *found) : found;
+  }
   if (IsExact(node) || !IsFloat(type)) return Difference(actual, expected, IsExact(node));
   if (IsSum(node)) return SumDifference(node, operands, actual, expected);
   if (!ir::IsElementwise(node.op) || IsComplex(node.operands[0]->type())) return RoughDifference(actual, expected);

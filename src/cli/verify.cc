@@ -119,8 +119,9 @@ class Verifier {
       difference = Difference(value, StepThrough(node, operands), IsExact(node) && !options_.fast_math);
     } else {
       const Literal expected = interpreter::EvaluateNode(node, operands, &host_);
-      difference = options_.fast_math ? Difference(value, expected, /*bitwise=*/false)
-                                      : DifferenceBeyondBound(node, operands, value, expected);
+      difference = options_.fast_math && !ir::IsMatrixOp(node.op)
+                       ? Difference(value, expected, /*bitwise=*/false)
+                       : DifferenceBeyondBound(node, operands, value, expected);
     }
     if (difference) Report(node, "differs from the interpreter", *difference);
   }

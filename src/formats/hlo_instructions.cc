@@ -344,16 +344,20 @@ Value ConvertCustomCall(const Site& s) {
   if (IsLapackCall(target)) {
     // "{mode = 86 : ui8, uplo = 76 : ui8}"
     std::map<std::string_view, int64> settings;
-    s.Braced("backend_config", [&](Scanner& in) {
+    const bool is_text = s.Has("backend_config") && s.At("backend_config").Peek() == '"';
+    const auto read_setting = [&](Scanner& in) {
       int64& value = settings[in.Word("a setting's name")];
       in.Expect('=');
       value = in.PeekWord() == "true" || in.PeekWord() == "false" ? int64{in.Word("a flag") == "true"} : in.Integer();
       if (in.Accept(':')) in.Word("a type");
-    });
-    return s.b.Pack(LapackCall(s.b, target, s.operands(), [&](std::string_view key) {
+    };
+    if (!is_text) s.Braced("backend_config", read_setting);
+    const auto setting = [&](std::string_view key) {
       if (!settings.contains(key)) Fail("the setting '{}' is missing", key);
       return settings.at(key);
-    }));
+    };
+    return s.b.Pack(
+        LapackCall(s.b, {target, s.operands(), Leaves(s.shape), is_text ? s.String("backend_config") : "", setting}));
   }
   if (s.calls() == CustomCalls::kRefuse) RefuseCustomCall(target);
   bool is_row_major = s.shape == WithDefaultLayout(s.shape);

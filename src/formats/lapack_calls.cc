@@ -11,9 +11,8 @@ using ops::Expr;
 using ops::Exprs;
 using ops::Factor;
 
-struct Routine {
-  const Exprs& x;
-  const std::function<int64(std::string_view)>& setting;
+struct Routine : LapackSite {
+  Exprs x;
 
   // LAPACK's settings are letters.
   char Letter(std::string_view key, std::string_view known) const {
@@ -57,7 +56,11 @@ Exprs Geqp3(const Routine& r) {
 }
 
 Exprs Gesdd(const Routine& r) {
-  const Exprs svd = Factor(ir::Op::kSvd, r.x, {.full_matrices = r.Letter("mode", "ASN") == 'A'});
+  // Vectors that are not computed may be declared in either size.
+  const bool is_full = r.declared.size() > 3 && r.declared[2].dimensions() != r.x[0]->dims() &&
+                       r.declared[3].dimensions() != r.x[0]->dims();
+  const char mode = r.Letter("mode", "ASN");
+  const Exprs svd = Factor(ir::Op::kSvd, r.x, {.full_matrices = mode == 'N' ? is_full : mode == 'A'});
   return r.WithStatus(Joined(r.x, svd));
 }
 
@@ -134,6 +137,12 @@ const LapackRule* FindLapackRule(std::string_view target) {
           const Exprs eig = Factor(kEig, r.x);
           return r.WithStatus(Joined(r.Eigenvalues(eig[0]), {eig[1], eig[2]}));
         }}},
+      // Its text starts with whether the lower triangle is read.
+      {"Eigh",
+       {1, 1,
+        [](R r) {
+          return Pick(Factor(kEigh, r.x, {r.text.starts_with("1,")}), {1, 0});
+        }}},
   };
   constexpr std::string_view kPrefix = "lapack_";
   constexpr std::string_view kSuffix = "_ffi";
@@ -141,7 +150,9 @@ const LapackRule* FindLapackRule(std::string_view target) {
   if (target.starts_with(kPrefix) && target.ends_with(kSuffix) && target.size() > kPrefix.size() + kSuffix.size()) {
     name = target.substr(kPrefix.size() + 1, target.size() - kPrefix.size() - kSuffix.size() - 1);
     if (name.starts_with("un") || name.starts_with("he")) name.replace(0, 2, name[0] == 'u' ? "or" : "sy");
-  } else if (!target.ends_with(kSuffix)) {
+  } else if (target == "Qr" || target == "ProductOfElementaryHouseholderReflectors") {
+    name = target == "Qr" ? "geqrf" : "orgqr";
+  } else if (target != "Eigh" && !target.ends_with(kSuffix)) {
     return nullptr;
   }
   const auto found = rules.find(name);
@@ -152,12 +163,11 @@ const LapackRule* FindLapackRule(std::string_view target) {
 
 bool IsLapackCall(std::string_view target) { return FindLapackRule(target) != nullptr; }
 
-ir::Values LapackCall(ir::Builder& b, std::string_view target, const ir::Values& operands,
-                      const std::function<int64(std::string_view)>& setting) {
-  const LapackRule& rule = *FindLapackRule(target);
-  if (operands.size() < rule.least_operands || operands.size() > rule.most_operands)
-    Fail("'{}' has {} operands, expected {}", target, operands.size(), rule.least_operands);
-  return ops::ValuesOf(rule.convert({ops::ExprsOf(b, operands), setting}));
+ir::Values LapackCall(ir::Builder& b, const LapackSite& site) {
+  const LapackRule& rule = *FindLapackRule(site.target);
+  if (site.operands.size() < rule.least_operands || site.operands.size() > rule.most_operands)
+    Fail("'{}' has {} operands, expected {}", site.target, site.operands.size(), rule.least_operands);
+  return ops::ValuesOf(rule.convert({site, ops::ExprsOf(b, site.operands)}));
 }
 
 }  // namespace ingot::formats

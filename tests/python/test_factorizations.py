@@ -122,7 +122,9 @@ class InPrograms(unittest.TestCase):
         def function(a, b):
             w, v = jnp.linalg.eigh(a)
             u, s, vh = jnp.linalg.svd(a)
-            return jnp.linalg.solve(a, b), v * jnp.abs(w) @ v.T, u @ vh, s
+            t, z = lax.linalg.schur(a)
+            roots, vectors = jnp.linalg.eig(a)
+            return jnp.linalg.solve(a, b), v * jnp.abs(w) @ v.T, u @ vh, s, z @ t @ z.T, jnp.abs(vectors) @ jnp.abs(roots)
 
         arguments = [x.astype(np.float32) for x in gaussian(np.random.default_rng(0), np.float32, 2, 50, 50)]
         with jax.default_device(jax.devices("cpu")[0]):
@@ -130,7 +132,7 @@ class InPrograms(unittest.TestCase):
         folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
         (folder / "p.mlir").write_text(jax.export.export(jax.jit(function), platforms=["cpu"])(*arguments).mlir_module())
         np.savez(folder / "in.npz", *arguments)
-        for words in (["run", "p.mlir", "in.npz", "--output-dir", "."], ["compile", "p.mlir", "-o", "p"]):
+        for words in (["run", "p.mlir", "in.npz", "--output-dir", ".", "--verify"], ["compile", "p.mlir", "-o", "p"]):
             subprocess.run([COMMAND, *words], cwd=folder, check=True, capture_output=True)
         for i, linked in enumerate(run_linked(folder / "p", arguments, expected)):
             assert_allclose([linked, np.load(folder / f"{i}.npy")], [expected[i]] * 2, rtol=1e-3, atol=1e-3)
@@ -161,8 +163,9 @@ class InPrograms(unittest.TestCase):
     def test_narrow_floats_and_subsets(self):
         a = np.diag(np.arange(6, dtype=np.float32))
         assert_array_equal(lax.linalg.eigh(a, subset_by_index=(1, 3))[1], [1, 2])
-        assert_array_equal(lax.linalg.svd(a, compute_uv=False, subset_by_index=(0, 2)), [5, 4])
-        assert_array_equal(lax.linalg.lu(a[::-1].astype(jnp.bfloat16))[0].astype(np.float32), lax.linalg.lu(a[::-1])[0])
+        assert_array_equal(lax.linalg.svd(a, full_matrices=False, compute_uv=False, subset_by_index=(0, 2)), [5, 4])
+        narrow = "ENTRY e { a = bf16[6,6] parameter(0) ROOT r = (bf16[6], bf16[6,6]) eigh(a), lower=true }"
+        assert_array_equal(ingot.compile(narrow)(a.astype(jnp.bfloat16))[0].astype(np.float32), np.arange(6))
 
     def test_in_a_batch_of_loops(self):
         def step(_, x):

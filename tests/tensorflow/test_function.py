@@ -130,6 +130,15 @@ class Gradients(unittest.TestCase):
             slope = inner.gradient(y, x)
         self.assertEqual([float(v) for v in (y, slope, outer.gradient(slope, x), scale)], [24, 36, 36, 4])
 
+    def test_factorizations(self):
+        def factor(a):
+            (q, r), (w, v) = tf.linalg.qr(a), tf.linalg.eigh(a)
+            return q @ r, w, v * w[:, None] @ tf.linalg.adjoint(v), tf.linalg.inv(a), tf.linalg.solve(a, a + 1)
+
+        a = tf.constant(np.random.default_rng(0).normal(size=(2, 6, 6)) + 4 * np.eye(6))
+        for found, expected in zip(function(factor)(a), factor(a), strict=True):
+            np.testing.assert_allclose(found, expected, atol=1e-10)
+
     def test_hidden_random_state_is_refused(self):
         noisy, x = function(lambda x: x * tf.random.uniform([50])), tf.ones(50)
         self.assertTrue(np.any(noisy(x) != noisy(x)))

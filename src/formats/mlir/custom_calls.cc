@@ -1,6 +1,7 @@
 #include "formats/mlir/custom_calls.h"
 
 #include "base/error.h"
+#include "formats/factorizations.h"
 #include "formats/host_calls.h"
 #include "formats/scanner.h"
 
@@ -38,6 +39,20 @@ std::string SettingsOf(const Attribute& attributes) {
 }
 
 }  // namespace
+
+std::optional<ir::Values> ConvertFactorization(Site& s, const std::string& target) {
+  if (!IsLapackCall(target) && !target.starts_with("ingot.")) return std::nullopt;
+  const auto own = std::ranges::find(s.attributes.items, "backend_config", &Attribute::name);
+  const std::string text = own != s.attributes.items.end() && own->kind == Attribute::Kind::kString ? own->text : "";
+  if (const auto settings = PrimitiveSettings(target, text)) return JaxPrimitive(s.b, *settings, s.operands);
+  if (!IsLapackCall(target)) return std::nullopt;
+  LapackSite site{target, s.operands, {}, text, [&](std::string_view key) {
+                    const Attribute* settings = s.attributes.Find("mhlo.backend_config");
+                    return (settings != nullptr ? *settings : s.attributes.At("backend_config")).At(key).AsInteger();
+                  }};
+  for (const ShapePtr& result : s.results) site.declared.push_back(*result);
+  return LapackCall(s.b, site);
+}
 
 ir::Values KeepCustomCall(Site& s, const std::string& target) {
   bool is_row_major = ListOrNothing(s.attributes, "result_tilings").empty();

@@ -4,7 +4,6 @@
 #include <unordered_map>
 
 #include "formats/checks.h"
-#include "formats/factorizations.h"
 #include "formats/host_calls.h"
 #include "formats/mlir/custom_calls.h"
 #include "formats/scanner.h"
@@ -305,16 +304,7 @@ Values ConvertCustomCall(Site& s) {
   if (s.devices.partitions() > 1 && target.starts_with("SPMD"))
     Unsupported("GSPMD's shardings are not supported: leave jax_use_shardy_partitioner on");
   if (IsAnnotation(target)) return s.operands;
-  if (const Attribute* config = target.starts_with("ingot.") ? s.attributes.Find("backend_config") : nullptr) {
-    if (const auto settings = PrimitiveSettings(target, config->AsString()))
-      return JaxPrimitive(s.b, *settings, s.operands);
-  }
-  if (IsLapackCall(target)) {
-    return LapackCall(s.b, target, s.operands, [&](std::string_view key) {
-      const Attribute* settings = s.attributes.Find("mhlo.backend_config");
-      return (settings != nullptr ? *settings : s.attributes.At("backend_config")).At(key).AsInteger();
-    });
-  }
+  if (std::optional<Values> results = ConvertFactorization(s, target)) return *std::move(results);
   if (target == kPythonCall || (target == ir::kKeepAlive && s.results.empty())) return KeepCustomCall(s, target);
   if (target == kExpectEqual) return EmitCheck(s, target, 0);
   if (target == kExpectClose) return EmitCheck(s, target, 3);
