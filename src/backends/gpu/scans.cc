@@ -144,7 +144,7 @@ void ScanStretches(Group& group, const plan::Stage& stage, const Lines& lines, c
 
   const Buffer totals = group.Shared(result.scalar, {group.size()});
   const auto total_before = [&](Value distance) {
-    return totals.Read(lines.ThreadOf(AsIndex(Max(lane - distance, 0), 0, lines.lanes() - 1)));
+    return totals.Read(lines.ThreadOf(AsIndex(Select(lane >= distance, lane - distance, lane), 0, lines.lanes() - 1)));
   };
   totals.Write(group.thread(), state[0].Get());
   b.Barrier();

@@ -50,8 +50,9 @@ std::optional<ir::Values> ConvertFactorization(Site& s, const std::string& targe
                     const Attribute* settings = s.attributes.Find("mhlo.backend_config");
                     return (settings != nullptr ? *settings : s.attributes.At("backend_config")).At(key).AsInteger();
                   }};
-  for (const ShapePtr& result : s.results) site.declared.push_back(*result);
-  return LapackCall(s.b, site);
+  for (const ShapePtr& result : s.results) site.declared = Joined(std::move(site.declared), Leaves(*result));
+  const ir::Values results = LapackCall(s.b, site);
+  return s.results.size() == 1 ? ir::Values{s.b.Pack(results)} : results;
 }
 
 ir::Values KeepCustomCall(Site& s, const std::string& target) {
