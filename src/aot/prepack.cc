@@ -15,7 +15,8 @@ constexpr int64 kColumnsPerPaddingColumn = 8;
 // A dot's second operand as [batch, panel, step of the sum, column], and back.
 class PanelLayout {
  public:
-  PanelLayout(const ir::Node& dot, const schedule::Packing& packing) : panel_columns_(packing.panel_columns) {
+  PanelLayout(const ir::Node& dot, const schedule::Packing& packing)
+      : panel_columns_(packing.panel_columns), factors_(packing.factors) {
     const Value operand = dot.operands[1];
     const index::Indices index = index::DotOperand(dot, 1, index::AxisSymbols(index::DotDomain(dot))).index;
     const auto dimensions_along = [&](const Dims& axes) {
@@ -41,15 +42,17 @@ class PanelLayout {
     const Value flat = b.Reshape(b.Transpose(operand, order_), flat_dims_);
     const Value padded =
         b.Emit(Op::kPad, {flat, b.Full(flat->type(), {}, 0)}, ir::PadSpec{{0, 0, 0}, {0, 0, padding()}, {0, 0, 0}});
-    const Dims split = {flat_dims_[0], flat_dims_[1], CeilDiv(flat_dims_[2], panel_columns_), panel_columns_};
-    return b.Transpose(b.Reshape(padded, split), schedule::PanelOrder());
+    const Dims split = {flat_dims_[0], flat_dims_[1] / factors_, factors_, CeilDiv(flat_dims_[2], panel_columns_),
+                        panel_columns_};
+    return b.Transpose(b.Transpose(b.Reshape(padded, split), {0, 1, 3, 4, 2}), schedule::PanelOrder());
   }
 
   // Only views, which the contraction reads through.
   Value Unpack(ir::Builder& b, Value panels) const {
     const Dims padded = {flat_dims_[0], flat_dims_[1], flat_dims_[2] + padding()};
     const Value flat =
-        b.SliceInDim(b.Reshape(b.Transpose(panels, schedule::PanelOrder()), padded), 2, 0, flat_dims_[2]);
+        b.SliceInDim(b.Reshape(b.Transpose(b.Transpose(panels, schedule::PanelOrder()), {0, 1, 4, 2, 3}), padded), 2, 0,
+                     flat_dims_[2]);
     return b.Transpose(b.Reshape(flat, ordered_dims_), InversePermutation(order_));
   }
 
@@ -57,6 +60,7 @@ class PanelLayout {
   int64 padding() const { return FloorMod(-flat_dims_[2], panel_columns_); }
 
   int64 panel_columns_;
+  int64 factors_;
   Dims order_;
   Dims ordered_dims_;
   Dims flat_dims_;

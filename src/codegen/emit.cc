@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "codegen/nvptx.h"
+#include "codegen/word_products.h"
 
 namespace ingot::codegen {
 namespace {
@@ -293,6 +294,12 @@ class Emitter {
       case Opcode::kSelect: return b_.CreateSelect(x[0], x[1], x[2]);
       case Opcode::kConvert:
       case Opcode::kUConvert: return Convert(instruction, x[0]);
+      case Opcode::kPermute: return CallNamed("llvm.x86.avx512.permvar.si.512", TypeOf(type), x);
+      case Opcode::kDotWords:
+        if (OperandType(instruction, 0).scalar == Scalar::kI64) return EmitDotWords(b_, target_, instruction, x);
+        return InRegisters(x, type.lanes, std::clamp(type.lanes, 4, target_.vector_bytes / 4),
+                           [&](const Values& parts) { return EmitDotWords(b_, target_, instruction, parts); });
+      case Opcode::kReinterpret:
       case Opcode::kBitcast: return b_.CreateBitCast(x[0], TypeOf(type));
       case Opcode::kHalfToFloat:
         return b_.CreateFPExt(b_.CreateBitCast(x[0], x[0]->getType()->getWithNewType(b_.getHalfTy())), TypeOf(type));

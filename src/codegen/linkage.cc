@@ -7,6 +7,7 @@
 
 #include <map>
 
+#include "codegen/arm_features.h"
 #include "codegen/x86_features.h"
 
 namespace ingot::codegen {
@@ -58,7 +59,42 @@ llvm::Value* TestX86(llvm::IRBuilder<>& b, const Machine& machine) {
   return has_all(b.CreateExtractValue(Assembly(b, "xgetbv", "={ax},={dx},{cx}", 2, {b.getInt32(0)}), 0), saved_state);
 }
 
-// Code for AArch64 needs no extension, and a WebAssembly engine refuses to load a module that it cannot run.
+bool Uses(const llvm::Module& module, const ArmFeature& feature) {
+  return std::ranges::any_of(module.functions(), [&](const llvm::Function& function) {
+    llvm::StringRef name = function.getName();
+    return name.consume_front("llvm.aarch64.neon.") &&
+           std::ranges::count(feature.intrinsics, std::string_view(name.split('.').first)) > 0;
+  });
+}
+
+// Other systems than these have no common way to ask, so there the processor is taken to be the one that was named.
+llvm::Value* TestArm(llvm::IRBuilder<>& b, const llvm::Triple& triple, llvm::Module& module) {
+  llvm::Type* word = b.getInt64Ty();
+  llvm::PointerType* pointer = b.getPtrTy();
+  llvm::Value* has_features = b.getTrue();
+  for (const ArmFeature& feature : kArmFeatures) {
+    if (!Uses(module, feature)) continue;
+    llvm::Value* answer = b.getInt64(1);
+    if (triple.isOSLinux()) {
+      llvm::Value* bits =
+          b.CreateCall(module.getOrInsertFunction("getauxval", word, word), {b.getInt64(feature.auxiliary_entry)});
+      answer = b.CreateAnd(bits, uint64{1} << feature.bit);
+    } else if (triple.isOSDarwin()) {
+      llvm::Value* value = b.CreateAlloca(word);
+      llvm::Value* size = b.CreateAlloca(word);
+      b.CreateStore(b.getInt64(0), value);
+      b.CreateStore(b.getInt64(sizeof(int32)), size);
+      b.CreateCall(
+          module.getOrInsertFunction("sysctlbyname", b.getInt32Ty(), pointer, pointer, pointer, pointer, word),
+          {b.CreateGlobalString(feature.sysctl), value, size, llvm::ConstantPointerNull::get(pointer), b.getInt64(0)});
+      answer = b.CreateLoad(word, value);
+    }
+    has_features = b.CreateAnd(has_features, b.CreateIsNotNull(answer));
+  }
+  return has_features;
+}
+
+// A WebAssembly engine refuses to load a module that it cannot run.
 void DefineSupportTest(const std::string& name, const Machine& machine, llvm::Module& module) {
   llvm::IRBuilder<> b(module.getContext());
   auto* function = llvm::Function::Create(llvm::FunctionType::get(b.getInt32Ty(), false),
@@ -70,7 +106,7 @@ void DefineSupportTest(const std::string& name, const Machine& machine, llvm::Mo
     function->addFnAttr("target-cpu", "x86-64");
     function->addFnAttr("target-features", "");
   }
-  llvm::Value* supported = is_x86 ? TestX86(b, machine) : b.getTrue();
+  llvm::Value* supported = is_x86 ? TestX86(b, machine) : TestArm(b, llvm::Triple(machine.triple), module);
   b.CreateRet(b.CreateZExt(supported, b.getInt32Ty()));
 }
 

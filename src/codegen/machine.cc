@@ -13,6 +13,7 @@
 #include <mutex>
 
 #include "base/error.h"
+#include "codegen/arm_features.h"
 #include "codegen/llvm_versions.h"
 #include "codegen/x86_features.h"
 #include "target/machines.h"
@@ -78,9 +79,20 @@ void DescribeTarget(Machine& machine) {
     target.has_fma = subtarget->checkFeatures("+fma");
     target.has_half_conversion = subtarget->checkFeatures("+f16c");
     target.has_scale = target.has_fast_lookup = target.has_cheap_masks = target.has_estimates = avx512;
+    target.has_short_products = true;
+    target.has_mixed_byte_products = subtarget->checkFeatures(avx512 ? "+avx512vnni" : "+avxvnni");
+    // On the processors with AMX, it takes longer than the two fused multiply-adds that it replaces.
+    target.has_brain_products =
+        avx512 && subtarget->checkFeatures("+avx512bf16") && !subtarget->checkFeatures("+amx-bf16");
   } else if (triple.isAArch64()) {
     target.vector_registers = 32;
     target.has_fma = target.has_half_conversion = true;
+    const auto subtarget = SubtargetOf(machine);
+    target.has_byte_products = subtarget->checkFeatures("+dotprod");
+    target.has_byte_matrices = target.has_mixed_byte_products = subtarget->checkFeatures("+dotprod,+i8mm");
+    target.has_brain_products = subtarget->checkFeatures("+bf16");
+  } else {
+    target.has_short_products = true;
   }
   // So that the code does not depend on the machine that made it.
   target.hardware =
@@ -155,7 +167,13 @@ Machine DescribeMachine(const std::string& cpu, const std::string& triple) {
                                : cpu == "avx512" ? "x86-64-v4"
                                                  : cpu;
       const bool is_known = SubtargetOf(machine)->isCPUStringValid(name);
-      // Kernels use nothing that Arm added after NEON, so there a name only tunes, and the code runs on all of them.
+      // Of what Arm added after NEON, kernels use only the narrow products. Code without those runs on all processors.
+      if (is_known && wanted.isAArch64()) {
+        const Machine named{machine.triple, name};
+        for (const ArmFeature& feature : kArmFeatures) {
+          if (HasFeatures(named, feature.name)) machine.features += std::string(",") + feature.name;
+        }
+      }
       (wanted.isAArch64() ? machine.tuned_for : machine.cpu) = name;
       // LLVM aborts on a processor that has no 64-bit mode.
       if (!is_known || (wanted.isX86() && !HasFeatures(machine, "+64bit"))) {

@@ -89,8 +89,8 @@ struct IndexingSpec {
   bool operator==(const IndexingSpec&) const = default;
 };
 
-// The operands have one type. They are converted to the result's type first, except that narrow float results are
-// accumulated in f32.
+// The operands have one type, or are both bytes. They are converted to the result's type first, except that narrow
+// float results are accumulated in f32.
 struct DotSpec {
   Dims lhs_batch, rhs_batch, lhs_contracting, rhs_contracting;
   PrimitiveType result_type = F32;

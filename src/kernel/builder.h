@@ -1,6 +1,7 @@
 // Writes kernel IR. Pure instructions are folded, shared, and placed in the outermost loop that has their operands.
 #pragma once
 
+#include <array>
 #include <functional>
 #include <optional>
 #include <unordered_map>
@@ -70,6 +71,13 @@ class Builder {
   // Convert, UConvert, Bitcast, HalfToFloat or FloatToHalf, lane by lane.
   Value Cast(Opcode opcode, Value value, Scalar to);
   Value Lookup(Scalar scalar, std::vector<int64> table_bits, Value index);
+  Value Permute(Value table, Value index) { return Pure({Opcode::kPermute, table.type(), {table.id(), index.id()}}); }
+  Value Reinterpret(Value value, Scalar to) {
+    return Pure({Opcode::kReinterpret, {to, value.lanes() * BytesOf(value.scalar()) / BytesOf(to)}, {value.id()}});
+  }
+  Value DotWords(std::array<PrimitiveType, 2> factors, Value a, Value b, Value c) {
+    return Pure({Opcode::kDotWords, c.type(), {Splat(a, b.lanes()).id(), b.id(), c.id()}, {factors[0], factors[1]}});
+  }
   Value Shuffle(Value a, Value b, std::vector<int64> lanes);
   Value Lane(Value vector, int lane) { return Shuffle(vector, vector, {lane}); }
   Value MaskBits(Value mask);

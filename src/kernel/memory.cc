@@ -154,6 +154,21 @@ void ForIndex(Builder& builder, int64 count, const std::function<void(const Inde
   ForIndex(builder, builder.Int(0), builder.Int(count), count, body);
 }
 
+Index StartOf(Builder& builder, const Index& number, int64 length, int64 size, int64 unit) {
+  if (size % length == 0) return number * length;
+  const int64 last = (size - length) / unit;
+  return AsIndex(Min(EmitIndex(builder, number * (length / unit)), last), 0, last) * unit;
+}
+
+std::vector<Value> Transposed(const std::vector<Value>& rows) {
+  const int width = static_cast<int>(rows.size());
+  std::vector<Value> known(rows.size() * std::bit_width(rows.size()));
+  std::vector<Value> columns;
+  for (int column = 0; column < width; ++column)
+    columns.push_back(Butterfly(width / 2, column, width, known, [&](int row) { return rows[row]; }));
+  return columns;
+}
+
 Value ActiveMask(Builder& builder, Lanes lanes) {
   if (lanes.active == lanes.width) return {};
   Dims mask(lanes.active, 1);

@@ -17,6 +17,11 @@ Value EmitIndex(Builder& builder, const Index& index);
 // A loop over [first, last) that lies within [0, count). A single step needs no loop.
 void ForIndex(Builder& builder, Value first, Value last, int64 count, const std::function<void(const Index&)>& body);
 void ForIndex(Builder& builder, int64 count, const std::function<void(const Index&)>& body);
+// The last of several runs of `length` is moved back to end at `size`, so that all have the same shape. Both are
+// multiples of `unit`.
+Index StartOf(Builder& builder, const Index& number, int64 length, int64 size, int64 unit = 1);
+// The transpose of a square of vectors.
+std::vector<Value> Transposed(const std::vector<Value>& rows);
 // True in the active lanes; null if all are.
 Value ActiveMask(Builder& builder, Lanes lanes);
 // Lane l is lane picks[l] % width of source(picks[l] / width). A pick of -1 is for any value.

@@ -29,6 +29,21 @@ Value Decode(Value bits, const TypeInfo& type) {
   return format.specials == FloatSpecials::kNanNegativeZero ? Select(Eq(bits, patterns.sign), NAN, x) : x;
 }
 
+// A byte's fields fit those of an f16, whose conversion takes care of subnormals.
+Value DecodeThroughHalf(Value element, const TypeInfo& type) {
+  constexpr int kHalfMantissaBits = 10;
+  constexpr int kHalfBias = 15;
+  const FloatFormat& format = type.format;
+  const FloatPatterns patterns(format);
+  const Value bits = Convert(element, Scalar::kI16);
+  const int shift = kHalfMantissaBits - format.mantissa_bits;
+  Value half = (bits << shift) & ((patterns.all_ones << shift) | 0x8000);
+  if (format.specials == FloatSpecials::kNanAllOnes)
+    half = Select(Eq(bits & patterns.all_ones, patterns.all_ones), half | 0x7C00, half);
+  const Value x = element.builder().Cast(Opcode::kHalfToFloat, half, Scalar::kF32);
+  return format.bias == kHalfBias ? x : x * std::ldexp(1.0, kHalfBias - format.bias);
+}
+
 // The pattern of the magnitude nearest to x >= 0, as though the exponent had no upper limit.
 Value RoundedMagnitude(Value x, const FloatFormat& format) {
   const int dropped = kF32MantissaBits - format.mantissa_bits;
@@ -91,6 +106,8 @@ Value Widen(Value element, PrimitiveType type) {
     return b.Splat(b.Number(wide, DecodeFloat(type, *bits)), element.lanes());
   }
   if (type == F16 && b.target().has_half_conversion) return b.Cast(Opcode::kHalfToFloat, element, Scalar::kF32);
+  if ((type == F8E4M3FN || type == F8E5M2) && b.target().has_half_conversion && b.target().has_vectors())
+    return DecodeThroughHalf(element, info);
   if (const Value rounded = type == BF16 ? BeforeNarrowing(element) : Value()) return rounded;
   const Value bits = UConvert(element, Scalar::kI32);
   return type == BF16 ? FromBits(bits << 16) : Convert(Decode(bits, info), wide);

@@ -1,6 +1,7 @@
 #include "passes/loops.h"
 
 #include "index/element.h"
+#include "index/widening.h"
 #include "ir/counted_loop.h"
 #include "ir/rewrite.h"
 #include "passes/simplify/simplifier.h"
@@ -146,6 +147,7 @@ class LoopRewriter {
     outside_.assign(body_.nodes().size(), nullptr);
     stored_size_.assign(body_.nodes().size(), 0);
     wanted_.assign(body_.nodes().size(), false);
+    stays_ = wanted_;
     for (Value node : body_.nodes()) {
       if (node->op == Op::kParameter) {
         if (IsUnchanged(NumberOf(node))) outside_[node->id] = loop_.operands[NumberOf(node)];
@@ -167,28 +169,25 @@ class LoopRewriter {
       if (!index::IsFusible(*node) && !node->shape.is_tuple()) stored_size_[node->id] = node->size();
     }
     for (auto node = body_.nodes().rbegin(); node != body_.nodes().rend(); ++node) {
+      if (outside_[(*node)->id] != nullptr && wanted_[(*node)->id]) KeepNarrow(*node);
       if (outside_[(*node)->id] != nullptr && (!wanted_[(*node)->id] || IsWorthHoisting(*node))) continue;
       for (Value operand : (*node)->operands) wanted_[operand->id] = true;
     }
   }
 
-  // Such as weights that are converted and scaled. Reading them wide at each step would multiply the traffic.
-  static bool IsWidenedCheaply(Value node) {
-    constexpr int64 kCheap = 4;
-    const int64 bytes = ByteWidth(node->type());
-    for (int64 cost = 0; cost <= kCheap && (ir::IsElementwise(node->op) || index::IsView(node->op));) {
-      cost += std::max<int64>(ir::InfoOf(node->op).cost, 1);
-      node = index::MainOperand(*node);
-      if (ByteWidth(node->type()) < bytes) return cost <= kCheap;
-    }
-    return false;
+  // Large weights that are converted and scaled. Reading them wide at each step would multiply the traffic.
+  void KeepNarrow(Value node) {
+    if (stays_[node->id] || !index::IsFusible(*node) ||
+        ByteSize(node->shape) <= target::ReferenceOf(target_).hardware.l2_bytes)
+      return;
+    for (const Value step : index::WideningOf(node)) stays_[step->id] = true;
   }
 
   // Views and arrays spread out from small ones cost less to make again than to read.
   bool IsWorthHoisting(Value node) const {
     if (outside_[node->id] == nullptr || !wanted_[node->id] || node->shape.is_tuple() || index::IsView(node->op))
       return false;
-    if (IsWidenedCheaply(node) && ByteSize(node->shape) > target::ReferenceOf(target_).hardware.l2_bytes) return false;
+    if (stays_[node->id]) return false;
     return node->op == Op::kGetTupleElement || node->size() <= std::max<int64>(stored_size_[node->id], 1);
   }
 
@@ -201,6 +200,7 @@ class LoopRewriter {
   Dims carried_;              // the old numbers of the states that remain
   Values outside_;            // by node of the body: its equal before the loop, if it has one
   Dims stored_size_;          // by node: the largest array in memory that it is computed from
+  std::vector<bool> stays_;   // by node: whether it is made again at each step
   std::vector<bool> wanted_;  // by node: whether something that stays in the loop reads it
 };
 

@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "base/error.h"
+#include "index/widening.h"
 #include "ir/combiner.h"
 #include "ir/loop_states.h"
 #include "ir/matrix_ops.h"
@@ -71,6 +72,7 @@ class Cutter {
     plan_.refusals.clear();
     plan_.used_whole.assign(plan_.arrays.size(), false);
     sites_.resize(nodes_.size());
+    widens_.resize(nodes_.size());
     FindWholeUses();
     EstimateRecomputing();
     for (auto node = nodes_.rbegin(); node != nodes_.rend(); ++node) Visit(*node);
@@ -170,24 +172,13 @@ class Cutter {
     return dims[source] > target::kMaxShuffledVectors && RowMajorStrides(dims)[source] > target::kMaxShuffledVectors;
   }
 
-  // Such as the scaling of narrow weights. Each element is then packed about once.
+  // Each element is then packed about once.
   bool IsComputedWhilePacking(Value node, const Stage& stage) const {
+    if (widens_[node->id]) return true;
     const ir::Values& x = stage.members[0]->operands;
-    const bool is_whole = node->size() == x[1]->size() || (target_.has_groups() && node->size() == x[0]->size());
-    const bool is_copied_once = target_.has_groups() && stage.points() / kWidestGroupTile <= node->size();
-    return ir::IsElementwise(node->op) && users_[node->id] == 1 && recompute_cost_[node->id] <= 2 * kCheap &&
-           is_whole && (is_copied_once || IsSpreadFromNarrow(node));
-  }
-
-  // Whether it is computed from narrower elements, so that storing it would multiply the traffic.
-  bool IsSpreadFromNarrow(Value node) const {
-    while (ir::IsElementwise(node->op) || index::IsReadInPlace(node->op)) {
-      const Value source = index::MainOperand(*node);
-      if (node->op == Op::kConvert && ByteWidth(source->type()) < ByteWidth(node->type())) return true;
-      if (source->size() < node->size() || users_[source->id] > 1) return false;
-      node = source;
-    }
-    return false;
+    const bool is_whole = node->size() == x[0]->size() || node->size() == x[1]->size();
+    return target_.has_groups() && stage.points() / kWidestGroupTile <= node->size() && is_whole &&
+           ir::IsElementwise(node->op) && users_[node->id] == 1 && recompute_cost_[node->id] <= 2 * kCheap;
   }
 
   Reason ObjectionAt(Value node, const Site& site) const {
@@ -393,6 +384,9 @@ class Cutter {
         const Dims domain = index::DotDomain(*node);
         start(StageKind::kContraction, domain, Sequence(std::ssize(domain) - node->rank(), node->rank()));
         // Groups of threads copy both operands.
+        for (size_t side = target_.has_groups() ? 0 : 1; side < 2; ++side) {
+          for (const Value step : index::WideningOf(x[side])) widens_[step->id] = true;
+        }
         need(index::DotOperand(*node, 0, point), target_.has_groups() ? Freedom::kPacking : Freedom::kInPlace);
         need(index::DotOperand(*node, 1, point), Freedom::kPacking);
         return write(Pick(point, Sequence(node->rank())));
@@ -443,6 +437,7 @@ class Cutter {
   const target::Target& target_;
   const ir::Values& nodes_;
   std::vector<Reason> forced_;  // by node: to be stored whatever it costs
+  std::vector<bool> widens_;    // by node: whether it is a step from narrow weights to a contraction
   Dims users_;
   Dims recompute_cost_;
   std::vector<std::vector<Site>> sites_;

@@ -45,6 +45,8 @@ std::optional<int64> InlinedSize(const GraphPlan& graph, const Kernel& kernel, b
       stage.kind == StageKind::kMap || stage.kind == StageKind::kUpdate || stage.kind == StageKind::kReduce;
   if (!in_loop || !(is_plain || contracts) || stage.points() == 0) return std::nullopt;
 
+  if (contracts && stage.anchor()->operands[0]->type() != stage.anchor()->type()) return std::nullopt;
+
   const ArraySlice<int64> domain = stage.map_domain();
   const int64 last = InnermostAxis({domain.begin(), domain.end()});
   const int64 vectors = VectorsIn(domain, domain.empty() ? 1 : domain[last], WidestElement(graph, stage), target);

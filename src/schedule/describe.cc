@@ -6,6 +6,8 @@
 namespace ingot::schedule {
 namespace {
 
+std::string WordsText(int64 factors) { return factors > 1 ? fmt::format(" and words of {}", factors) : ""; }
+
 struct FormText {
   std::string operator()(std::monostate) const { return ""; }
 
@@ -22,10 +24,15 @@ struct FormText {
   }
 
   std::string operator()(const Tiling& t) const {
-    return fmt::format(": tiles of {} by {}, the sum in blocks of {}, {}{}{}, {} by {} tasks", t.tile_rows,
-                       t.panel_columns, Product(t.SumBlockExtents()), t.packs ? "B packed" : "B in place",
-                       t.b_source != nullptr ? " and prefetched" : "", t.packed_tiles > 0 ? ", A packed" : "",
-                       t.row_chunks, t.column_blocks);
+    return fmt::format(": tiles of {} by {}, the sum in blocks of {}{}, {}{}{}, {} by {} tasks", t.tile_rows,
+                       t.panel_columns, Product(t.SumBlockExtents()) * t.factors, WordsText(t.factors),
+                       t.packs ? "B packed" : "B in place", t.b_source != nullptr ? " and prefetched" : "",
+                       t.packed_tiles > 0 ? ", A packed" : "", t.row_chunks, t.column_blocks);
+  }
+
+  std::string operator()(const InnerTiling& t) const {
+    return fmt::format(": tiles of {} by {}, along the sum in steps of {}{}", t.tile_rows, t.tile_columns, t.step(),
+                       WordsText(t.factors));
   }
 
   std::string operator()(const Scattering& s) const {

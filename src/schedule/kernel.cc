@@ -38,7 +38,7 @@ Divider ChooseForStage(const Setting& setting) {
   switch (stage.kind) {
     case StageKind::kUnrolled:
       return Fixed({.cycles = static_cast<double>(stage.cost) / hardware.instructions_per_cycle});
-    case StageKind::kContraction: return setting.is_inlined ? AsOneTile(setting) : ChooseTiles(setting);
+    case StageKind::kContraction: return setting.is_inlined ? AsOneTile(setting) : ChooseContraction(setting);
     case StageKind::kFactorization: return ChooseFactoring(setting);
     case StageKind::kScatter: return ChooseScattering(setting);
     case StageKind::kSort:

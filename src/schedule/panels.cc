@@ -23,7 +23,7 @@ Packings ChoosePackings(const ir::Graph& graph, const target::Target& target) {
     const auto tiling =
         std::get<Tiling>(ChooseTiles({alone, stage, Box::Whole(domain), {}, target, reference, false})(1).form);
     if (!tiling.packs) continue;
-    Packing& packing = packings[dot] = {{}, tiling.columns.axes, tiling.panel_columns};
+    Packing& packing = packings[dot] = {{}, tiling.columns.axes, tiling.panel_columns, tiling.factors};
     for (const AxisGroup& sum : tiling.sums) packing.sum_axes = Joined(packing.sum_axes, sum.axes);
   }
   return packings;

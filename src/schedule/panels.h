@@ -12,6 +12,7 @@ struct Packing {
   Dims sum_axes;
   Dims column_axes;
   int64 panel_columns;
+  int64 factors;  // the steps of the sum in a word
 };
 using Packings = std::unordered_map<ir::Value, Packing>;
 
@@ -19,8 +20,8 @@ using Packings = std::unordered_map<ir::Value, Packing>;
 // schedules will keep to these panels.
 Packings ChoosePackings(const ir::Graph& graph, const target::Target& target);
 
-// The transposition between [batch, step of the sum, panel, column] and the order of storage, either way.
-inline Dims PanelOrder() { return {0, 2, 1, 3}; }
+// The transposition between [batch, word of the sum, panel, column, factor] and the order of storage, either way.
+inline Dims PanelOrder() { return {0, 2, 1, 3, 4}; }
 
 // Whether the node is that transposition of a constant. A contraction reads such panels where they lie.
 bool IsPanelView(ir::Value node);

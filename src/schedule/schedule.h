@@ -72,7 +72,10 @@ struct Tiling {
   std::array<Index, 2> offsets;  // in the arrays that A and B come from
   ir::Value b_source = nullptr;  // B's array, if its next block is worth prefetching
 
-  int64 b_ahead = 0;  // or, in a batch of small matrices, how many elements ahead
+  // Narrow operands are multiplied a word at a time: this many steps of the last axis, which the sums count as one.
+  int64 factors = 1;
+  bool b_has_words = false;  // whether a vector of B's words is one run of its memory
+  int64 b_ahead = 0;         // or, in a batch of small matrices, how many elements ahead
   int width = 1;
   int64 tile_rows = 1;
   int64 panel_columns = 1;
@@ -86,11 +89,15 @@ struct Tiling {
   Nest pack_panel;
   Nest pack_last_panel;
   Nest pack_rows;
+  // Instead, B may be evaluated along the sum, this many vectors at a time, which are then transposed.
+  int64 pack_run = 0;
+  bool unpacks_b = false;  // see InnerTiling
 
   // A block of the sum is one step of each of the `outer` groups, `cut_length` steps of `cut`, and all of the others.
   size_t outer = 0;
   size_t cut = 0;
   int64 cut_length = 1;
+  int64 cut_unit = 1;  // blocks start at multiples of it
   // If a block is one run of B's memory in another order than the loops': its groups in that order. Packing then
   // walks the run.
   Dims run_order;
@@ -113,6 +120,33 @@ struct Tiling {
   void PlaceInSum(const Indices& steps, const Index& cut_start, Indices& point) const;
   // The steps at a point of a packing nest, whose last axis is the rows or columns.
   Indices PackedSteps(int side, Indices point) const;
+};
+
+// A contraction with few rows, whose operands both run along the sum. So do its vectors, and B is read just once, as it
+// lies. A tile is a few rows by a few columns, and the maps take a panel of columns.
+struct InnerTiling {
+  struct Stream {
+    int array;
+    Index offset;         // over the stage's domain
+    int64 step_elements;  // that a tile uses in each step
+  };
+
+  AxisGroup batch;
+  AxisGroup rows;
+  AxisGroup looped;    // axes of the sum around the vectors' loop,
+  AxisGroup unrolled;  // and within it
+  int64 vector_axis = 0;
+  int64 factors = 1;  // as in Tiling
+  int width = 1;
+  int64 step_vectors = 1;
+  bool unpacks_b = false;  // whether B is made from codes, which is done for `width` elements at a time
+  int64 tile_rows = 1;
+  int64 tile_columns = 1;
+  int64 panel_columns = 1;
+  std::vector<Stream> streams;  // B's arrays, which are prefetched
+  int64 columns_ahead = 0;
+
+  int64 step() const { return step_vectors * width * factors; }
 };
 
 // Updates in different batches never meet, so threads may divide a batching axis. Or every thread goes through all the
@@ -157,8 +191,8 @@ struct Prefetch {
 
 struct StageSchedule {
   // None for straight-line code.
-  std::variant<std::monostate, Nest, Tiling, Scattering, Ordering, Factoring, GroupMap, GroupLines, GroupTiling,
-               MatrixTiling, LibraryProduct, StreamTiling, GroupScatter>
+  std::variant<std::monostate, Nest, Tiling, InnerTiling, Scattering, Ordering, Factoring, GroupMap, GroupLines,
+               GroupTiling, MatrixTiling, LibraryProduct, StreamTiling, GroupScatter>
       form;
   Division division = {};
   double cycles = 0;  // for its box

@@ -2,6 +2,7 @@
 #include <bit>
 #include <limits>
 
+#include "schedule/operands.h"
 #include "schedule/panels.h"
 #include "schedule/setting.h"
 
@@ -30,40 +31,24 @@ constexpr int64 kSumBlockWithPackedRows = 128;
 
 class Tiler {
  public:
-  explicit Tiler(const Setting& setting)
+  Tiler(const Setting& setting, const ProductOperands& operands)
       : target_(setting.target),
         reference_(setting.reference.hardware),
         stage_(setting.stage),
         box_(setting.box),
-        dot_(*stage_.anchor()),
-        bytes_(ByteWidth(dot_.type())) {
-    const plan::Stage& stage = stage_;
-    const Indices point = index::AxisSymbols(stage.domain);
-    for (int side = 0; side < 2; ++side) {
-      operands_[side] = index::DotOperand(dot_, side, point);
-      const index::Element source = index::SourceOf(operands_[side], [&](ir::Value node) {
-        if (setting.graph.IsLoaded(node, stage) || node->operands.empty()) return false;
-        if (side == 1 && IsPanelView(node)) return false;
-        computes_b_ = computes_b_ || !index::IsReadInPlace(node->op);
-        pads_b_ = pads_b_ || node->op == ir::Op::kPad;
-        return true;
-      });
-      const bool in_memory = setting.graph.IsLoaded(source.node, stage);
-      if (side == 1 && IsPanelView(source.node)) stored_panel_columns_ = source.node->dims().back();
-      b_is_constant_ = side == 1 && (stored_panel_columns_ > 0 || source.node->op == ir::Op::kConstant);
-      sources_[side] = in_memory ? source.node : nullptr;
-      offsets_[side] =
-          index::RowMajorOffset(source.index, in_memory ? setting.DimsOf(source.node) : source.node->dims());
-    }
-    tiling_.offsets = offsets_;
+        dot_(operands.dot),
+        bytes_(ByteWidth(dot_.type())),
+        x_(operands),
+        offsets_(operands.offsets) {
+    CountInWords();
     AssignResultAxes();
     ChooseTile();
-    ChoosePacking();
     GroupSums();
+    ChoosePacking();
     ChooseSumBlocks();
     ChoosePartials();
     ChooseEpilogue();
-    if (!tiling_.packs) return;
+    if (!tiling_.packs || tiling_.pack_run > 0 || tiling_.factors > 1) return;
     tiling_.pack_panel = PackingNest(1, tiling_.panel_columns, tiling_.panel_columns);
     if (const int64 rest = tiling_.columns.size() % tiling_.panel_columns; rest > 0)
       tiling_.pack_last_panel = PackingNest(1, rest, tiling_.panel_columns);
@@ -91,8 +76,28 @@ class Tiler {
   }
 
  private:
-  bool Uses(int side, int64 axis) const {
-    return std::ranges::any_of(operands_[side].index, [&](const Index& i) { return i.Uses(axis); });
+  bool Uses(int side, int64 axis) const { return x_.Uses(side, axis); }
+  int64 LastAxis() const { return std::ssize(stage_.domain) - 1; }
+  bool HasMatrices() const { return tiling_.factors > x_.factors; }
+  int64 WordBytes() const { return HasMatrices() ? 2 * bytes_ : bytes_; }
+
+  void CountInWords() {
+    const int64 last = LastAxis();
+    int64 rows = 1;
+    for (int64 axis = 0; axis < dot_.rank(); ++axis) rows *= Uses(1, axis) ? 1 : box_.extents[axis];
+    const bool fills_matrices =
+        rows > 1 && dot_.dims().back() >= 4 && box_.extents[last] % 8 == 0 && x_.stored_panels[1] != 4;
+    const int64 factors = x_.factors == 4 && target_.has_byte_matrices && fills_matrices ? 8 : x_.factors;
+    tiling_.factors = factors;
+    tiling_.b_has_words = factors > 1 && x_.stored_panels[1] == factors;
+    tiling_.unpacks_b = x_.unpacks_b;
+    box_.extents[last] /= factors;
+    Indices point = index::AxisSymbols(stage_.domain);
+    point[last] = Index::Symbol(last, 0, box_.extents[last] - 1) * factors;
+    for (Index& offset : offsets_) offset = factors > 1 ? offset.Substitute(point) : offset;
+    // In words, so that neighbouring columns are neighbours.
+    if (tiling_.b_has_words) offsets_[1] = offsets_[1] / factors;
+    tiling_.offsets = offsets_;
   }
 
   bool Continues(int side, int64 outer, int64 inner) const {
@@ -110,7 +115,7 @@ class Tiler {
     Prepend(tiling_.columns, last);
     for (int64 axis = last - 1; axis >= 0; --axis) {
       if (box_.extents[axis] == 1) continue;
-      const bool joins = tiling_.columns.axes[0] == axis + 1 && !Uses(0, axis) && !Uses(0, last) && !pads_b_ &&
+      const bool joins = tiling_.columns.axes[0] == axis + 1 && !Uses(0, axis) && !Uses(0, last) && !x_.pads_b &&
                          Continues(1, axis, axis + 1) && box_.origin[axis].is_constant();
       Prepend(joins ? tiling_.columns : Uses(1, axis) ? tiling_.batch : tiling_.rows, axis);
     }
@@ -132,20 +137,22 @@ class Tiler {
     const int64 vectors = CeilDiv(n, tiling_.width);
     const bool a_is_vector = Uses(0, dot_.rank() - 1);
     const bool rows_are_even = RowsAreEven();
-    const bool keeps_panels = stored_panel_columns_ > 0 && stored_panel_columns_ % tiling_.width == 0 &&
-                              stored_panel_columns_ <= std::min(vectors, kMaxTileVectors) * tiling_.width &&
-                              !a_is_vector;
+    const bool keeps_panels = x_.stored_panels[0] > 0 && x_.stored_panels[0] % tiling_.width == 0 &&
+                              x_.stored_panels[0] <= std::min(vectors, kMaxTileVectors) * tiling_.width && !a_is_vector;
     const bool b_is_small = !a_is_vector && 2 * BytesOfB() <= reference_.l1_bytes;
 
     const auto steps = static_cast<double>(SumLength()) * static_cast<double>(tiling_.batch.size());
     for (int64 nv = 1; nv <= std::min(vectors, kMaxTileVectors); ++nv) {
-      if (keeps_panels && nv * tiling_.width != stored_panel_columns_) continue;
-      const int64 spare = target.vector_registers - (target.has_fma ? 1 : 2);
+      if (keeps_panels && nv * tiling_.width != x_.stored_panels[0]) continue;
+      // Without a fused instruction, the products need a register.
+      const bool is_fused =
+          dot_.operands[0]->type() == S16 && x_.factors > 1 ? target.has_mixed_byte_products : target.has_fma;
+      const int64 spare = target.vector_registers - (is_fused ? 1 : 2) - (HasMatrices() ? nv : 0);
       // Written out, a stencil keeps the inputs that neighbouring rows share beside its sums.
       const int64 per_row = a_is_vector && SumLength() <= kMaxUnrolledSum ? 2 * nv : nv;
       for (int64 mr = 1; mr <= std::min(m, kMaxTileRows) && mr * per_row + (mr > 1 ? nv : 0) <= spare; ++mr) {
         const bool is_even = rows_are_even || tiling_.rows.extents.back() % mr == 0;
-        if (!is_even && mr > kMaxScatteredRows) continue;
+        if ((!is_even && mr > kMaxScatteredRows) || (HasMatrices() && mr % 2 != 0)) continue;
         const auto step = [&](int64 v) {
           const auto products = static_cast<double>(mr * v);
           const auto loads = static_cast<double>(v + mr * (a_is_vector && !is_even ? v : 1));
@@ -162,7 +169,7 @@ class Tiler {
         const double row = static_cast<double>(full_panels) * step(nv) + (vectors % nv > 0 ? step(vectors % nv) : 0);
         // A narrower last panel needs code of its own.
         // For a constant that is stored in panels, it also needs padding.
-        const double ragged = b_is_constant_ ? 1.25 : 1.03;
+        const double ragged = x_.b_is_constant ? 1.25 : 1.03;
         const double cycles = static_cast<double>(CeilDiv(m, mr)) * row * (vectors % nv > 0 ? ragged : 1);
         if (!tile_.Offer({"{} by {}", {mr, nv * tiling_.width}, cycles * steps})) continue;
         tiling_.tile_rows = mr;
@@ -173,15 +180,10 @@ class Tiler {
 
   int64 SumLength() const { return Product(Pick(box_.extents, stage_.reduced)); }
   int64 TileBytes() const { return tiling_.tile_rows * tiling_.panel_columns * bytes_; }
-  int64 BytesOfB() const { return SumLength() * tiling_.columns.size() * bytes_; }
+  int64 BytesOfB() const { return SumLength() * tiling_.columns.size() * WordBytes(); }
 
-  bool IsPrepacked() const { return stored_panel_columns_ == tiling_.panel_columns && !computes_b_; }
-
-  // A pipeline's steps share what the first of them packed.
-  int64 AllRows() const {
-    int64 rows = 1;
-    for (int64 axis = 0; axis < dot_.rank(); ++axis) rows *= Uses(1, axis) ? 1 : stage_.domain[axis];
-    return rows;
+  bool IsPrepacked() const {
+    return x_.stored_panels[0] == tiling_.panel_columns && x_.stored_panels[1] == tiling_.factors && !x_.computes_b;
   }
 
   void ChoosePacking() {
@@ -191,20 +193,33 @@ class Tiler {
       row_stride = std::min(row_stride, std::abs(offsets_[1].StrideOf(axis).value_or(row_stride)));
     const bool is_compact =
         row_stride <= tiling_.panel_columns || 2 * SumLength() <= reference_.l1_bytes / bytes_ / row_stride;
-    const int64 tiles = CeilDiv(AllRows(), tiling_.tile_rows);
-    tiling_.packs = stride != 1 || (computes_b_ && tiles > 1) || pads_b_ || (tiles >= kMinTilesToPack && !is_compact);
+    const int64 tiles = CeilDiv(x_.AllRows(), tiling_.tile_rows);
+    // Codes that share a byte are neighbours too.
+    const bool is_along_columns = stride == 1 || (!stride && x_.unpacks_b && x_.b_run < 0);
+    const bool is_made = x_.computes_b || tiling_.factors > 1;
+    tiling_.packs =
+        !is_along_columns || (is_made && tiles > 1) || x_.pads_b || (tiles >= kMinTilesToPack && !is_compact);
     if (IsPrepacked()) tiling_.packs = false;
+
+    const AxisGroup& inner = tiling_.sums.back();
+    if (!tiling_.packs || inner.axes != Dims{x_.b_run} || (!x_.unpacks_b && tiling_.factors == 1) || HasMatrices())
+      return;
+    const int64 lanes = tiling_.width * tiling_.factors;
+    tiling_.pack_run = std::lcm(x_.PeriodAlong(x_.b_run), lanes) / lanes;
+    if (const int64 unit = tiling_.pack_run * tiling_.width; inner.size() % unit == 0) tiling_.cut_unit = unit;
   }
 
   // Walks A in the order of its memory, as few loops as that allows.
   void GroupSums() {
     Dims axes = stage_.reduced;
-    std::ranges::stable_sort(axes, {}, [&](int64 axis) { return std::abs(offsets_[0].StrideOf(axis).value_or(1)); });
+    std::ranges::stable_sort(axes, {}, [&](int64 axis) {
+      return tiling_.factors > 1 && axis == LastAxis() ? -1 : std::abs(offsets_[0].StrideOf(axis).value_or(1));
+    });
     for (int64 axis : axes) {
       std::vector<AxisGroup>& sums = tiling_.sums;
       // A padded B is always packed, in whatever order A has.
       const bool joins =
-          !sums.empty() && Continues(0, axis, sums[0].axes[0]) && (pads_b_ || Continues(1, axis, sums[0].axes[0]));
+          !sums.empty() && Continues(0, axis, sums[0].axes[0]) && (x_.pads_b || Continues(1, axis, sums[0].axes[0]));
       if (!joins) sums.insert(sums.begin(), AxisGroup());
       Prepend(sums[0], axis);
     }
@@ -218,7 +233,7 @@ class Tiler {
     std::ranges::sort(order, std::greater(), [&](int64 g) { return StrideOfB(g); });
     int64 run = 1;
     for (auto g = order.rbegin(); g != order.rend(); run *= tiling_.sums[*g++].size()) {
-      if (StrideOfB(*g) != run || pads_b_) return {};
+      if (StrideOfB(*g) != run || x_.pads_b) return {};
     }
     return order;
   }
@@ -226,15 +241,16 @@ class Tiler {
 
   // With few rows, waiting for B while packing would be much of the time, so the tiles fetch the next block meanwhile.
   bool CanPrefetchB() const {
-    return tiling_.packs && tiling_.tiles() <= kMaxTilesToPrefetch && 4 * BytesOfB() > reference_.l2_bytes &&
-           stage_.tiled_axes.empty() && sources_[1] != nullptr && (!Transposes() || !RunOfB().empty()) &&
-           !offsets_[1].DependsOnData();
+    return tiling_.packs && tiling_.factors == 1 && tiling_.tiles() <= kMaxTilesToPrefetch &&
+           4 * BytesOfB() > reference_.l2_bytes && stage_.tiled_axes.empty() && x_.sources[1] != nullptr &&
+           (!Transposes() || !RunOfB().empty()) && !offsets_[1].DependsOnData();
   }
 
   // Their rows are read with masks, which the processor's own prefetching ignores.
   bool IsBatchOfSmallRuns() const {
-    return sources_[1] != nullptr && stage_.tiled_axes.empty() && !tiling_.batch.axes.empty() &&
-           ByteSize(sources_[1]->shape) > target_.hardware.l2_bytes && BytesOfB() <= 2 * target::kPrefetchBytes &&
+    return x_.sources[1] != nullptr && tiling_.factors == 1 && stage_.tiled_axes.empty() &&
+           !tiling_.batch.axes.empty() && ByteSize(x_.sources[1]->shape) > target_.hardware.l2_bytes &&
+           BytesOfB() <= 2 * target::kPrefetchBytes &&
            offsets_[1].StrideOf(tiling_.batch.axes.back()) == BytesOfB() / bytes_ && !offsets_[1].DependsOnData();
   }
 
@@ -242,7 +258,8 @@ class Tiler {
   // compete for a few sets of the caches.
   bool ShouldPackA() const {
     const Dims& axes = tiling_.rows.axes;
-    if (axes.empty() || Uses(0, dot_.rank() - 1) || offsets_[0].StrideOf(axes.back()) != 1 || !RowsAreEven())
+    if (axes.empty() || tiling_.factors > 1 || Uses(0, dot_.rank() - 1) || offsets_[0].StrideOf(axes.back()) != 1 ||
+        !RowsAreEven())
       return false;
     const int64 stride = std::abs(offsets_[0].StrideOf(tiling_.sums.back().axes.back()).value_or(0)) * bytes_;
     return !tiling_.holds_panel && stride >= kMinStrideToPackRows && tiling_.sums.back().size() >= kMinSumToPackRows &&
@@ -278,16 +295,17 @@ class Tiler {
     const int64 panel_bytes = tiling_.holds_panel              ? reference_.l1_bytes / 3
                               : CanPrefetchB() && Transposes() ? l2 / 8
                                                                : l2 / 2;
-    const int64 limit = streams ? kStreamedRows
+    const int64 limit = streams ? kStreamedRows / std::min<int64>(tiling_.factors, 2)
                                 : std::min(packs_a_ ? kSumBlockWithPackedRows : kMaxSumBlock,
-                                           panel_bytes / (tiling_.panel_columns * bytes_));
-    if (FollowRunOfB(limit)) return;
+                                           panel_bytes / (tiling_.panel_columns * WordBytes()));
+    if (tiling_.factors == 1 && tiling_.pack_run == 0 && FollowRunOfB(limit)) return;
     int64 inner = 1;
     size_t cut = tiling_.sums.size() - 1;
     for (; cut > 0 && inner * tiling_.sums[cut].size() <= limit; --cut) inner *= tiling_.sums[cut].size();
     const int64 size = tiling_.sums[cut].size();
     tiling_.outer = tiling_.cut = cut;
-    tiling_.cut_length = CeilDiv(size, CeilDiv(size, limit / inner));
+    if (cut + 1 < tiling_.sums.size()) tiling_.cut_unit = 1;
+    tiling_.cut_length = RoundUp(CeilDiv(size, CeilDiv(size, limit / inner)), tiling_.cut_unit);
   }
 
   void ChoosePartials() {
@@ -344,24 +362,25 @@ class Tiler {
 
     const double copy = static_cast<double>(2 * bytes_) / hardware.l2_bytes_per_cycle;
     if (t.packed_tiles > 0) cycles += count(t.batch.size() * t.column_blocks, t.rows.size(), SumLength()) * copy;
-    if (!t.packs) return cycles;
+    const double making = static_cast<double>(x_.b_cost) / t.width / hardware.instructions_per_cycle;
+    if (!t.packs) return cycles + count(t.batch.size() * t.tiles(), t.columns.size(), SumLength()) * making;
     // A thread keeps a block that is the whole sum for its next task, and for a pipeline's next step.
     const int64 sharers = std::min(t.row_chunks, CeilDiv(threads, t.batch.size() * t.column_blocks));
     const double times = sum_blocks > 1 ? static_cast<double>(t.row_chunks)
-                                        : count(sharers, t.rows.size(), 1) / static_cast<double>(AllRows());
+                                        : count(sharers, t.rows.size(), 1) / static_cast<double>(x_.AllRows());
     return cycles + times * count(t.batch.size(), t.columns.size(), SumLength()) *
-                        (copy + (Transposes() ? target::kTransposeCycles : 0));
+                        (copy + making + (Transposes() ? target::kTransposeCycles : 0));
   }
 
   // None of this changes the order of a sum, so it follows the real cache.
   void ChooseTasks(int64 threads) {
     const int64 l2 = target_.hardware.l2_bytes;
-    const int64 panel_bytes = Product(tiling_.SumBlockExtents()) * tiling_.panel_columns * bytes_;
+    const int64 panel_bytes = Product(tiling_.SumBlockExtents()) * tiling_.panel_columns * WordBytes();
     const int64 batches = tiling_.batch.size();
     const bool prefetches = CanPrefetchB();
-    if (prefetches) tiling_.b_source = sources_[1];
+    if (prefetches) tiling_.b_source = x_.sources[1];
     if (const int64 size = BytesOfB() / bytes_; IsBatchOfSmallRuns()) {
-      tiling_.b_source = sources_[1];
+      tiling_.b_source = x_.sources[1];
       tiling_.b_ahead = RoundUp(target::kPrefetchBytes / bytes_, size);
     }
     const int64 block_bytes = prefetches ? l2 / 8 : l2 * 7 / 16;
@@ -391,17 +410,12 @@ class Tiler {
   const target::Target& target_;
   const target::Hardware& reference_;
   const plan::Stage& stage_;
-  const Box box_;
+  Box box_;
   const ir::Node& dot_;
   const int64 bytes_;
-  std::array<index::Element, 2> operands_;
+  const ProductOperands x_;
   std::array<Index, 2> offsets_;
-  std::array<ir::Value, 2> sources_;
-  bool computes_b_ = false;
-  bool pads_b_ = false;
   bool packs_a_ = false;
-  bool b_is_constant_ = false;
-  int64 stored_panel_columns_ = 0;
   Tiling tiling_;
   Decision tile_ = {"tile"};
 };
@@ -431,6 +445,16 @@ Indices Tiling::PackedSteps(int side, Indices point) const {
   return Pick(index::Unflatten(point[0], Pick(SumBlockExtents(), run_order)), InversePermutation(run_order));
 }
 
-Divider ChooseTiles(const Setting& setting) { return Tiler(setting); }
+Divider ChooseTiles(const Setting& setting) { return Tiler(setting, ProductOperands(setting)); }
+
+Divider ChooseContraction(const Setting& setting) {
+  const ProductOperands operands(setting);
+  // The two add in different orders, so they are compared on the reference.
+  const Setting reference{setting.graph,     setting.stage,     setting.box, setting.tiles,
+                          setting.reference, setting.reference, false};
+  const Divider inner = ChooseInnerTiles(reference, operands);
+  if (inner && inner(1).cycles < Tiler(reference, operands)(1).cycles) return ChooseInnerTiles(setting, operands);
+  return Tiler(setting, operands);
+}
 
 }  // namespace ingot::schedule

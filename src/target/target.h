@@ -45,9 +45,15 @@ struct Target {
   bool has_fma = false;
   bool has_half_conversion = false;  // kHalfToFloat and kFloatToHalf
   bool has_scale = false;            // kScale, kExponent and kMantissa
-  bool has_fast_lookup = false;      // kLookup is one shuffle for tables of up to two vectors
+  bool has_fast_lookup = false;      // kPermute, and kLookup is one shuffle for tables of up to two vectors
   bool has_cheap_masks = false;      // masked loads and stores cost what plain ones do
   bool has_estimates = false;        // kRsqrtEstimate
+  // What kDotWords multiplies.
+  bool has_short_products = false;       // s16 by s16
+  bool has_byte_products = false;        // s8 by s8, and u8 by u8
+  bool has_mixed_byte_products = false;  // u8 by s8
+  bool has_byte_matrices = false;        // any bytes, two rows by two columns
+  bool has_brain_products = false;       // bf16 by bf16, flushing subnormals
   bool has_doubles = true;
   bool fast_math = false;
 

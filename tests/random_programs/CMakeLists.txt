@@ -14,3 +14,9 @@ add_test(NAME random_blocks COMMAND ingot_random_programs --count 300 --backend 
 foreach(target aarch64-linux-gnu wasm32-wasi)
   add_test(NAME random_${target} COMMAND ingot_random_programs --count 30 --backend frozen --target ${target})
 endforeach()
+add_test(NAME random_narrow COMMAND ingot_random_programs --count 300 --focus narrow)
+add_test(NAME random_narrow_wasm COMMAND ingot_random_programs --count 20 --focus narrow --backend frozen --target wasm32-wasi)
+foreach(cpu cortex-a76 neoverse-v1)
+  add_test(NAME random_narrow_${cpu}
+           COMMAND ingot_random_programs --count 30 --focus narrow --backend frozen --target aarch64-linux-gnu --cpu ${cpu})
+endforeach()

@@ -45,14 +45,14 @@ std::string MachinePath(int number) {
   return name.empty() ? "" : fmt::format("{}/tests/data/machines/{}.json", INGOT_SOURCE_DIR, name);
 }
 
-Program GenerateProgram(uint64 seed) {
+Program GenerateProgram(uint64 seed, Focus focus) {
   Theme theme{Random(HashCombine(0, seed))};
   Random& random = theme.random;
   theme.type = UsualType(random);
   theme.elements = random.Percent(65) ? kSmall : random.Percent(88) ? kMedium : kLarge;
   const auto side = static_cast<int64>(std::sqrt(theme.elements));
   theme.sizes = {random.Between(2, side), random.Between(2, side), random.OneOf<int64>({4, 8, 16, 32, 64})};
-  Program program = Generator(theme, 0).Entry();
+  Program program = Generator(theme, 0).Entry(focus);
   program.options.cpu = random.OneOf(Processors());
   program.options.threads = static_cast<int>(random.Between(1, 4));
   program.machine = random.OneOf({0, 1, 1, 2, 3});
@@ -62,8 +62,9 @@ Program GenerateProgram(uint64 seed) {
   return program;
 }
 
-Program Generator::Entry() {
-  Grow(random_.Between(1, 6));
+Program Generator::Entry(Focus focus) {
+  if (focus == Focus::kNarrowProducts) Offer(NarrowProduct());
+  Grow(focus == Focus::kNone ? random_.Between(1, 6) : random_.Between(0, 1));
   std::unordered_set<ir::Value> used;
   for (ir::Value node : builder_.nodes()) used.insert(node->operands.begin(), node->operands.end());
   ir::Values results = ValuesOf(witnesses_);
@@ -105,6 +106,7 @@ void Generator::Grow(int64 steps) {
                                        {&Generator::Map, nests},
                                        {&Generator::IndependentSteps, 2 * nests},
                                        {&Generator::Network, 2 * entry},
+                                       {&Generator::NarrowProduct, entry},
                                        {&Generator::LargeMatrix, theme_.elements > kSmall ? entry : 0}};
   int total = 0;
   for (const Choice& choice : choices) total += choice.weight;

@@ -27,7 +27,7 @@ class Generator {
   // Only the entry, at depth 0, can have new parameters and witnesses.
   Generator(Theme& theme, int depth) : theme_(theme), random_(theme.random), depth_(depth), builder_("random") {}
 
-  Program Entry();
+  Program Entry(Focus focus);
 
  private:
   // Choices and operands: generator.cc.
@@ -104,6 +104,11 @@ class Generator {
   Expr Fft();
   Expr Triangular();
   Expr RngBits();
+
+  // narrow_products.cc
+  Expr NarrowIntegers(PrimitiveType wide, const Dims& dims, const Dims& kept);
+  Expr NarrowWeights(PrimitiveType wide, int64 rows, int64 groups, int64 group);
+  Expr NarrowProduct();
 
   Theme& theme_;
   Random& random_;

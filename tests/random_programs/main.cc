@@ -31,6 +31,8 @@ constexpr const char* kUsage = R"(usage: ingot_random_programs [OPTION VALUE]...
   --seed N          the first one's seed; the others follow (0)
   --backend NAME    cpu; "decomposed" or "blocked" to test those passes; "linked" or "frozen" for object files (cpu)
   --target TRIPLE   for object files: x86_64-linux-gnu, aarch64-linux-gnu or wasm32-wasi (this machine)
+  --cpu NAME        the processor (any that this machine can stand in for; with a target, its baseline)
+  --focus narrow    every program starts with a product of narrow types
   --output FOLDER   where failures go, as SEED.hlo and SEED.inputs.hlo (random_failures)
   --failures N      stop after this many (10)
   --shrink SECONDS  the time for shrinking each (20)
@@ -127,7 +129,7 @@ int Run(const std::map<std::string, std::string>& flags) {
   const auto configured = [&](Program program) {
     program.options.backend = flags.at("--backend");
     program.options.target = flags.at("--target");
-    if (!program.options.target.empty()) program.options.cpu.clear();
+    if (!program.options.target.empty() || !flags.at("--cpu").empty()) program.options.cpu = flags.at("--cpu");
     if (program.options.backend == "cpu") program.options.machine = MachinePath(program.machine);
     program.options.dump_folder = Options::FromEnvironment().dump_folder;
     return program;
@@ -143,13 +145,14 @@ int Run(const std::map<std::string, std::string>& flags) {
   Report& report = *static_cast<Report*>(shared);
   const uint64 first = std::stoull(flags.at("--seed"));
   const uint64 end = first + std::stoull(flags.at("--count"));
+  const Focus focus = flags.at("--focus") == "narrow" ? Focus::kNarrowProducts : Focus::kNone;
   uint64 seed = first;
   int failures = 0;
   while (seed < end && failures < std::stoi(flags.at("--failures"))) {
     std::string failure = InChild(report, [&] {
       for (report.seed = seed; report.seed < end; ++report.seed) {
         RestartTimers();
-        if (std::string found = Check(configured(GenerateProgram(report.seed))); !found.empty()) return found;
+        if (std::string found = Check(configured(GenerateProgram(report.seed, focus))); !found.empty()) return found;
       }
       return std::string();
     });
@@ -159,7 +162,7 @@ int Run(const std::map<std::string, std::string>& flags) {
     const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(std::stoi(flags.at("--shrink")));
     const std::string stem = fmt::format("{}/{}", flags.at("--output"), seed);
     const Status saved = Guard([&] {
-      const Program small = Shrink(configured(GenerateProgram(seed)), [&](const Program& candidate) {
+      const Program small = Shrink(configured(GenerateProgram(seed, focus)), [&](const Program& candidate) {
         if (std::chrono::steady_clock::now() >= deadline) return false;
         const std::string found = InChild(report, [&] { return Check(candidate); });
         if (!found.empty()) failure = found;
@@ -180,7 +183,8 @@ int Run(const std::map<std::string, std::string>& flags) {
 int main(int argc, char** argv) {
   std::map<std::string, std::string> flags = {
       {"--count", "1000"},  {"--seed", "0"},    {"--backend", "cpu"}, {"--output", "random_failures"},
-      {"--failures", "10"}, {"--shrink", "20"}, {"--replay", ""},     {"--target", ""}};
+      {"--failures", "10"}, {"--shrink", "20"}, {"--replay", ""},     {"--target", ""},
+      {"--cpu", ""},        {"--focus", ""}};
   for (int i = 1; i < argc; i += 2) {
     if (i + 1 == argc || !flags.contains(argv[i])) {
       std::fputs(ingot::testing::kUsage, stderr);

@@ -21,7 +21,9 @@ struct Program {
 // Of one of the descriptions in tests/data/machines, or empty for this machine. Any number will do.
 std::string MachinePath(int number);
 
-Program GenerateProgram(uint64 seed);
+enum class Focus : std::uint8_t { kNone, kNarrowProducts };
+
+Program GenerateProgram(uint64 seed, Focus focus);
 
 // A smaller program that still fails. What remains of the graph sees the values that it saw before.
 Program Shrink(Program program, const std::function<bool(const Program&)>& fails);

@@ -1,4 +1,5 @@
 // Matrix products, and the convolutions that were lowered to them.
+#include "backends/cpu/factors.h"
 #include "backends/cpu/nest.h"
 #include "backends/cpu/stages.h"
 #include "kernel/elementwise.h"
@@ -23,13 +24,14 @@ class ContractionEmitter {
         dot_(*stage_.anchor()),
         scalar_(kernel::ScalarOf(dot_.type())),
         t_(job.form<schedule::Tiling>()),
+        factors_(b_, dot_, t_.factors, t_.unpacks_b ? t_.width : 0),
         sum_blocks_(Product(t_.SumBlocks())),
         block_extents_(t_.SumBlockExtents()) {}
 
   void Run(const schedule::Division& division) {
     if (t_.packs) {
       const int64 slots = t_.holds_panel ? 1 : t_.block_panels();
-      packed_b_ = scope_.Scratch(scalar_, {slots, Product(block_extents_), t_.panel_columns}, &stage_);
+      packed_b_ = scope_.Scratch(factors_.scalar(), {slots, Product(block_extents_), t_.panel_columns}, &stage_);
     }
     if (t_.packed_tiles > 0)
       packed_a_ = scope_.Scratch(scalar_, {1, Product(block_extents_), t_.packed_tiles * t_.tile_rows}, &stage_.reads);
@@ -66,17 +68,11 @@ class ContractionEmitter {
 
   Value Emit(const Index& index) const { return EmitIndex(b_, index); }
 
-  // The last of several runs of `length` is moved back to end at `size`, so that all have the same shape.
-  Index StartOf(const Index& number, int64 length, int64 size) const {
-    if (size % length == 0) return number * length;
-    return AsIndex(Min(Emit(number * length), size - length), 0, size - length);
-  }
-
   // Moves `point` to a block of the sum, and returns where in the cut group that starts.
   Index PlaceSumBlock(const Index& block, Indices& point) const {
     const Indices parts = index::Unflatten(block, t_.SumBlocks());
     for (size_t g = 0; g < t_.outer; ++g) t_.sums[g].Place(parts[g], point);
-    return StartOf(parts.back(), t_.cut_length, t_.sums[t_.cut].size());
+    return StartOf(b_, parts.back(), t_.cut_length, t_.sums[t_.cut].size(), t_.cut_unit);
   }
 
   void EnterSumBlock(const Index& block) {
@@ -160,7 +156,70 @@ class ContractionEmitter {
     return packed.OffsetOf({slot, index::RowMajorOffset(steps, block_extents_), at});
   }
 
+  // B's words for a panel's vector `number`, at a step of the block.
+  Value ReadB(kernel::Evaluator& evaluator, const Indices& steps, const Panel& panel, int64 number) const {
+    const auto point_at = [&](const Index& lane) {
+      Indices point = block_corner_;
+      t_.PlaceInSum(steps, cut_start_, point);
+      t_.columns.Place(panel.first_column + number * t_.width + lane, point);
+      return point;
+    };
+    return factors_.AcrossColumns(evaluator, point_at, LanesOf(panel, number), t_.b_has_words);
+  }
+
+  void PackWords(const Panel& panel) {
+    ForIndex(b_, Product(block_extents_), [&](const Index& step) {
+      kernel::Evaluator evaluator = scope_.NewEvaluator(stage_);
+      for (int64 v = 0; v < CeilDiv(panel.columns, t_.width); ++v) {
+        const Index lane = Index::Lane({t_.width, t_.width}) + v * t_.width;
+        packed_b_.Write(packed_b_.OffsetOf({SlotOf(panel), step, lane}),
+                        ReadB(evaluator, index::Unflatten(step, block_extents_), panel, v));
+      }
+    });
+  }
+
+  // `count` words of the sum from `steps` on, for a vector of columns. Spare lanes repeat the last column.
+  void PackSquares(const Panel& panel, const Index& first_column, Indices steps, int64 count) {
+    kernel::Evaluator evaluator = scope_.NewEvaluator(stage_);
+    const int64 axis = t_.sums.back().axes[0];
+    for (int64 done = 0; done < count; done += t_.width) {
+      std::vector<Value> columns;
+      for (int64 c = 0; c < t_.width; ++c) {
+        Index column = first_column + c;
+        if (column.max() >= panel.columns) column = AsIndex(Min(Emit(column), panel.columns - 1), 0, panel.columns - 1);
+        Indices point = block_corner_;
+        t_.PlaceInSum(steps, cut_start_, point);
+        t_.columns.Place(panel.first_column + column, point);
+        point[axis] = point[axis] * t_.factors;
+        columns.push_back(factors_.AlongSum(evaluator, 1, point, axis, t_.width, (count - done) * t_.factors));
+      }
+      const std::vector<Value> rows = kernel::Transposed(columns);
+      for (int64 r = 0; r < std::min<int64>(t_.width, count - done); ++r) {
+        packed_b_.Write(PackedOffset(packed_b_, SlotOf(panel), steps, first_column + Index::Lane({t_.width, t_.width})),
+                        rows[r]);
+        steps.back() = steps.back() + 1;
+      }
+    }
+  }
+
+  void PackAlongSum(const Panel& panel) {
+    const Dims outer(block_extents_.begin(), block_extents_.end() - 1);
+    const int64 length = block_extents_.back();
+    const int64 run = t_.pack_run * t_.width;
+    ForIndex(b_, CeilDiv(panel.columns, t_.width), [&](const Index& vector) {
+      ForIndex(b_, Product(outer), [&](const Index& step) {
+        const auto pack = [&](const Index& start, int64 count) {
+          PackSquares(panel, vector * t_.width, Joined(index::Unflatten(step, outer), {start}), count);
+        };
+        ForIndex(b_, length / run, [&](const Index& number) { pack(number * run, run); });
+        pack(length - length % run, length % run);
+      });
+    });
+  }
+
   void PackPanel(const Panel& panel) {
+    if (t_.pack_run > 0) return PackAlongSum(panel);
+    if (t_.factors > 1) return PackWords(panel);
     Pack(1, panel.columns == t_.panel_columns ? t_.pack_panel : t_.pack_last_panel, panel.first_column, packed_b_,
          SlotOf(panel));
   }
@@ -174,10 +233,13 @@ class ContractionEmitter {
     b_.If(Eq(in_group, 0), [&] { Pack(0, t_.pack_rows, first_packed_row_, packed_a_, 0); });
   }
 
+  index::Lanes LanesOf(const Panel& panel, int64 number) const {
+    return {t_.width, static_cast<int>(std::min<int64>(t_.width, panel.columns - number * t_.width))};
+  }
+
   // The columns of a panel's vector `number`.
   Index ColumnsOf(const Panel& panel, int64 number) const {
-    return Index::Lane({t_.width, static_cast<int>(std::min<int64>(t_.width, panel.columns - number * t_.width))}) +
-           number * t_.width;
+    return Index::Lane(LanesOf(panel, number)) + number * t_.width;
   }
 
   // `pause` is called now and then between steps.
@@ -260,9 +322,28 @@ class ContractionEmitter {
     });
   }
 
+  bool has_matrices() const { return t_.factors == 8; }
+
+  // The sums that stand for the first of two rows hold the left half of each vector of columns, for both rows.
+  void MultiplyPairs(Value rows, const std::vector<Value>& columns, std::span<const Variable> sums) {
+    for (size_t i = 0; i < 2 * columns.size(); ++i) {
+      const Value all = b_.Splat(columns[i % columns.size()], t_.width);
+      sums[i].Set(factors_.MulAdd(rows, b_.Shuffle(all, all, Sequence(2, i < columns.size() ? 0 : 2)), sums[i].Get()));
+    }
+  }
+
+  void SeparatePairs(std::span<const Variable> sums) {
+    for (size_t v = 0; v < sums.size() / 2; ++v) {
+      const Value left = sums[v].Get();
+      const Value right = sums[sums.size() / 2 + v].Get();
+      sums[v].Set(b_.Shuffle(left, right, {0, 1, 4, 5}));
+      sums[sums.size() / 2 + v].Set(b_.Shuffle(left, right, {2, 3, 6, 7}));
+    }
+  }
+
   void Tile(const Index& tile, const Index& in_chunk, const Panel& panel) {
     const int64 vectors = CeilDiv(panel.columns, t_.width);
-    const Index first_row = StartOf(tile, t_.tile_rows, t_.rows.size());
+    const Index first_row = StartOf(b_, tile, t_.tile_rows, t_.rows.size());
     const Index packed_row =
         t_.packed_tiles == 0 ? Index(0)
                              : AsIndex(Emit(first_row - first_packed_row_), 0, (t_.packed_tiles - 1) * t_.tile_rows);
@@ -283,28 +364,32 @@ class ContractionEmitter {
           kernel::Evaluator evaluator = scope_.NewEvaluator(stage_);
           Indices at_step = block_corner_;
           t_.PlaceInSum(steps, cut_start_, at_step);
-          const auto operand = [&](int side, const Index& row, int64 vector) {
+          const auto read_a = [&](int64 r, int64 vector) {
             Indices point = at_step;
-            t_.rows.Place(row, point);
+            t_.rows.Place(first_row + r, point);
             t_.columns.Place(panel.first_column + ColumnsOf(panel, vector), point);
-            return evaluator.At(index::DotOperand(dot_, side, point));
+            return factors_.At(evaluator, 0, point);
           };
           std::vector<Value> columns;
           for (int64 v = 0; v < vectors; ++v) {
             columns.push_back(t_.packs
                                   ? packed_b_.Read(PackedOffset(packed_b_, SlotOf(panel), steps, ColumnsOf(panel, v)))
-                                  : operand(1, 0, v));
+                                  : ReadB(evaluator, steps, panel, v));
           }
+          const std::span<const Variable> own = std::span(sums).subspan(partial * count, count);
+          for (int64 r = 0; has_matrices() && r < t_.tile_rows; r += 2)
+            MultiplyPairs(b_.Vector({read_a(r, 0), read_a(r + 1, 0)}), columns, own.subspan(r * vectors));
+          if (has_matrices()) return;
           for (int64 r = 0; r < t_.tile_rows; ++r) {
             Value a;
             for (int64 v = 0; v < vectors; ++v) {
               if (v == 0 && t_.packed_tiles > 0) {
                 a = packed_a_.Read(PackedOffset(packed_a_, 0, steps, packed_row + r));
               } else if (v == 0 || a_is_vector) {
-                a = operand(0, first_row + r, v);
+                a = read_a(r, v);
               }
-              const Variable& sum = sums[partial * count + r * vectors + v];
-              sum.Set(MulAdd(a, columns[v], sum.Get()));
+              const Variable& sum = own[r * vectors + v];
+              sum.Set(factors_.MulAdd(a, t_.factors > 1 ? b_.Splat(columns[v], t_.width) : columns[v], sum.Get()));
             }
           }
         },
@@ -313,6 +398,8 @@ class ContractionEmitter {
       for (int64 i = 0; i < half; ++i) sums[i].Set(sums[i].Get() + sums[half + i].Get());
     }
     sums.resize(count);
+    for (int64 r = 0; has_matrices() && r < t_.tile_rows; r += 2)
+      SeparatePairs(std::span(sums).subspan(r * vectors, 2 * vectors));
     Finish(sums, tile, first_row, sum_blocks_ == 1 ? Index(0) : in_chunk * t_.block_panels() + panel.in_block, panel);
   }
 
@@ -377,6 +464,7 @@ class ContractionEmitter {
   const ir::Node& dot_;
   const Scalar scalar_;
   const schedule::Tiling& t_;
+  const Factors factors_;
   const int64 sum_blocks_;
   const Dims block_extents_;
   Buffer packed_b_;

@@ -15,6 +15,7 @@ void EmitStage(Scope& scope, const Assignment& job) {
     case StageKind::kReduce: return EmitReduce(scope, job);
     case StageKind::kScan: return EmitScan(scope, job);
     case StageKind::kContraction:
+      if (std::holds_alternative<schedule::InnerTiling>(job.schedule.form)) return EmitInnerProducts(scope, job);
       return scope.is_inlined() ? EmitSmallContraction(scope, job) : EmitContraction(scope, job);
     case StageKind::kButterfly: return EmitButterflies(scope, job);
     case StageKind::kScatter: return EmitScatter(scope, job);

@@ -23,6 +23,7 @@ void EmitUpdate(Scope& scope, const Assignment& job);
 void EmitReduce(Scope& scope, const Assignment& job);
 void EmitScan(Scope& scope, const Assignment& job);
 void EmitContraction(Scope& scope, const Assignment& job);
+void EmitInnerProducts(Scope& scope, const Assignment& job);
 void EmitSmallContraction(Scope& scope, const Assignment& job);
 void EmitButterflies(Scope& scope, const Assignment& job);
 void EmitScatter(Scope& scope, const Assignment& job);

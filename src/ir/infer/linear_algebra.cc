@@ -83,7 +83,9 @@ Shape InferLinearAlgebra(const Node& node) {
   ExpectArrays(node);
   Value a = node.operands.front();
   Value b = node.operands.back();
-  if (a->type() != b->type()) Fail("the operands must have the same type");
+  const auto is_byte = [](Value x) { return x->type() == S8 || x->type() == U8; };
+  if (a->type() != b->type() && !(node.op == Op::kDot && is_byte(a) && is_byte(b)))
+    Fail("the operands must have the same type");
   switch (node.op) {
     case Op::kDot: return InferDot(AttributesOf<DotSpec>(node), a, b);
     case Op::kConvolution: return InferConvolution(AttributesOf<ConvolutionSpec>(node), a, b);

@@ -78,9 +78,10 @@ Value Decompose(Builder& builder, const ir::Node& node, const Values& values, co
 }  // namespace decompose
 
 ir::GraphPtr WidenAccumulators(const ir::GraphPtr& graph) {
-  // Widening a scatter's whole array may cost far more than the scatter, so LowerScatter chooses how.
+  // Widening a scatter's whole array may cost far more than the scatter, so LowerScatter chooses how. But it never
+  // sees one that becomes a loop.
   const auto is_widened = [](const ir::Node& node) {
-    return node.op != ir::Op::kScatter && ir::AccumulatesInF32(node);
+    return (node.op != ir::Op::kScatter || !ir::IsScalarFunction(*node.regions[0])) && ir::AccumulatesInF32(node);
   };
   if (!ir::AnyNode(*graph, is_widened)) return graph;
   return ir::Rewrite(graph, [&](ir::Builder& builder, const ir::Node& node, const ir::Values& operands, const auto&) {

@@ -3,8 +3,11 @@
 #include <limits>
 
 #include "index/element.h"
+#include "index/widening.h"
+#include "passes/lower/beneath_views.h"
 #include "passes/lower/labelled.h"
 #include "passes/lower/lower.h"
+#include "passes/lower/narrow_products.h"
 #include "target/cost.h"
 
 namespace ingot::passes {
@@ -26,6 +29,12 @@ constexpr int64 kMinBytesToAvoidStoring = int64{1} << 20;
 constexpr int64 kMinSizeRatioToTranspose = 16;
 constexpr int64 kMaxBytesToTranspose = 64 << 10;  // each row of the larger operand reads all of it
 constexpr int64 kLongestSum = int64{1} << 16;
+// For vectors along the sum: the most rows, and the least of the other sizes, that repay adding up their lanes.
+constexpr int64 kFewRows = 32;
+constexpr int64 kMinInnerLength = 64;
+constexpr int64 kMinInnerBytes = 256 << 10;
+constexpr int64 kLongestInnerSum = int64{1} << 14;
+constexpr int64 kMostCodesInElement = 8;
 
 // Estimates cycles for each way of running a contraction.
 class Costs {
@@ -94,11 +103,28 @@ class Costs {
     return best;
   }
 
- private:
-  const Labelled& Side(int side) const { return side == 0 ? c_.lhs : c_.rhs; }
+  size_t BestForTiles() const {
+    size_t best = c_.result.size() - 1;
+    for (size_t position = 0; position < c_.result.size(); ++position) {
+      if (AsTiles(position) < AsTiles(best)) best = position;
+    }
+    return best;
+  }
+
   std::optional<int64> Stride(int side, int64 label) const {
     return offsets_[side].StrideOf(Side(side).PositionOf(label));
   }
+
+  // The summed label along which an operand runs.
+  std::optional<int64> RunOf(int side) const {
+    for (const int64 label : c_.Summed()) {
+      if (Stride(side, label) == 1) return label;
+    }
+    return std::nullopt;
+  }
+
+ private:
+  const Labelled& Side(int side) const { return side == 0 ? c_.lhs : c_.rhs; }
   double UsefulLanes(int64 run) const { return static_cast<double>(run) / static_cast<double>(CeilDiv(run, lanes_)); }
 
   const Contraction& c_;
@@ -108,17 +134,12 @@ class Costs {
   double products_;
 };
 
-// The size of the array behind a view, which windows and broadcasts make look larger.
-int64 StoredSize(Value x) {
-  while (index::IsView(x->op)) x = x->operands[0];
-  return x->size();
-}
-
-// Whether tiles would need a large operand stored first, such as dequantized weights, where a reduction computes it.
+// Whether tiles would need a large operand stored first, where a reduction computes it.
 bool IsComputed(const Labelled& operand) {
   Value x = operand.value;
   while (index::IsReadWhilePacking(x->op)) x = x->operands[0];
-  return !operand.is_fixed && ir::IsElementwise(x->op) && ByteSize(x->shape) >= kMinBytesToAvoidStoring;
+  return !operand.is_fixed && ir::IsElementwise(x->op) && index::WideningOf(operand.value).empty() &&
+         ByteSize(x->shape) >= kMinBytesToAvoidStoring;
 }
 
 // Slicing the operands rather than their products leaves no array that is larger than the result.
@@ -149,6 +170,7 @@ Value AsReduction(ir::Builder& builder, const Contraction& c) {
 // Labels for the parts of a sum, which may be split twice.
 constexpr int64 kPart = -1;
 constexpr int64 kExactPart = -2;
+constexpr int64 kElement = -3;  // of an array that holds several codes in each
 
 Value SumOfParts(ir::Builder& builder, Value parts) {
   const PrimitiveType type = parts->type();
@@ -160,14 +182,18 @@ Value InParts(ir::Builder& builder, const Contraction& c, int64 parts, Primitive
   return SumOfParts(builder, c.WithSumSplit(builder, parts, kPart).EmitDot(builder, type));
 }
 
+// At most `wanted` parts of the outermost sum, which leave its words whole.
+int64 PartsOf(const Contraction& c, PrimitiveType type, int64 wanted) {
+  const Dims sizes = c.SizesOf(c.Summed());
+  return LargestDivisor(sizes[0] / (sizes.size() == 1 ? ByteWidth(type) / ByteWidth(c.lhs.value->type()) : 1), wanted);
+}
+
 // Splits the sum when that is the best way to parallel work.
-Value AsTiles(ir::Builder& builder, const Contraction& c, int64 lanes) {
-  const PrimitiveType type = c.lhs.value->type();
+Value AsTiles(ir::Builder& builder, const Contraction& c, int64 lanes, PrimitiveType type) {
   const Dims sizes = c.SizesOf(c.result);
   const int64 length = Product(c.SizesOf(c.Summed()));
   const int64 tiles = CeilDiv(Product(sizes) / sizes.back() * CeilDiv(sizes.back(), lanes), kVectorsPerTile);
   const bool starved = tiles < kFewTiles && Product(sizes) * length >= kMinSplitWork && length > 8 * sizes.back();
-  const int64 label = c.Summed()[0];
   int64 wanted = std::max(starved ? std::min(kFewTiles / tiles, length / kMinSplitLength) : 1, length / kLongestSum);
   // Threads that divide the short rows of a streamed matrix would each read pieces too short to be prefetched.
   const int64 row_bytes = sizes.back() * ByteWidth(type);
@@ -175,7 +201,7 @@ Value AsTiles(ir::Builder& builder, const Contraction& c, int64 lanes) {
     const auto pieces = static_cast<uint64>(length * row_bytes / kMinStreamedPartBytes);
     wanted = std::max(wanted, std::min<int64>(kMaxStreamedParts, static_cast<int64>(std::bit_floor(pieces))));
   }
-  return InParts(builder, c, LargestDivisor(c.lhs.SizeOf(label), wanted), type);
+  return InParts(builder, c, PartsOf(c, type, wanted), type);
 }
 
 // The sizes of the dimensions that only the first operand has, and only the second.
@@ -223,21 +249,67 @@ int64 PartsForGroups(const Contraction& c, const target::Target& target) {
 
 // The type in which matrix instructions take the operands unchanged, if there is one.
 std::optional<PrimitiveType> MatrixTypeOf(const Contraction& c, PrimitiveType result, const target::Target& target) {
-  const auto origin = [](Value x) {
-    while (index::IsView(x->op)) x = x->operands[0];
-    return x->op == Op::kConvert && x->type() == F32 && IsNarrowFloat(x->operands[0]->type()) ? x->operands[0]->type()
-                                                                                              : x->type();
-  };
-  PrimitiveType type = origin(c.lhs.value) == origin(c.rhs.value) ? origin(c.lhs.value) : c.lhs.value->type();
+  PrimitiveType type =
+      OriginalType(c.lhs.value) == OriginalType(c.rhs.value) ? OriginalType(c.lhs.value) : c.lhs.value->type();
   if (InfoOf(type).bits <= 8) type = IsFloat(type) ? BF16 : IsSigned(type) ? S8 : IsUnsigned(type) ? U8 : type;
   const bool sums_fit = IsFloat(type) ? WorkingType(result) == F32 : IsInteger(result) && InfoOf(result).bits <= 32;
   return sums_fit && HasTiles(c) && target.MultipliesMatrices(type, c.allows_tf32) ? std::optional(type) : std::nullopt;
 }
 
+void MoveLast(Dims& labels, int64 label) {
+  std::ranges::stable_partition(labels, [&](int64 other) { return other != label; });
+}
+
 Labelled StoredWithLast(ir::Builder& builder, const Labelled& x, int64 label) {
   Dims order = x.labels;
-  std::ranges::stable_partition(order, [&](int64 other) { return other != label; });
+  MoveLast(order, label);
   return {builder.Emit(Op::kBarrier, {x.InOrder(builder, order)}), order};
+}
+
+// How many steps along the label share one element of the operand's source, as the codes in a byte do.
+int64 CodesInElement(const Labelled& x, int64 label) {
+  const ir::Values widening = index::WideningOf(x.value);
+  const index::Indices symbols = index::AxisSymbols(x.value->dims());
+  const index::Element source = index::SourceOf({x.value, symbols}, [&](Value node) {
+    return index::IsReadInPlace(node->op) || (node->op != Op::kGather && std::ranges::count(widening, node) > 0);
+  });
+  const index::Index offset = index::RowMajorOffset(source.index, source.node->dims());
+  for (int64 codes = 2; codes <= kMostCodesInElement && x.SizeOf(label) % codes == 0; codes *= 2) {
+    index::Indices point = symbols;
+    point[x.PositionOf(label)] = index::Index::Symbol(x.PositionOf(label), 0, x.SizeOf(label) / codes - 1) * codes +
+                                 index::Index::Symbol(x.value->rank(), 0, codes - 1);
+    if (const index::Index split = offset.Substitute(point);
+        !split.Uses(x.value->rank()) && split.StrideOf(x.PositionOf(label)) == 1)
+      return codes;
+  }
+  return 1;
+}
+
+// A few rows times a large matrix that runs along the sum, arranged so that vectors can run along it too. Or null.
+Value AsInnerProducts(ir::Builder& builder, Contraction c, PrimitiveType type) {
+  if (c.lhs.value->size() > c.rhs.value->size()) std::swap(c.lhs, c.rhs);
+  const auto [rows, columns] = SidesOf(c);
+  const int64 length = Product(c.SizesOf(c.Summed()));
+  const bool has_words = c.lhs.value->type() != type;
+  const bool is_narrow = has_words || !index::WideningOf(c.rhs.value).empty();
+  const Costs costs(c, 1);
+  const std::optional<int64> run = costs.RunOf(1);
+  if (!run || rows > kFewRows || columns < 2 * kTinyDimension || length < kMinInnerLength ||
+      (has_words && (*run != c.Summed().back() || c.lhs.labels.back() != *run)) ||
+      (!is_narrow && (rows == 1 || c.rhs.is_fixed || columns * length * ByteWidth(type) < kMinInnerBytes)))
+    return nullptr;
+  const Dims wanted = c.result;
+  const auto column = std::find_if(wanted.rbegin(), wanted.rend(), [&](int64 label) { return !c.lhs.Has(label); });
+  MoveLast(c.result, *column);
+  const int64 codes = has_words ? 1 : CodesInElement(c.rhs, *run);
+  if (codes > 1) {
+    for (Labelled* side : {&c.lhs, &c.rhs}) *side = side->Split(builder, *run, kElement, codes);
+    c.lhs = StoredWithLast(builder, c.lhs, kElement);
+  } else if (costs.Stride(0, *run) != 1) {
+    c.lhs = StoredWithLast(builder, c.lhs, *run);
+  }
+  return Labelled{InParts(builder, c, PartsOf(c, type, CeilDiv(length, kLongestInnerSum)), type), c.result}.InOrder(
+      builder, wanted);
 }
 
 Value Lowered(ir::Builder& builder, Contraction c, const target::Target& target) {
@@ -251,12 +323,10 @@ Value Lowered(ir::Builder& builder, Contraction c, const target::Target& target)
   }
   if (target.has_groups())
     return HasTiles(c) ? InParts(builder, c, PartsForGroups(c, target), type) : AsReduction(builder, c);
+  if (const Value products = AsInnerProducts(builder, c, type)) return products;
   const int64 lanes = target.vector_bytes / ByteWidth(type);
   const Costs costs(c, lanes);
-  size_t best = c.result.size() - 1;
-  for (size_t position = 0; position < c.result.size(); ++position) {
-    if (costs.AsTiles(position) < costs.AsTiles(best)) best = position;
-  }
+  const size_t best = costs.BestForTiles();
   if (costs.AsReduction() < costs.AsTiles(best)) return AsReduction(builder, c);
   if (const std::optional<int64> sum = costs.SumOfLarger(); sum && costs.AsReductionAlong(*sum) < costs.AsTiles(best)) {
     Labelled& small = c.lhs.value->size() > c.rhs.value->size() ? c.rhs : c.lhs;
@@ -268,32 +338,48 @@ Value Lowered(ir::Builder& builder, Contraction c, const target::Target& target)
   const int64 label = wanted[best];
   const bool is_contiguous = costs.IsContiguous(label);
   const bool swaps = costs.PackedSide(label) == 0;
-  std::rotate(&c.result[best], &c.result[best] + 1, c.result.data() + c.result.size());
+  MoveLast(c.result, label);
   if (swaps) std::swap(c.lhs, c.rhs);
-  if (c.rhs.is_fixed && !is_contiguous) c.rhs = StoredWithLast(builder, c.rhs, label);
-  return Labelled{AsTiles(builder, c, lanes), c.result}.InOrder(builder, wanted);
+  // The first operand would be stored wide.
+  if (reuse == 1 && !index::WideningOf(c.lhs.value).empty()) return AsReduction(builder, {c.lhs, c.rhs, wanted});
+  if (c.rhs.is_fixed && !is_contiguous && index::WideningOf(c.rhs.value).empty())
+    c.rhs = StoredWithLast(builder, c.rhs, label);
+  return Labelled{AsTiles(builder, c, lanes, type), c.result}.InOrder(builder, wanted);
 }
 
 }  // namespace
+
+Value DotOfWords(ir::Builder& builder, Contraction c, PrimitiveType type, const target::Target& target) {
+  const int64 lanes = target.vector_bytes / ByteWidth(type);
+  const Dims wanted = c.result;
+  const int64 column = wanted[Costs(c, lanes).BestForTiles()];
+  if (c.lhs.Has(column) == c.rhs.Has(column)) return nullptr;
+  if (c.lhs.Has(column)) std::swap(c.lhs, c.rhs);
+
+  const int64 factors = ByteWidth(type) / ByteWidth(c.lhs.value->type());
+  const std::optional<int64> run = Costs(c, lanes).RunOf(0);
+  const int64 label = run.value_or(c.Summed().back());
+  const int64 padding = FloorMod(-c.lhs.SizeOf(label), factors);
+  // Windows would be written out to transpose them.
+  if (2 * padding > c.lhs.SizeOf(label) || (!run && StoredSize(c.lhs.value) < c.lhs.value->size())) return nullptr;
+  for (Labelled* side : {&c.lhs, &c.rhs})
+    side->value = PadBeneathViews(builder, side->value, side->PositionOf(label), padding);
+  Dims order = c.lhs.labels;
+  MoveLast(order, label);
+  c.lhs = run ? Labelled{c.lhs.InOrder(builder, order), order} : StoredWithLast(builder, c.lhs, label);
+
+  if (const Value products = AsInnerProducts(builder, c, type)) return products;
+  MoveLast(c.result, column);
+  return Labelled{AsTiles(builder, c, lanes, type), c.result}.InOrder(builder, wanted);
+}
 
 Value LowerDot(ir::Builder& builder, const Rebuilding& item, const target::Target& target) {
   const auto& spec = item.node.Get<ir::DotSpec>();
   if (spec.fourier != 0) return nullptr;
   const Value lhs = item.operands[0];
   const Value rhs = item.operands[1];
-  const std::optional<PrimitiveType> matrix_type =
-      MatrixTypeOf(Contraction::Of(lhs, rhs, spec), spec.result_type, target);
-  const int64 float_parts = matrix_type ? 0 : PartsInFloats(lhs, rhs, spec);
-  const PrimitiveType type = matrix_type.value_or(float_parts > 0 ? F32 : WorkingType(spec.result_type));
-  // Converting below the views lets an operand be converted once and then read in place.
-  const std::function<Value(Value, int)> converted = [&](Value x, int depth) {
-    if (x->op == Op::kConvert && x->type() == F32 && x->operands[0]->type() == type && matrix_type)
-      return x->operands[0];
-    if (x->type() == type || !index::IsView(x->op) || depth == 0) return builder.Convert(x, type);
-    return builder.Emit(x->op, {converted(x->operands[0], depth - 1)}, x->attributes);
-  };
-  constexpr int kViewDepth = 8;
-  Contraction c = Contraction::Of(converted(lhs, kViewDepth), converted(rhs, kViewDepth), spec);
+  Contraction c = Contraction::Of(lhs, rhs, spec);
+  const std::optional<PrimitiveType> matrix_type = MatrixTypeOf(c, spec.result_type, target);
   const auto is_fixed = [&](Value x) { return item.is_fixed[x->id] && StoredSize(x) >= x->size(); };
   c.lhs.is_fixed = is_fixed(item.node.operands[0]);
   c.rhs.is_fixed = is_fixed(item.node.operands[1]);
@@ -302,12 +388,18 @@ Value LowerDot(ir::Builder& builder, const Rebuilding& item, const target::Targe
   std::erase_if(c.result, [&](int64 label) { return c.SizesOf({label})[0] == 1; });
   c.lhs = c.lhs.WithoutUnits(builder);
   c.rhs = c.rhs.WithoutUnits(builder);
+  const auto finished = [&](Value sums) { return builder.Convert(builder.Reshape(sums, dims), spec.result_type); };
+  if (const Value sums = NarrowProduct(builder, c, spec.result_type, target)) return finished(sums);
+
+  const int64 float_parts = matrix_type ? 0 : PartsInFloats(lhs, rhs, spec);
+  const PrimitiveType type = matrix_type.value_or(float_parts > 0 ? F32 : WorkingType(spec.result_type));
+  for (Labelled* side : {&c.lhs, &c.rhs}) side->value = ConvertBeneathViews(builder, side->value, type);
   Value result = matrix_type
                      ? InParts(builder, c, PartsForGroups(c, target), IsFloat(type) ? F32 : S32)
                      : Lowered(builder, float_parts > 1 ? c.WithSumSplit(builder, float_parts, kExactPart) : c, target);
   if (float_parts > 0) result = builder.Convert(result, S32);
   if (float_parts > 1) result = SumOfParts(builder, result);
-  return builder.Convert(builder.Reshape(result, dims), spec.result_type);
+  return finished(result);
 }
 
 }  // namespace ingot::passes

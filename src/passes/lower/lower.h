@@ -13,8 +13,8 @@ ir::GraphPtr ConvolutionsToDots(const ir::GraphPtr& graph);
 ir::GraphPtr StridedScattersToSelects(const ir::GraphPtr& graph);
 
 // Afterwards there is no ReduceWindow or SelectAndScatter. A Dot has no unit dimension. It has one type throughout,
-// unless the target has instructions for narrower operands, and is vectorized along its last dimension. Long reductions
-// and scans are split into levels, and tiny ones written out.
+// unless the target has instructions for narrower operands. On a CPU those fill words along the last contracted
+// dimension. Long reductions and scans are split into levels, and tiny ones written out.
 ir::GraphPtr LowerForSchedules(const ir::GraphPtr& graph, const target::Target& target);
 
 // The rules that these are made of. Each takes the op's operands, and gives null to keep it as it is.
@@ -44,9 +44,5 @@ bool IsSpreadOut(ir::Value x);
 ir::Value SplitDimension(ir::Builder& builder, ir::Value x, int64 d, int64 inner);
 // The largest divisor of `n` that is at most `limit`.
 int64 LargestDivisor(int64 n, int64 limit);
-
-// Short sums of products of bytes are exact in f32, which processors multiply several times as fast as s32. Gives the
-// number of parts that makes a dot's sum short enough, or 0 if that is not the way.
-int64 PartsInFloats(ir::Value lhs, ir::Value rhs, const ir::DotSpec& spec);
 
 }  // namespace ingot::passes
