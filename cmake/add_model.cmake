@@ -1,8 +1,10 @@
-# ingot_add_model(NAME PROGRAM file [WEIGHTS file...] [ENTRY name] [TARGET triple] [CPU name] [THREADS n] [FAST_MATH])
+# ingot_add_model(NAME PROGRAM file... [WEIGHTS file...] [ENTRY name...] [TARGET triple] [CPU name] [THREADS n]
+#                 [FAST_MATH] [SEPARATE_WEIGHTS])
 #
-# Compiles a program ahead of time into the static library NAME, whose users can include NAME.h and ingot_pool.h.
+# Compiles programs ahead of time into the static library NAME, whose users can include NAME.h and ingot_pool.h. With
+# SEPARATE_WEIGHTS, its property INGOT_WEIGHTS_FILE is the path of that file.
 function(ingot_add_model name)
-  cmake_parse_arguments(PARSE_ARGV 1 model "FAST_MATH" "PROGRAM;ENTRY;TARGET;CPU;THREADS" "WEIGHTS")
+  cmake_parse_arguments(PARSE_ARGV 1 model "FAST_MATH;SEPARATE_WEIGHTS" "TARGET;CPU;THREADS" "PROGRAM;ENTRY;WEIGHTS")
   if(NOT model_PROGRAM)
     message(FATAL_ERROR "ingot_add_model(${name}) needs a PROGRAM")
   elseif(model_UNPARSED_ARGUMENTS)
@@ -19,15 +21,22 @@ function(ingot_add_model name)
     endif()
   endif()
 
-  cmake_path(ABSOLUTE_PATH model_PROGRAM)
-  set(inputs "${model_PROGRAM}")
+  set(programs)
+  foreach(program IN LISTS model_PROGRAM)
+    cmake_path(ABSOLUTE_PATH program)
+    list(APPEND programs "${program}")
+  endforeach()
+  set(inputs ${programs})
   set(flags --pool-header)
+  foreach(entry IN LISTS model_ENTRY)
+    list(APPEND flags --entry "${entry}")
+  endforeach()
   foreach(weights IN LISTS model_WEIGHTS)
     cmake_path(ABSOLUTE_PATH weights)
     list(APPEND inputs "${weights}")
     list(APPEND flags --weights "${weights}")
   endforeach()
-  foreach(setting entry target cpu threads)
+  foreach(setting target cpu threads)
     string(TOUPPER ${setting} keyword)
     if(model_${keyword})
       list(APPEND flags --${setting} "${model_${keyword}}")
@@ -38,13 +47,18 @@ function(ingot_add_model name)
   endif()
 
   set(folder "${CMAKE_CURRENT_BINARY_DIR}/${name}.ingot")
-  add_custom_command(OUTPUT "${folder}/${name}.o" "${folder}/${name}.h" "${folder}/ingot_pool.h"
-                     COMMAND ingot::command compile "${model_PROGRAM}" --backend cpu -o "${folder}/${name}" ${flags}
+  set(weights_file)
+  if(model_SEPARATE_WEIGHTS)
+    set(weights_file "${folder}/${name}.weights")
+    list(APPEND flags --separate-weights)
+  endif()
+  add_custom_command(OUTPUT "${folder}/${name}.o" "${folder}/${name}.h" "${folder}/ingot_pool.h" ${weights_file}
+                     COMMAND ingot::command compile ${programs} --backend cpu -o "${folder}/${name}" ${flags}
                      DEPENDS ${inputs} "$<TARGET_FILE:ingot::command>"
                      COMMENT "Compiling the model ${name}"
                      VERBATIM)
   add_library(${name} STATIC "${folder}/${name}.o" "${folder}/${name}.h")
-  set_target_properties(${name} PROPERTIES LINKER_LANGUAGE ${language})
+  set_target_properties(${name} PROPERTIES LINKER_LANGUAGE ${language} INGOT_WEIGHTS_FILE "${weights_file}")
   target_include_directories(${name} INTERFACE "${folder}")
   target_link_libraries(${name} INTERFACE m)
 endfunction()

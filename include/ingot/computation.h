@@ -16,6 +16,13 @@ struct Access;
 struct ComputationState;
 }  // namespace internal
 
+// An array of the result that may be computed in the memory of an array of the arguments. Both are counted depth first.
+struct Alias {
+  int64 argument;
+  int64 result;
+  bool operator==(const Alias&) const = default;
+};
+
 // Immutable, and cheap to copy. Whatever uses one keeps its own reference; its compiled code is freed with the last.
 class INGOT_API Computation {
  public:
@@ -29,6 +36,10 @@ class INGOT_API Computation {
   const std::string& name() const;
   const std::vector<Shape>& parameter_shapes() const;
   const Shape& result_shape() const;
+  // For Executable::Run and object files. A program has them if it donates its arguments.
+  const std::vector<Alias>& aliases() const;
+  // The same computation with these instead. The arrays of each have one size, and the argument is row-major.
+  StatusOr<std::unique_ptr<Computation>> WithAliases(ArraySlice<Alias> aliases) const;
   // HLO text, which FromText reads back.
   StatusOr<std::string> ToText() const;
 

@@ -43,7 +43,8 @@ class INGOT_API Executable {
 
   // `arguments` point to the arrays of the parameters, in their layouts, and `results` to those of the result, dense
   // and row-major; tuples are listed depth first. Arrays need their elements' alignment, and nothing that is written
-  // may overlap anything else. On the CPU back end nothing is copied or allocated.
+  // may overlap anything else. But the two arrays of one of the computation's aliases may be the same, which updates it
+  // in place; if they are not, the argument is copied first. On the CPU back end nothing else is copied or allocated.
   Status Run(ArraySlice<const void*> arguments, ArraySlice<void*> results, std::span<std::byte> scratch,
              const RunOptions& options = {}) const;
 

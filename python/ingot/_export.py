@@ -2,42 +2,68 @@
 
 import ctypes
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from ingot import _library
 
 _Path = str | os.PathLike[str]
+_Texts = ctypes.POINTER(ctypes.c_char_p)
 
 
-def _from_jax(function: Any, arguments: Sequence[Any]) -> bytes:
-    import jax
+class _Entry(ctypes.Structure):
+    """ExportedEntry in src/pjrt/python_api.cc."""
 
-    jax.devices()  # loads the plugin, which has Ingot's lowering rules
-    # Unused arguments are kept, so that the header lists the leaves of the examples, one for one.
-    exported = jax.export.export(jax.jit(function, keep_unused=True), platforms=["ingot"])(*arguments)
-    return bytes(exported.mlir_module_serialized)
+    _fields_ = [
+        ("name", ctypes.c_char_p),
+        ("source", ctypes.c_char_p),
+        ("size", ctypes.c_size_t),
+        ("file_name", ctypes.c_char_p),
+        ("function", ctypes.c_char_p),
+        ("values", ctypes.POINTER(ctypes.c_void_p)),
+        ("value_count", ctypes.c_size_t),
+        ("dropped", _Texts),
+        ("argument_count", ctypes.c_size_t),
+    ]
 
 
 def _is_tensorflow(function: Any) -> bool:
     return any(kind.__module__.partition(".")[0] == "tensorflow" for kind in type(function).__mro__)
 
 
-def _program(function: Any, arguments: Sequence[Any]) -> tuple[str, bytes, list[Any]]:
-    """A name for errors, the program's text or bytecode, and the values that its last parameters are to have."""
+def _list(kind: Any, items: Sequence[Any]) -> tuple[Any, Any]:
+    return (kind * len(items))(*items), ctypes.c_size_t(len(items))
+
+
+def _entry(name: str, function: Any, examples: Sequence[Any], start: str) -> _Entry:
     is_path = isinstance(function, str | os.PathLike)
+    values: list[Any] = []
+    dropped: list[bytes | None] = []
     if is_path and not Path(function).is_dir():
-        return os.fspath(function), Path(function).read_bytes(), []
-    if is_path or _is_tensorflow(function):
+        file_name, source = os.fspath(function), Path(function).read_bytes()
+    elif is_path or _is_tensorflow(function):
         from ingot import _export_tensorflow
 
-        return "<tensorflow>", *_export_tensorflow.program(function, arguments)
-    return "<jax>", _from_jax(function, arguments), []
+        file_name, (source, values) = "<tensorflow>", _export_tensorflow.program(function, examples)
+    else:
+        from ingot import _export_jax
+
+        file_name, (source, dropped) = "<jax>", _export_jax.program(function, examples)
+    addresses = [None if value is None else value.ctypes.data for value in values]
+    lists = *_list(ctypes.c_void_p, addresses), *_list(ctypes.c_char_p, dropped)
+    entry = _Entry(name.encode(), source, len(source), os.fsencode(file_name), start.encode(), *lists)
+    entry.arrays = values  # whose addresses it holds
+    return entry
 
 
-def _list(kind: Any, items: list[Any]) -> tuple[Any, Any]:
-    return (kind * len(items))(*items), ctypes.c_size_t(len(items))
+def _entries(functions: Any, examples: Sequence[Any], start: str) -> list[_Entry]:
+    if not isinstance(functions, Mapping):
+        return [_entry("", functions, examples, start)]
+    if examples:
+        raise _library.IngotError("each of several entries has its own examples: {'name': (function, x, y), ...}")
+    given = {name: each if isinstance(each, tuple) else (each,) for name, each in functions.items()}
+    return [_entry(name, function, own, start) for name, (function, *own) in given.items()]
 
 
 def export(
@@ -46,6 +72,7 @@ def export(
     path: _Path,
     weights: _Path | Sequence[_Path] = (),
     convert_weights: bool = False,
+    separate_weights: bool = False,
     entry: str = "",
     target: str = "",
     cpu: str = "",
@@ -55,17 +82,16 @@ def export(
 ) -> None:
     """Compiles ahead of time. For a `path` of DIR/NAME it writes DIR/NAME.o and DIR/NAME.h, or on failure nothing.
 
-    `function` is a JAX function, a tf.function, the folder of a SavedModel, or a program's file. The examples give
-    only shapes and types. Arrays and variables that it closes over become constants, as do the arguments that the
-    array files in `weights` have values for. The other settings are those of `ingot compile`.
+    `function` is a JAX function, which may be jitted, lowered or exported already; a tf.function; the folder of a
+    SavedModel; or a program's file. For several entries it is a dictionary of those by name, each in a tuple with its
+    examples if it needs any. The examples give only shapes and types, apart from static ones. Arrays and variables that
+    a function closes over become constants, as do the arguments that the array files in `weights` have values for. The
+    other settings are those of `ingot compile`.
     """
-    name, source, values = _program(function, example_args)
+    entries = _entries(function, example_args, entry)
     files = [os.fsencode(file) for file in ([weights] if isinstance(weights, str | os.PathLike) else weights)]
     native = _library.load().ingot_export
     native.restype = ctypes.c_char_p
-    program = source, ctypes.c_size_t(len(source)), os.fsencode(name)
-    addresses = [None if value is None else value.ctypes.data for value in values]
-    frozen = *_list(ctypes.c_char_p, files), *_list(ctypes.c_void_p, addresses)
-    flags = int(fast_math), int(convert_weights), int(pool_header)
-    settings = entry.encode(), target.encode(), cpu.encode(), threads, *flags
-    _library.check(native(*program, *frozen, os.fsencode(path), *settings))
+    flags = int(fast_math), int(convert_weights), int(separate_weights), int(pool_header)
+    settings = os.fsencode(path), target.encode(), cpu.encode(), threads, *flags
+    _library.check(native(*_list(_Entry, entries), *_list(ctypes.c_char_p, files), *settings))

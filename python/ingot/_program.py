@@ -4,6 +4,7 @@ import ctypes
 import os
 import re
 import weakref
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,14 @@ def _dtype(name: str) -> Any:
         return np.dtype(bool)
     spelled = _PREFIXES[parts[1]] + parts[2] + ("_" + parts[3] if parts[3] else "")
     return np.dtype(getattr(ml_dtypes, spelled, spelled))
+
+
+def shape_text(dtype: Any, shape: Sequence[int]) -> str:
+    """As in HLO: f32[2,3]."""
+    parts = re.fullmatch(r"([a-z]+)(\d+)_?(.*)", dtype.name)
+    prefixes = {spelled: prefix for prefix, spelled in _PREFIXES.items()}
+    name = prefixes[parts[1]] + parts[2] + parts[3] if parts else "pred"
+    return f"{name}[{','.join(map(str, shape))}]"
 
 
 def _parse_arrays(text: bytes) -> list[tuple[Any, tuple[int, ...]]]:

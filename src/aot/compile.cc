@@ -1,6 +1,7 @@
 #include "aot/compile.h"
 
 #include <filesystem>
+#include <set>
 
 #include "aot/constants.h"
 #include "aot/entry.h"
@@ -21,47 +22,41 @@ constexpr int kCrossThreads = 4;
 constexpr int64 kMaxConstantBytes = int64{1900} << 20;
 constexpr int64 kMaxBytesWithShortPointers = int64{1} << 32;
 
-// Gives the graph one dense parameter for each array that is not frozen, and lists those.
-class ParameterFlattener {
- public:
-  ParameterFlattener(const ir::Graph& graph, Weights weights, std::vector<Array>& arguments)
-      : graph_(graph), builder_(graph.name()), weights_(std::move(weights)), arguments_(arguments) {}
+std::string IdentifierFor(std::string_view name) {
+  const bool is_plain = std::ranges::all_of(name, [](char c) { return c == '_' || !Identifier({&c, 1}).empty(); });
+  std::string identifier = is_plain ? std::string(name) : Identifier(name);
+  if (identifier.empty()) Fail("the name '{}' needs an ASCII letter or digit, since symbols are made from it", name);
+  return identifier;
+}
 
-  ir::GraphPtr Run() {
-    ir::Values values;
-    for (ir::Value parameter : graph_.parameters()) {
-      builder_.set_location(parameter->location);
-      values.push_back(ValueFor(parameter->shape, parameter->Get<ir::ParameterInfo>().name));
-    }
-    return builder_.Finish(builder_.Inline(graph_, values));
+std::string ModelName(std::string_view name) {
+  const std::string identifier = IdentifierFor(name);
+  return identifier[0] <= '9' ? "model_" + identifier : identifier;
+}
+
+// The graph as a back end takes it, with one dense parameter for each array that is not frozen. Fills in the interface.
+ir::GraphPtr Prepare(Entry entry, EntryInterface& interface) {
+  Dims numbers;  // of each array among the arguments
+  const ir::GraphPtr flat = driver::WithArrayParameters(
+      *entry.program.graph, [&](ir::Builder& builder, ir::ParameterInfo& info) -> ir::Value {
+        const size_t array = numbers.size();
+        const bool is_frozen = array < entry.weights.size() && entry.weights[array];
+        numbers.push_back(is_frozen ? -1 : info.number);
+        if (is_frozen) return builder.Emit(ir::Op::kConstant, {}, ir::ConstantValue{std::move(entry.weights[array])});
+        info.shape = ArrayShape(info.shape.element_type(), info.shape.dimensions());
+        interface.arguments.push_back({info.shape, info.name});
+        return nullptr;
+      });
+  std::vector<formats::DeviceProgram::Donation> donations;
+  for (const auto& [array, result] : entry.program.donations) {
+    if (numbers[array] >= 0) donations.push_back({numbers[array], result});
   }
+  interface.donors = driver::ChooseDonors(*flat, std::move(donations));
+  entry.program.result_names.resize(interface.donors.size());
+  for (const Shape& shape : Leaves(flat->root()->shape))
+    interface.results.push_back({shape, entry.program.result_names[interface.results.size()]});
 
- private:
-  ir::Value ValueFor(const Shape& shape, const std::string& name) {
-    if (shape.is_tuple()) {
-      ir::Values elements;
-      for (const Shape& element : shape.tuple_shapes())
-        elements.push_back(ValueFor(element, fmt::format("{}[{}]", name, elements.size())));
-      return builder_.Tuple(std::move(elements));
-    }
-    const size_t number = next_++;
-    if (number < weights_.size() && weights_[number]) return builder_.Constant(std::move(*weights_[number]));
-    arguments_.push_back({shape, name});
-    return builder_.Parameter(shape, name);
-  }
-
-  const ir::Graph& graph_;
-  ir::Builder builder_;
-  Weights weights_;
-  std::vector<Array>& arguments_;
-  size_t next_ = 0;
-};
-
-// The graph as a back end takes it. Fills in the interface's arrays.
-ir::GraphPtr Prepare(const ir::Graph& graph, Weights weights, Interface& interface) {
-  const ir::GraphPtr flat = ParameterFlattener(graph, std::move(weights), interface.arguments).Run();
-  for (const Shape& shape : Leaves(flat->root()->shape)) interface.results.push_back({shape});
-  ir::GraphPtr prepared = driver::Prepare(flat);
+  ir::GraphPtr prepared = driver::Prepare(driver::WithDonors(flat, interface.donors));
   if (prepared->parameters().size() > flat->parameters().size()) {
     const Shape& state = prepared->parameters().back()->shape;
     interface.arguments.push_back({state, "random state"});
@@ -70,28 +65,61 @@ ir::GraphPtr Prepare(const ir::Graph& graph, Weights weights, Interface& interfa
   return prepared;
 }
 
-void CheckAddressable(const Interface& interface, int64 constant_bytes, const codegen::Machine& machine) {
-  if (constant_bytes > kMaxConstantBytes) {
-    TooLarge("the constants take {} bytes, but an object file holds at most {}; leave the weights as arguments",
-             constant_bytes, kMaxConstantBytes);
+Graphs PrepareAll(std::vector<Entry> entries, Interface& interface) {
+  if (entries.empty()) Fail("there is no entry to compile");
+  Graphs graphs;
+  std::set<std::string> names;
+  for (Entry& entry : entries) {
+    const std::string name = entries.size() == 1 && entry.name.empty() ? "" : IdentifierFor(entry.name);
+    if (!names.insert(Upper(name)).second) Fail("two entries would be named {}", name);
+    interface.entries.push_back({name});
+    graphs.push_back(Prepare(std::move(entry), interface.entries.back()));
   }
-  if (machine.pointer_bytes == 8) return;
-  int64 left = kMaxBytesWithShortPointers - constant_bytes - interface.scratch_bytes;
-  for (const Array& array : Joined(interface.arguments, interface.results))
-    left -= left > 0 ? ByteSize(array.shape) : 0;
-  if (left <= 0) TooLarge("the program's arrays need more than the 4 GiB that {} can address", machine.triple);
+  return graphs;
 }
 
-std::string ModelName(std::string_view name) {
-  const bool is_plain = std::ranges::all_of(name, [](char c) { return c == '_' || !Identifier({&c, 1}).empty(); });
-  const std::string identifier = is_plain ? std::string(name) : Identifier(name);
-  if (identifier.empty()) Fail("the name '{}' needs an ASCII letter or digit, since symbols are made from it", name);
-  return identifier[0] <= '9' ? "model_" + identifier : identifier;
+void CheckAddressable(const Interface& interface, int64 constant_bytes, bool are_separate,
+                      const codegen::Machine& machine) {
+  if (constant_bytes > kMaxConstantBytes && !are_separate) {
+    TooLarge(
+        "the constants take {} bytes, but an object file holds at most {}; keep them in a file beside it, with "
+        "--separate-weights",
+        constant_bytes, kMaxConstantBytes);
+  }
+  if (machine.pointer_bytes == 8) return;
+  for (const EntryInterface& entry : interface.entries) {
+    int64 left = kMaxBytesWithShortPointers - constant_bytes - interface.scratch_bytes;
+    for (const Array& array : Joined(entry.arguments, entry.results)) left -= left > 0 ? ByteSize(array.shape) : 0;
+    if (left <= 0) TooLarge("the program's arrays need more than the 4 GiB that {} can address", machine.triple);
+  }
+}
+
+// Each one's tables follow the constants and the tables before. Fills in what the interface says about the code.
+std::vector<cpu::ProgramModule> BuildModules(const std::vector<driver::ChoicesPtr>& choices, Interface& interface) {
+  std::vector<cpu::ProgramModule> programs;
+  for (size_t i = 0; i < choices.size(); ++i) {
+    programs.push_back(cpu::BuildModule(*choices[i], false,
+                                        i == 0 ? choices.back()->plan.constant_bytes : programs.back().tables_end()));
+    // Never zero, so that it can be the size of a C array.
+    interface.scratch_bytes =
+        RoundUp(std::max({interface.scratch_bytes, programs[i].scratch_bytes, int64{1}}), runtime::kBufferAlignment);
+    for (const ir::HostCallSite& site : programs[i].host_calls)
+      interface.entries[i].import_of_site.push_back(interface.ImportFor(site));
+  }
+  return programs;
 }
 
 }  // namespace
 
-void Compile(ir::GraphPtr graph, Weights weights, std::string_view name, Options options, const Receiver& receive) {
+void AddWeights(std::vector<Entry>& entries, const driver::InputRequest& files) {
+  Graphs graphs;
+  for (const Entry& entry : entries) graphs.push_back(entry.program.graph);
+  std::vector<driver::Weights> weights = driver::ReadWeights(graphs, files);
+  for (size_t i = 0; i < entries.size(); ++i) entries[i].weights = std::move(weights[i]);
+}
+
+void Compile(std::vector<Entry> entries, std::string_view name, Options options, bool separate_weights,
+             const std::function<void(const Files&)>& receive) {
   if (options.backend != "cpu") Unsupported("only the cpu back end compiles ahead of time, not '{}'", options.backend);
   if (options.threads < 0 || options.threads > kMaxThreads)
     Fail("threads is {}, expected 0 to {}", options.threads, kMaxThreads);
@@ -102,46 +130,49 @@ void Compile(ir::GraphPtr graph, Weights weights, std::string_view name, Options
   Interface interface = {
       .name = ModelName(name), .machine = machine.triple + " (" + machine.cpu + ")", .max_threads = options.threads};
 
-  graph = ShieldConstants(Prepare(*graph, std::move(weights), interface));
   runtime::PhaseTimer timer;
-  const driver::ChoicesPtr choices =
-      driver::Choose(std::move(graph), machine.target, options.threads, timer, [&](ir::GraphPtr optimized) {
+  const std::vector<driver::ChoicesPtr> choices = driver::ChooseTogether(
+      ShieldConstants(PrepareAll(std::move(entries), interface)), machine.target, options.threads, timer,
+      [&](Graphs optimized) {
         return PrepackConstants(FoldConstants(std::move(optimized), options), machine.target, options);
       });
-  const plan::ProgramPlan& plan = choices->plan;
-  cpu::ProgramModule program = cpu::BuildModule(*choices, false);
-  // Never zero, so that it can be the size of a C array.
-  interface.scratch_bytes = RoundUp(std::max<int64>(program.scratch_bytes, 1), runtime::kBufferAlignment);
-  for (const ir::HostCallSite& site : program.host_calls) interface.AddSite(site);
-  CheckAddressable(interface, plan.constant_bytes, machine);
+  const std::vector<cpu::ProgramModule> programs = BuildModules(choices, interface);
+  const int64 constant_bytes = programs.back().tables_end();
+  CheckAddressable(interface, constant_bytes, separate_weights, machine);
 
-  std::vector<std::string_view> pieces = cpu::ConstantsOf(plan, program);
-  int64 bytes = 0;
-  for (const std::string_view piece : pieces) bytes += std::ssize(piece);
-  const std::string filling(std::max<int64>(std::ssize(codegen::kDataMarker) - bytes, 0), '\0');
-  const codegen::Linkage linkage{bytes + std::ssize(filling), interface.run_symbol(), interface.supported_symbol()};
+  Files files;
+  std::vector<std::string_view> constants = cpu::ConstantsOf(choices.back()->plan, programs);
+  codegen::Linkage linkage{std::max<int64>(separate_weights ? 0 : constant_bytes, std::ssize(codegen::kDataMarker)),
+                           {interface.check_symbol()},
+                           interface.supported_symbol()};
+  for (const EntryInterface& entry : interface.entries) linkage.visible.push_back(interface.RunSymbol(entry));
+  if (separate_weights) {
+    const WeightsHead& head = interface.weights_file.emplace(HeadFor(constants));
+    files.weights = Joined({std::string_view(reinterpret_cast<const char*>(&head), sizeof head)}, constants);
+  }
   const codegen::ObjectAroundData object =
-      codegen::CompileForLinker(WithEntry(program, interface, machine), machine, linkage);
-  pieces.emplace_back(filling);
-  if (!object.has_data) pieces.clear();
-  pieces.insert(pieces.begin(), object.before);
-  pieces.emplace_back(object.after);
-  receive(pieces, HeaderText(interface));
+      codegen::CompileForLinker(WithEntries(programs, interface, machine), machine, linkage);
+  const std::string filling(std::max<int64>(linkage.data_bytes - constant_bytes, 0), '\0');
+  files.object = {object.before};
+  if (object.has_data) files.object = Joined(Joined(files.object, constants), {filling});
+  files.object.emplace_back(object.after);
+  files.header = HeaderText(interface);
+  receive(files);
 }
 
-void CompileToFiles(ir::GraphPtr graph, Weights weights, const std::string& path, const Options& options,
-                    bool with_pool_header) {
+void CompileToFiles(std::vector<Entry> entries, const std::string& path, const Options& options, Packaging packaging) {
   std::filesystem::path stem = path;
   if (stem.extension() == ".o") stem.replace_extension();
   const std::string name = stem.filename();
   if (name.empty()) Fail("the output '{}' is a folder; expected FOLDER/NAME, for NAME.o and NAME.h", path);
   if (name == "ingot_pool") Fail("a model cannot be named ingot_pool, as the thread pool's header is");
   formats::FileWriter writer;
-  Compile(std::move(graph), std::move(weights), name, options, [&](const auto& object, const std::string& header) {
-    writer.Add(stem.string() + ".o", object);
-    writer.Add(stem.string() + ".h", {header});
+  Compile(std::move(entries), name, options, packaging.separate_weights, [&](const Files& files) {
+    writer.Add(stem.string() + ".o", files.object);
+    writer.Add(stem.string() + ".h", {files.header});
+    if (packaging.separate_weights) writer.Add(stem.string() + ".weights", files.weights);
   });
-  if (with_pool_header) writer.Add(stem.parent_path() / "ingot_pool.h", {PoolHeaderText()});
+  if (packaging.pool_header) writer.Add(stem.parent_path() / "ingot_pool.h", {PoolHeaderText()});
   writer.Commit();
 }
 

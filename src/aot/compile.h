@@ -1,28 +1,43 @@
-// Ahead-of-time compilation: a graph becomes an object file and a header.
+// Ahead-of-time compilation: graphs become an object file and a header.
 #pragma once
 
 #include <functional>
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "base/options.h"
-#include "ir/graph.h"
+#include "driver/inputs.h"
+#include "formats/device_program.h"
 
 namespace ingot::aot {
 
-// For each array of the parameters, depth first: its value, if it is to be a constant. It may be shorter.
-using Weights = std::vector<std::optional<Literal>>;
+struct Entry {
+  formats::DeviceProgram program;
+  std::string name = {};  // empty for an object's only one
+  driver::Weights weights = {};
+};
 
-// Gives the object file in pieces, which last as long as the call, and the header.
-using Receiver = std::function<void(const std::vector<std::string_view>& object, const std::string& header)>;
+struct Packaging {
+  bool separate_weights = false;
+  bool pool_header = false;
+};
+
+// The files in pieces, which last as long as the call that is given them.
+struct Files {
+  std::vector<std::string_view> object;
+  std::string header;
+  std::vector<std::string_view> weights;  // if they are separate
+};
+
+// Gives the entries the weights that the files have for them.
+void AddWeights(std::vector<Entry>& entries, const driver::InputRequest& files);
 
 // `name` is made into an identifier, with which every symbol starts. Constants that are replaced by their folded or
-// packed forms are freed meanwhile, unless the caller still holds the graph.
-void Compile(ir::GraphPtr graph, Weights weights, std::string_view name, Options options, const Receiver& receive);
+// packed forms are freed meanwhile, unless the caller still holds them.
+void Compile(std::vector<Entry> entries, std::string_view name, Options options, bool separate_weights,
+             const std::function<void(const Files&)>& receive);
 
-// Writes PATH.o and PATH.h, and on request ingot_pool.h beside them: all of them whole, or none.
-void CompileToFiles(ir::GraphPtr graph, Weights weights, const std::string& path, const Options& options,
-                    bool with_pool_header);
+// Writes PATH.o and PATH.h, and on request PATH.weights and ingot_pool.h: all of them whole, or none.
+void CompileToFiles(std::vector<Entry> entries, const std::string& path, const Options& options, Packaging packaging);
 
 }  // namespace ingot::aot

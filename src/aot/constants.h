@@ -13,20 +13,24 @@ namespace ingot::aot {
 // Up to this many elements a constant is left to the optimizer, and a copy of it does not matter.
 inline constexpr int64 kSmallElements = 4096;
 
-// Puts large constants behind barriers. The optimizer would fold them slowly, and keep a copy for each use.
-ir::GraphPtr ShieldConstants(const ir::GraphPtr& graph);
+// An object's entries.
+using Graphs = std::vector<ir::GraphPtr>;
 
-// These take a graph as passes::Optimize leaves it. The first replaces what depends only on constants with its value,
+// Gives equal large constants one literal, packs those of 4 bits two to a byte, and puts them behind barriers. The
+// optimizer would fold them slowly, and keep a copy for each use.
+Graphs ShieldConstants(Graphs graphs);
+
+// These take graphs as passes::Optimize leaves them. The first replaces what depends only on constants with its value,
 // unless that is larger, and moves constants into the loops that read them.
-ir::GraphPtr FoldConstants(ir::GraphPtr graph, const Options& options);
+Graphs FoldConstants(Graphs graphs, const Options& options);
 // The second stores constants in the panels that their contractions would otherwise copy them into at each run.
-ir::GraphPtr PrepackConstants(ir::GraphPtr graph, const target::Target& target, const Options& options);
+Graphs PrepackConstants(Graphs graphs, const target::Target& target, const Options& options);
 
 // Computes arrays from constants with the JIT, in one program. The sources live until it ends, so a large model takes
 // several in turn.
 class Precomputation {
  public:
-  Precomputation(const ir::Graph& graph, const Options& options);
+  Precomputation(const Graphs& graphs, const Options& options);
 
   ir::Builder& builder() { return builder_; }
   // A Constant node of any graph, as a value of this one.
@@ -44,7 +48,7 @@ class Precomputation {
   std::vector<std::pair<ir::Value, ir::Value>> wanted_;
 };
 
-// Visits the graph, and the regions of its loops and conditionals at any depth, each once.
-void ForEachFlowGraph(const ir::Graph& graph, const std::function<void(const ir::Graph&)>& visit);
+// Visits the graphs, and the regions of their loops and conditionals at any depth, each once.
+void ForEachFlowGraph(const Graphs& entries, const std::function<void(const ir::Graph&)>& visit);
 
 }  // namespace ingot::aot

@@ -27,34 +27,48 @@ enum PoolField : std::uint8_t { kWorkers, kParallelFor };
 
 class EntryBuilder {
  public:
-  EntryBuilder(cpu::ProgramModule program, const Interface& interface, const codegen::Machine& machine)
-      : program_(std::move(program)), module_(program_.code), interface_(interface), machine_(machine) {}
+  EntryBuilder(const Interface& interface, const codegen::Machine& machine)
+      : interface_(interface), machine_(machine), address_(machine.pointer_bytes == 8 ? Scalar::kI64 : Scalar::kI32) {}
 
-  kernel::Module Run() {
-    const int64 main = std::ranges::find(module_.names, cpu::kEntryName) - module_.names.begin();
-    // With a dot, these cannot meet a name of the application's.
-    for (std::string& name : module_.names) name.insert(0, interface_.name + ".");
-    const bool calls_host = !interface_.import_of_site.empty();
-    data_ = std::ssize(module_.functions) + (program_.threads > 1 ? 1 : 0) + (calls_host ? 1 : 0) + 1;
-    if (program_.threads > 1) Serve(offsetof(Context, run_tasks), "run_tasks", RunTasks());
-    if (calls_host) Serve(offsetof(Context, call_host), "call_host", CallHost());
-    module_.functions.push_back(Entry(main));
-    module_.names.push_back(interface_.run_symbol());
+  kernel::Module Run(std::vector<cpu::ProgramModule> programs) {
+    Dims mains;
+    for (size_t i = 0; i < programs.size(); ++i)
+      mains.push_back(Append(std::move(programs[i].code), interface_.entries[i]));
+    // Each entry adds two functions, and then come these.
+    const int64 run_tasks = std::ssize(module_.functions) + 2 * std::ssize(programs);
+    const bool has_threads =
+        std::ranges::any_of(programs, [](const cpu::ProgramModule& program) { return program.threads > 1; });
+    data_ = run_tasks + (has_threads ? 1 : 0) + (interface_.weights_file ? 1 : 0);
+    for (size_t i = 0; i < programs.size(); ++i) {
+      const EntryInterface& entry = interface_.entries[i];
+      Services services;
+      if (programs[i].threads > 1) services.emplace_back(offsetof(Context, run_tasks), run_tasks);
+      const int64 call_host = Add(interface_.StemOf(entry) + ".call_host", CallHost(entry));
+      if (!entry.import_of_site.empty()) services.emplace_back(offsetof(Context, call_host), call_host);
+      Add(interface_.RunSymbol(entry), Entry(entry, mains[i], programs[i].scratch_bytes > 0, services));
+    }
+    if (has_threads) Add(interface_.name + ".run_tasks", RunTasks());
+    if (interface_.weights_file)
+      Add(interface_.check_symbol(), WeightsCheck(*interface_.weights_file, machine_.target, address_));
     module_.names.push_back(interface_.name + ".constants");
     for (const Import& import : interface_.imports) module_.names.push_back(import.symbol);
     return std::move(module_);
   }
 
  private:
+  // Fields of the Context, and the functions that they point to.
+  using Services = std::vector<std::pair<int64, int64>>;
+
   static kernel::Value At(kernel::Value base, int64 offset) {
     return base.builder().Offset(base, base.builder().Int(offset), 1);
   }
 
-  static kernel::Value IsNull(kernel::Value pointer, Scalar as) {
+  // The kernel IR compares only numbers.
+  kernel::Value AsNumber(kernel::Value pointer) const {
     Builder& b = pointer.builder();
-    const kernel::Value slot = b.Local(kEntryBytes);  // the kernel IR compares only numbers
+    const kernel::Value slot = b.Local(kEntryBytes);
     b.Store(slot, pointer);
-    return Eq(b.Load({as}, slot), 0);
+    return b.Load({address_}, slot);
   }
 
   // A list of pointers, with another distance between them.
@@ -66,10 +80,23 @@ class EntryBuilder {
     return copy;
   }
 
-  void Serve(int64 field, const char* name, kernel::Function function) {
-    services_.emplace_back(field, std::ssize(module_.functions));
+  int64 Add(std::string name, kernel::Function function) {
     module_.functions.push_back(std::move(function));
-    module_.names.push_back(interface_.name + "." + name);
+    module_.names.push_back(std::move(name));
+    return std::ssize(module_.functions) - 1;
+  }
+
+  // Gives the number of the program's own function.
+  int64 Append(kernel::Module code, const EntryInterface& entry) {
+    const int64 first = std::ssize(module_.functions);
+    for (size_t i = 0; i < code.functions.size(); ++i) {
+      for (kernel::Instruction& instruction : code.functions[i].instructions) {
+        if (instruction.opcode == kernel::Opcode::kFunctionAddress) instruction.data[0] += first;
+      }
+      // With a dot, these cannot meet a name of the application's.
+      Add(interface_.StemOf(entry) + "." + code.names[i], std::move(code.functions[i]));
+    }
+    return first + (std::ranges::find(code.names, cpu::kEntryName) - code.names.begin());
   }
 
   kernel::Function RunTasks() const {
@@ -78,7 +105,7 @@ class EntryBuilder {
     const kernel::Value frame = b.Argument(2);
     const kernel::Value pool = b.Load({kPointer}, At(b.Argument(0), offsetof(Execution, pool)));
     const kernel::Variable count = b.NewVariable(b.Int(1));
-    b.If(~IsNull(pool, Scalar::kI64), [&] {
+    b.If(Ne(AsNumber(pool), 0), [&] {
       const kernel::Value workers = b.Load({Scalar::kI64}, At(pool, kWorkers * kEntryBytes));
       count.Set(Apply(kernel::Opcode::kUMin, {workers, b.Argument(3)}));
     });
@@ -93,13 +120,13 @@ class EntryBuilder {
     return b.Finish();
   }
 
-  kernel::Function CallHost() const {
+  kernel::Function CallHost(const EntryInterface& entry) const {
     Builder b(machine_.target, {kPointer, Scalar::kI64, kPointer});
     const kernel::Value scratch = b.Load({kPointer}, At(b.Argument(0), offsetof(Execution, scratch)));
     for (size_t number = 0; number < interface_.imports.size(); ++number) {
       kernel::Value is_chosen = b.Bool(false);
-      for (int64 site = 0; site < std::ssize(interface_.import_of_site); ++site) {
-        if (interface_.import_of_site[site] == number) is_chosen = is_chosen | Eq(b.Argument(1), site);
+      for (int64 site = 0; site < std::ssize(entry.import_of_site); ++site) {
+        if (entry.import_of_site[site] == number) is_chosen = is_chosen | Eq(b.Argument(1), site);
       }
       b.If(is_chosen, [&] {
         const Import& import = interface_.imports[number];
@@ -114,42 +141,58 @@ class EntryBuilder {
     return b.Finish();
   }
 
-  kernel::Function Entry(int64 main) const {
-    Builder b(machine_.target, {kPointer, kPointer, kPointer, kPointer});
-    const kernel::Value scratch = b.Argument(2);
-    if (program_.scratch_bytes > 0) {
-      b.ReturnIf(IsNull(scratch, machine_.pointer_bytes == 8 ? Scalar::kI64 : Scalar::kI32),
-                 b.Int(Scalar::kI32, kNoScratchStatus));
+  // The program finds a donated argument in its result's memory.
+  void CopyDonors(const EntryInterface& entry, kernel::Value arguments, kernel::Value results) const {
+    Builder& b = arguments.builder();
+    for (int64 i = 0; i < std::ssize(entry.donors); ++i) {
+      if (entry.donors[i] < 0) continue;
+      const kernel::Value argument = b.Load({kPointer}, At(arguments, entry.donors[i] * kEntryBytes));
+      const kernel::Value result = b.Load({kPointer}, At(results, i * kEntryBytes));
+      b.If(Ne(AsNumber(argument), AsNumber(result)),
+           [&] { b.Copy(result, argument, ByteSize(entry.results[i].shape)); });
+    }
+  }
+
+  kernel::Function Entry(const EntryInterface& entry, int64 main, bool needs_scratch, const Services& services) const {
+    const int first = interface_.weights_file ? 1 : 0;
+    Builder b(machine_.target, std::vector(first + 4, kPointer));
+    const kernel::Value scratch = b.Argument(first + 2);
+    if (needs_scratch) b.ReturnIf(Eq(AsNumber(scratch), 0), b.Int(Scalar::kI32, kNoScratch));
+    if (interface_.weights_file) {
+      b.ReturnIf(Eq(AsNumber(b.Argument(0)), 0), b.Int(Scalar::kI32, kOtherWeights));
+      EmitHeadCheck(*interface_.weights_file, b.Argument(0));
     }
     const kernel::Value execution = b.Local(sizeof(Execution));
     const kernel::Value never_cancelled = At(execution, offsetof(Execution, never_cancelled));
     b.Store(never_cancelled, b.Int(0));
     b.Store(At(execution, offsetof(Context, cancel_flag)), never_cancelled);
-    b.Store(At(execution, offsetof(Context, constants)), b.FunctionAddress(data_));
-    b.Store(At(execution, offsetof(Execution, pool)), b.Argument(3));
+    b.Store(At(execution, offsetof(Context, constants)),
+            interface_.weights_file ? At(b.Argument(0), sizeof(WeightsHead)) : b.FunctionAddress(data_));
+    b.Store(At(execution, offsetof(Execution, pool)), b.Argument(first + 3));
     b.Store(At(execution, offsetof(Execution, scratch)), scratch);
-    for (const auto& [field, function] : services_) b.Store(At(execution, field), b.FunctionAddress(function));
+    for (const auto& [field, function] : services) b.Store(At(execution, field), b.FunctionAddress(function));
     const kernel::Value arguments =
-        Respaced(b.Argument(0), std::ssize(interface_.arguments), machine_.pointer_bytes, kEntryBytes);
+        Respaced(b.Argument(first), std::ssize(entry.arguments), machine_.pointer_bytes, kEntryBytes);
     const kernel::Value results =
-        Respaced(b.Argument(1), std::ssize(interface_.results), machine_.pointer_bytes, kEntryBytes);
+        Respaced(b.Argument(first + 1), std::ssize(entry.results), machine_.pointer_bytes, kEntryBytes);
+    CopyDonors(entry, arguments, results);
     const kernel::Value status = b.Call(b.FunctionAddress(main), {arguments, results, scratch, execution});
     b.ReturnIf(Ne(status, 0), status);
     return b.Finish();
   }
 
-  cpu::ProgramModule program_;
-  kernel::Module& module_;
   const Interface& interface_;
   const codegen::Machine& machine_;
-  int64 data_ = 0;                                 // the number of the constants' name
-  std::vector<std::pair<int64, int64>> services_;  // a field of the Context, and the function that it points to
+  const Scalar address_;
+  kernel::Module module_;
+  int64 data_ = 0;  // the number of the constants' name
 };
 
 }  // namespace
 
-kernel::Module WithEntry(cpu::ProgramModule program, const Interface& interface, const codegen::Machine& machine) {
-  return EntryBuilder(std::move(program), interface, machine).Run();
+kernel::Module WithEntries(std::vector<cpu::ProgramModule> programs, const Interface& interface,
+                           const codegen::Machine& machine) {
+  return EntryBuilder(interface, machine).Run(std::move(programs));
 }
 
 }  // namespace ingot::aot

@@ -7,7 +7,9 @@
 
 namespace ingot::aot {
 
-// The program's code with NAME_run added, and with names as codegen::Linkage has them.
-kernel::Module WithEntry(cpu::ProgramModule program, const Interface& interface, const codegen::Machine& machine);
+// The code of the programs, one for each entry, with the functions that the header declares. Its names are as
+// codegen::Linkage has them.
+kernel::Module WithEntries(std::vector<cpu::ProgramModule> programs, const Interface& interface,
+                           const codegen::Machine& machine);
 
 }  // namespace ingot::aot

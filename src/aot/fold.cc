@@ -1,7 +1,6 @@
-#include <numeric>
-
 #include "aot/constants.h"
 #include "index/element.h"
+#include "ir/equality.h"
 #include "ir/rewrite.h"
 
 namespace ingot::aot {
@@ -18,94 +17,132 @@ constexpr int64 kMaxExpansion = 16;
 
 bool IsLarge(Value node) { return node->shape.is_tuple() || node->size() > kSmallElements; }
 
-// Chooses which nodes of one graph become constants.
+// Chooses which nodes become constants. Those that compute the same from the same constants count as one, in whichever
+// graph they are.
 class FoldChooser {
  public:
-  explicit FoldChooser(const ir::Graph& graph) : graph_(graph), facts_(graph.nodes().size()), family_(facts_.size()) {
-    std::iota(family_.begin(), family_.end(), 0);
-    for (Value node : graph.nodes()) Classify(node);
+  explicit FoldChooser(const Graphs& graphs) {
+    ForEachFlowGraph(graphs, [&](const ir::Graph& graph) {
+      for (const Value node : graph.nodes()) Classify(node);
+      Need(graph.root());
+    });
     ChooseStored();
   }
 
   void AddTo(Precomputation& precomputation) {
-    Values copies(facts_.size());
-    for (Value node : graph_.nodes()) {
-      if (!facts_[node->id].is_constant) continue;
-      Values operands = Mapped(node->operands, copies);
-      copies[node->id] = node->op == Op::kConstant
-                             ? precomputation.Import(*node)
-                             : precomputation.builder().Emit(node->op, operands, node->attributes, node->regions);
-      Facts& family = facts_[FamilyOf(node->id)];
-      if (!facts_[node->id].is_stored || family.growth > kSmallElements) continue;
+    Values copies;
+    for (const Facts& facts : facts_) {
+      const Value node = facts.node;
+      copies.push_back(node->op == Op::kConstant ? precomputation.Import(*node)
+                                                 : precomputation.builder().Emit(node->op, Pick(copies, facts.operands),
+                                                                                 node->attributes, node->regions));
+      Facts& family = facts_[FamilyOf(std::ssize(copies) - 1)];
+      if (!facts.is_stored || family.growth > kSmallElements) continue;
       family.is_taken = family.is_taken || !precomputation.is_full();
-      if (family.is_taken) precomputation.Want(node, copies[node->id]);
+      if (family.is_taken) precomputation.Want(node, copies.back());
     }
   }
+
+  // The node that stands for this one, or null if it is not constant.
+  Value FirstLike(Value node) const { return numbers_.contains(node) ? facts_[numbers_.at(node)].node : nullptr; }
 
  private:
   struct Facts {
-    bool is_constant = false;
+    Value node;
+    Dims operands;
+    int64 family;
+    int64 source_bytes;      // of the stored data that it is made from, and no more than its own
     bool is_needed = false;  // by something that happens at run time
     bool is_stored = false;
-    bool is_taken = false;   // whether the family that this node stands for is folded in this round
-    int64 source_bytes = 0;  // of the stored data that it is made from, and no more than its own
-    int64 growth = 0;        // of the object file, if the family that this node stands for is folded
+    bool is_taken = false;  // whether the family that this node stands for is folded in this round
+    int64 growth = 0;       // of the object file, if the family that this node stands for is folded
   };
 
   // A family is the large nodes that are made from each other.
-  int FamilyOf(int id) {
-    while (family_[id] != id) id = family_[id] = family_[family_[id]];
-    return id;
+  int64 FamilyOf(int64 number) {
+    while (facts_[number].family != number) number = facts_[number].family = facts_[facts_[number].family].family;
+    return number;
+  }
+
+  void Need(Value node) {
+    if (const auto found = numbers_.find(node); found != numbers_.end()) facts_[found->second].is_needed = true;
+  }
+
+  bool IsConstant(Value node) const {
+    const Op op = node->op;
+    if (op == Op::kParameter || op == Op::kWhile || op == Op::kConditional || op == Op::kHostCall || op == Op::kTuple ||
+        node->HasEffects())
+      return false;
+    return std::ranges::all_of(node->operands, [&](Value operand) {
+      const auto found = numbers_.find(operand);
+      return found != numbers_.end() &&
+             (index::IsFusible(*node) || op == Op::kGetTupleElement || !IsLarge(operand) ||
+              ByteSize(operand->shape) / kMaxExpansion <= facts_[found->second].source_bytes);
+    });
   }
 
   void Classify(Value node) {
-    const Op op = node->op;
-    if (op == Op::kParameter || op == Op::kWhile || op == Op::kConditional || op == Op::kHostCall || op == Op::kTuple ||
-        node->HasEffects()) {
+    if (!IsConstant(node)) {
+      for (const Value operand : node->operands) Need(operand);
       return;
     }
     const int64 bytes = ByteSize(node->shape);
-    int64 source_bytes = op == Op::kConstant ? bytes : 0;
-    for (Value operand : node->operands) {
-      const Facts& facts = facts_[operand->id];
-      const bool is_dear = !index::IsFusible(*node) && op != Op::kGetTupleElement && IsLarge(operand) &&
-                           ByteSize(operand->shape) / kMaxExpansion > facts.source_bytes;
-      if (!facts.is_constant || is_dear) return;
-      source_bytes += std::min(facts.source_bytes, bytes - source_bytes);
+    Facts facts{node, {}, std::ssize(facts_), node->op == Op::kConstant ? bytes : 0};
+    // Large constants that are equal have one literal.
+    uint64 hash = node->op == Op::kConstant && IsLarge(node)
+                      ? std::hash<const void*>()(node->Get<ir::ConstantValue>().literal.get())
+                      : ir::HashOperation(node);
+    for (const Value operand : node->operands) {
+      facts.operands.push_back(numbers_.at(operand));
+      hash = HashCombine(hash, facts.operands.back());
+      facts.source_bytes += std::min(facts_[facts.operands.back()].source_bytes, bytes - facts.source_bytes);
     }
-    facts_[node->id] = {.is_constant = true, .source_bytes = source_bytes};
-    for (Value operand : node->operands) {
-      if (IsLarge(operand)) family_[FamilyOf(operand->id)] = FamilyOf(node->id);
+    for (auto [match, end] = by_hash_.equal_range(hash); match != end; ++match) {
+      if (facts_[match->second].operands != facts.operands || !ir::SameOperation(facts_[match->second].node, node))
+        continue;
+      numbers_[node] = match->second;
+      return;
+    }
+    const int64 number = numbers_[node] = by_hash_.emplace(hash, facts.family)->second;
+    for (const int64 operand : facts_.emplace_back(std::move(facts)).operands) {
+      if (IsLarge(facts_[operand].node)) facts_[FamilyOf(operand)].family = FamilyOf(number);
     }
   }
 
   // A view costs nothing, and schedules were chosen for the order of the array behind it.
-  bool IsWorthStoring(Value node) const {
+  static bool IsWorthStoring(const Facts& facts) {
+    const Value node = facts.node;
     return node->op != Op::kConstant && !node->shape.is_tuple() && node->size() > 0 &&
-           (!index::IsView(node->op) || node->op == Op::kSlice) &&
-           ByteSize(node->shape) <= facts_[node->id].source_bytes;
+           (!index::IsView(node->op) || node->op == Op::kSlice) && ByteSize(node->shape) <= facts.source_bytes;
   }
 
   void ChooseStored() {
-    facts_[graph_.root()->id].is_needed = true;
-    for (auto at = graph_.nodes().rbegin(); at != graph_.nodes().rend(); ++at) {
-      const Value node = *at;
-      Facts& facts = facts_[node->id];
-      facts.is_stored = facts.is_constant && facts.is_needed && IsWorthStoring(node);
-      if (facts.is_stored) facts_[FamilyOf(node->id)].growth += ByteSize(node->shape);
-      if (node->op == Op::kConstant && !facts.is_needed) facts_[FamilyOf(node->id)].growth -= ByteSize(node->shape);
-      if (facts.is_constant && (facts.is_stored || !facts.is_needed)) continue;
-      for (Value operand : node->operands) facts_[operand->id].is_needed = true;
+    for (int64 number = std::ssize(facts_) - 1; number >= 0; --number) {
+      Facts& facts = facts_[number];
+      facts.is_stored = facts.is_needed && IsWorthStoring(facts);
+      if (facts.is_stored) facts_[FamilyOf(number)].growth += ByteSize(facts.node->shape);
+      if (facts.node->op == Op::kConstant && !facts.is_needed)
+        facts_[FamilyOf(number)].growth -= ByteSize(facts.node->shape);
+      if (facts.is_stored || !facts.is_needed) continue;
+      for (const int64 operand : facts.operands) facts_[operand].is_needed = true;
     }
   }
 
-  const ir::Graph& graph_;
-  std::vector<Facts> facts_;  // by node
-  std::vector<int> family_;
+  std::vector<Facts> facts_;  // of each different constant value, operands first
+  std::unordered_map<Value, int64> numbers_;
+  std::unordered_multimap<uint64, int64> by_hash_;
 };
 
 Value Unshield(ir::Builder& /*builder*/, const ir::Node& node, const Values& operands, const Regions& /*regions*/) {
   return node.op == Op::kBarrier && operands[0]->op == Op::kConstant ? operands[0] : nullptr;
+}
+
+// A contraction reads a constant as it lies faster than it could have it rearranged at each run.
+Value ReadInPlace(ir::Builder& /*builder*/, const ir::Node& node, const Values& operands, const Regions& /*regions*/) {
+  if (node.op != Op::kBarrier) return nullptr;
+  Value source = operands[0];
+  while (index::IsView(source->op)) source = source->operands[0];
+  return source->op == Op::kConstant && IsLarge(source) ? operands[0] : nullptr;
 }
 
 // Takes constants that a loop carries unchanged out of its state.
@@ -151,28 +188,24 @@ ir::GraphPtr SinkIntoLoops(ir::GraphPtr graph) {
 
 }  // namespace
 
-ir::GraphPtr ShieldConstants(const ir::GraphPtr& graph) {
-  return ir::Rewrite(graph, [](ir::Builder& builder, const ir::Node& node, const Values&, const Regions&) -> Value {
-    if (node.op != Op::kConstant || !IsLarge(&node)) return nullptr;
-    const std::span<const std::byte> bytes = node.Get<ir::ConstantValue>().literal->bytes();
-    const bool is_one_value = std::equal(bytes.begin() + ByteWidth(node.type()), bytes.end(), bytes.begin());
-    return is_one_value ? nullptr : builder.Unary(Op::kBarrier, builder.Emit(Op::kConstant, {}, node.attributes));
-  });
-}
-
-ir::GraphPtr FoldConstants(ir::GraphPtr graph, const Options& options) {
-  graph = ir::Rewrite(graph, Unshield);
+Graphs FoldConstants(Graphs graphs, const Options& options) {
+  for (ir::GraphPtr& graph : graphs) graph = ir::Rewrite(graph, Unshield);
   for (bool is_more = true; is_more;) {
-    Precomputation precomputation(*graph, options);
-    ForEachFlowGraph(*graph, [&](const ir::Graph& each) { FoldChooser(each).AddTo(precomputation); });
+    Precomputation precomputation(graphs, options);
+    FoldChooser chooser(graphs);
+    chooser.AddTo(precomputation);
     is_more = precomputation.is_full();
     const auto values = precomputation.Run();
-    graph = ir::Rewrite(graph, [&](ir::Builder& builder, const ir::Node& node, const Values&, const Regions&) {
-      const auto found = values.find(&node);
-      return found == values.end() ? nullptr : builder.Emit(Op::kConstant, {}, found->second);
-    });
+    const Graphs before = graphs;  // whose nodes the chooser refers to
+    for (ir::GraphPtr& graph : graphs) {
+      graph = ir::Rewrite(graph, [&](ir::Builder& builder, const ir::Node& node, const Values&, const Regions&) {
+        const auto found = values.find(chooser.FirstLike(&node));
+        return found == values.end() ? nullptr : builder.Emit(Op::kConstant, {}, found->second);
+      });
+    }
   }
-  return SinkIntoLoops(std::move(graph));
+  for (ir::GraphPtr& graph : graphs) graph = SinkIntoLoops(ir::Rewrite(graph, ReadInPlace));
+  return graphs;
 }
 
 }  // namespace ingot::aot

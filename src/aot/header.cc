@@ -19,24 +19,23 @@ constexpr std::string_view kHeader = R"(/* {name}, compiled ahead of time by Ing
 
 #include <stddef.h>
 #include <stdint.h>
-
+{mapping_includes}
 #define {NAME}_MAX_THREADS {threads} /* further workers of a pool stay unused */
 #define {NAME}_SCRATCH_BYTES {scratch} /* for that many workers; align it to 64 bytes */
 
-/* Arrays are dense and row-major, with their elements' alignment. A result must not overlap another array. */
-{arrays}
-#ifdef __cplusplus
+/* Arrays are dense and row-major, with their elements' alignment. A result must not overlap another array, unless it is
+ * said here that it may be an argument. That is then updated in place. */
+{arrays}#ifdef __cplusplus
 extern "C" {{
 #endif
 
 {pool}
-/* Whether this processor has the instructions that {name}_run uses. */
+/* Whether this processor has the instructions that {name} uses. */
 int {name}_supported(void);
-
+{weights}
 /* With a NULL pool it runs on this thread, and gives the same bits. Returns 0 when done, {no_scratch} if it needs scratch and
  * has NULL, or else the status of a function that the application supplied. */
-int {name}_run(const void* const* args, void* const* results, void* scratch, const ingot_pool* pool);
-{imports}
+{functions}{imports}
 #ifdef __cplusplus
 }}
 
@@ -46,25 +45,66 @@ extern "C++" {{
 /* Owns the scratch for one run at a time. */
 class {name}_model {{
  public:
-  explicit {name}_model(const ingot_pool* pool = nullptr)
-      : memory_(new unsigned char[{NAME}_SCRATCH_BYTES + size_t(64)]), pool_(pool) {{}}
+  explicit {name}_model({weights_parameter}const ingot_pool* pool = nullptr)
+      : memory_(new unsigned char[{NAME}_SCRATCH_BYTES + size_t(64)]), pool_(pool){keep_weights} {{}}
 
   static bool supported() {{ return {name}_supported() != 0; }}
   void* scratch() const {{ return memory_.get() + (0 - reinterpret_cast<uintptr_t>(memory_.get())) % 64; }}
-
-  int run({parameters}) {{
-    const void* const args[] = {{{arguments}nullptr}};
-    void* const results[] = {{{results}nullptr}};
-    return {name}_run(args, results, scratch(), pool_);
-  }}
-
+{methods}
  private:
   std::unique_ptr<unsigned char[]> memory_;
   const ingot_pool* pool_;
-}};
+{weights_member}}};
 }}
 #endif
 
+#endif
+)";
+
+constexpr std::string_view kMethod = R"(
+  int {method}({parameters}) {{
+    const void* const args[] = {{{arguments}nullptr}};
+    void* const results[] = {{{results}nullptr}};
+    return {symbol}({weights}args, results, scratch(), pool_);
+  }}
+)";
+
+constexpr std::string_view kMappingIncludes = R"(#ifndef __wasm__
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+#endif
+)";
+
+constexpr std::string_view kWeights = R"(
+/* The bytes of the file of weights that was written with this header. */
+typedef struct {name}_weights {name}_weights;
+#define {NAME}_WEIGHTS_BYTES {bytes}
+#define {NAME}_UNREADABLE_WEIGHTS ({unreadable}) /* errno says why */
+#define {NAME}_OTHER_WEIGHTS ({other}) /* not the file of this very compilation; runs return it too */
+#define {NAME}_DAMAGED_WEIGHTS ({damaged})
+
+/* Reads all of a file that is in memory, aligned to 64 bytes. Returns 0 if it is whole, or else one of the last two. */
+int {name}_check_weights(const void* file, size_t bytes);
+
+#ifndef __wasm__
+/* Maps the file and checks it. Returns 0, or else one of the three and sets *weights to NULL. */
+static inline int {name}_map_weights(const char* path, const {name}_weights** weights) {{
+  const int file = open(path, O_RDONLY);
+  const off_t bytes = file < 0 ? -1 : lseek(file, 0, SEEK_END);
+  void* const start = bytes <= 0 ? MAP_FAILED : mmap(NULL, (size_t)bytes, PROT_READ, MAP_PRIVATE, file, 0);
+  const int status = start != MAP_FAILED ? {name}_check_weights(start, (size_t)bytes)
+                     : bytes == 0        ? {NAME}_OTHER_WEIGHTS
+                                         : {NAME}_UNREADABLE_WEIGHTS;
+  if (file >= 0) close(file);
+  if (status != 0 && start != MAP_FAILED) munmap(start, (size_t)bytes);
+  *weights = status == 0 ? (const {name}_weights*)start : NULL;
+  return status;
+}}
+
+static inline void {name}_unmap_weights(const {name}_weights* weights) {{
+  if (weights != NULL) munmap((void*)(uintptr_t)weights, {NAME}_WEIGHTS_BYTES);
+}}
 #endif
 )";
 
@@ -79,11 +119,6 @@ std::string ForComment(std::string_view text, size_t longest = 200) {
   std::ranges::replace_if(
       safe, [](unsigned char c) { return c < ' ' || c > '~' || c == '*' || c == '?' || c == '\\'; }, '_');
   return safe;
-}
-
-std::string Upper(std::string text) {
-  for (char& c : text) c = c >= 'a' && c <= 'z' ? static_cast<char>(c - 'a' + 'A') : c;
-  return text;
 }
 
 // A type that C++ lacks is given as the unsigned integer that holds its bits.
@@ -122,15 +157,16 @@ std::string ImportsText(const std::vector<Import>& imports) {
 // The places where one list of arrays shows.
 struct ArraysText {
   // `word` starts every identifier, which keeps the program's names from being keywords or macros.
-  ArraysText(const std::vector<Array>& arrays, const std::string& model, const std::string& word,
-             const char* qualifier) {
+  ArraysText(const std::vector<Array>& arrays, const std::string& model, const std::string& word, const char* qualifier,
+             const Dims& donors = {}) {
     const std::string macro = Upper(model + "_" + word);
     macros = fmt::format("#define {}_COUNT {}\n", macro, arrays.size());
     for (size_t i = 0; i < arrays.size(); ++i) {
       const auto& [shape, name] = arrays[i];
       const std::string identifier = Identifier(fmt::format("{}{} {}", word, i, name));
-      macros += fmt::format("#define {}{}_BYTES {} /* {}s[{}]: {}{} */\n", macro, i, ByteSize(shape), word, i,
-                            name.empty() ? "" : ForComment(name) + ", ", ToString(shape));
+      macros += fmt::format("#define {}{}_BYTES {} /* {}s[{}]: {}{}{} */\n", macro, i, ByteSize(shape), word, i,
+                            name.empty() ? "" : ForComment(name) + ", ", ToString(shape),
+                            i < donors.size() && donors[i] >= 0 ? fmt::format("; may be args[{}]", donors[i]) : "");
       parameters.push_back(fmt::format("\n      {}{}* {} /* {} */", qualifier, CppType(shape.element_type()),
                                        identifier, ToString(shape)));
       values += identifier + ", ";
@@ -147,18 +183,40 @@ struct ArraysText {
 }  // namespace
 
 std::string HeaderText(const Interface& interface) {
-  const ArraysText arguments(interface.arguments, interface.name, "arg", "const ");
-  const ArraysText results(interface.results, interface.name, "result", "");
-  const std::vector<std::string> parameters = Joined(arguments.parameters, results.parameters);
   using fmt::arg;
-  return fmt::format(fmt::runtime(kHeader), arg("name", interface.name), arg("NAME", Upper(interface.name)),
-                     arg("machine", ForComment(interface.machine)), arg("threads", interface.max_threads),
-                     arg("scratch", interface.scratch_bytes), arg("arrays", arguments.macros + results.macros),
-                     arg("pool", PoolDeclarations()), arg("no_scratch", kNoScratchStatus),
-                     arg("imports", ImportsText(interface.imports)),
-                     arg("includes", arguments.has_complex || results.has_complex ? "#include <complex>\n" : ""),
-                     arg("parameters", fmt::to_string(fmt::join(parameters, ","))), arg("arguments", arguments.values),
-                     arg("results", results.values));
+  const std::string& name = interface.name;
+  const auto with_file = [&](std::string_view text) { return interface.weights_file ? std::string(text) : ""; };
+  const std::string weights_parameter = with_file(fmt::format("const {}_weights* weights, ", name));
+  std::string macros;
+  std::string functions;
+  std::string methods;
+  bool has_complex = false;
+  for (const EntryInterface& entry : interface.entries) {
+    const ArraysText arguments(entry.arguments, interface.StemOf(entry), "arg", "const ");
+    const ArraysText results(entry.results, interface.StemOf(entry), "result", "", entry.donors);
+    const std::vector<std::string> parameters = Joined(arguments.parameters, results.parameters);
+    macros += arguments.macros + results.macros + "\n";
+    functions +=
+        fmt::format("int {}({}const void* const* args, void* const* results, void* scratch, const ingot_pool* pool);\n",
+                    interface.RunSymbol(entry), weights_parameter);
+    methods += fmt::format(fmt::runtime(kMethod), arg("method", entry.name.empty() ? "run" : "run_" + entry.name),
+                           arg("parameters", fmt::to_string(fmt::join(parameters, ","))),
+                           arg("arguments", arguments.values), arg("results", results.values),
+                           arg("symbol", interface.RunSymbol(entry)), arg("weights", with_file("weights_, ")));
+    has_complex = has_complex || arguments.has_complex || results.has_complex;
+  }
+  const std::string weights = fmt::format(fmt::runtime(kWeights), arg("name", name), arg("NAME", Upper(name)),
+                                          arg("bytes", interface.weights_file.value_or(WeightsHead()).file_bytes),
+                                          arg("unreadable", int{kUnreadableWeights}), arg("other", int{kOtherWeights}),
+                                          arg("damaged", int{kDamagedWeights}));
+  return fmt::format(
+      fmt::runtime(kHeader), arg("name", name), arg("NAME", Upper(name)), arg("machine", ForComment(interface.machine)),
+      arg("threads", interface.max_threads), arg("scratch", interface.scratch_bytes), arg("arrays", macros),
+      arg("pool", PoolDeclarations()), arg("no_scratch", int{kNoScratch}), arg("functions", functions),
+      arg("imports", ImportsText(interface.imports)), arg("includes", has_complex ? "#include <complex>\n" : ""),
+      arg("methods", methods), arg("mapping_includes", with_file(kMappingIncludes)), arg("weights", with_file(weights)),
+      arg("weights_parameter", weights_parameter), arg("keep_weights", with_file(", weights_(weights)")),
+      arg("weights_member", with_file(fmt::format("  const {}_weights* weights_;\n", name))));
 }
 
 std::string_view PoolHeaderText() { return kPoolHeader; }

@@ -32,16 +32,24 @@ std::string Identifier(std::string_view text) {
   return identifier;
 }
 
-void Interface::AddSite(const ir::HostCallSite& site) {
-  if (ir::DoesNothing(site)) return import_of_site.push_back(SIZE_MAX);
-  const auto known = std::ranges::find(imports, site, &Import::site);
-  import_of_site.push_back(known - imports.begin());
-  if (known != imports.end()) return;
+std::string Upper(std::string text) {
+  for (char& c : text) c = c >= 'a' && c <= 'z' ? static_cast<char>(c - 'a' + 'A') : c;
+  return text;
+}
+
+size_t Interface::ImportFor(const ir::HostCallSite& site) {
+  if (ir::DoesNothing(site)) return SIZE_MAX;
+  if (const auto known = std::ranges::find(imports, site, &Import::site); known != imports.end())
+    return known - imports.begin();
   const std::string stem = name + "_" + Stem(site);
   std::string symbol = stem;
-  for (int number = 2; std::ranges::count(imports, symbol, &Import::symbol) > 0; ++number)
-    symbol = fmt::format("{}_{}", stem, number);
+  const auto is_taken = [&] {
+    return std::ranges::count(imports, symbol, &Import::symbol) > 0 ||
+           std::ranges::any_of(entries, [&](const EntryInterface& entry) { return RunSymbol(entry) == symbol; });
+  };
+  for (int number = 2; is_taken(); ++number) symbol = fmt::format("{}_{}", stem, number);
   imports.push_back({symbol, site, Leaves(ShapeUtil::MakeTupleShape(site.operand_shapes)), Leaves(site.result_shape)});
+  return imports.size() - 1;
 }
 
 }  // namespace ingot::aot

@@ -1,9 +1,11 @@
 // What an object file and its header agree on.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "aot/weights_file.h"
 #include "ir/graph.h"
 
 namespace ingot::aot {
@@ -21,24 +23,36 @@ struct Import {
   std::vector<Shape> results;
 };
 
+// One of an object's programs.
+struct EntryInterface {
+  std::string name;  // an identifier, or empty for the only one
+  std::vector<Array> arguments = {};
+  std::vector<Array> results = {};
+  Dims donors = {};  // by result: the argument that it may be, or -1
+  std::vector<size_t> import_of_site = {};
+};
+
 struct Interface {
   std::string name;  // an identifier, with which every symbol starts
   std::string machine;
-  std::vector<Array> arguments;
-  std::vector<Array> results;
+  std::vector<EntryInterface> entries;
   std::vector<Import> imports;
-  std::vector<size_t> import_of_site;
   int max_threads = 1;
   int64 scratch_bytes = 0;
+  std::optional<WeightsHead> weights_file;  // if the constants are in one
 
-  std::string run_symbol() const { return name + "_run"; }
+  std::string StemOf(const EntryInterface& entry) const { return entry.name.empty() ? name : name + "_" + entry.name; }
+  std::string RunSymbol(const EntryInterface& entry) const { return StemOf(entry) + "_run"; }
   std::string supported_symbol() const { return name + "_supported"; }
-  // Gives the next of the program's host calls a function, which calls of the same kind, name and shapes share.
-  void AddSite(const ir::HostCallSite& site);
+  std::string check_symbol() const { return name + "_check_weights"; }
+  // Gives the number of a host call's function, which calls of the same kind, name and shapes share.
+  size_t ImportFor(const ir::HostCallSite& site);
 };
 
-// What the entry returns when it needs scratch and is given none.
-inline constexpr int32 kNoScratchStatus = -1;
+// What an object's functions return when they refuse their arguments.
+enum Refusal : std::int8_t { kNoScratch = -1, kUnreadableWeights = -2, kOtherWeights = -3, kDamagedWeights = -4 };
+
+std::string Upper(std::string text);
 
 // The text's ASCII letters and digits, with one underscore for each run of other characters between them.
 std::string Identifier(std::string_view text);

@@ -6,12 +6,16 @@
 
 namespace ingot::aot {
 
-Precomputation::Precomputation(const ir::Graph& graph, const Options& options)
+Precomputation::Precomputation(const Graphs& graphs, const Options& options)
     : options_(options), builder_("precompute") {
   constexpr int64 kRounds = 4;
   constexpr int64 kMinRoom = 16 << 20;
-  ForEachFlowGraph(graph, [&](const ir::Graph& each) {
-    for (ir::Value node : each.nodes()) room_ += node->op == ir::Op::kConstant ? ByteSize(node->shape) : 0;
+  std::unordered_set<const Literal*> seen;
+  ForEachFlowGraph(graphs, [&](const ir::Graph& each) {
+    for (ir::Value node : each.nodes()) {
+      if (node->op == ir::Op::kConstant && seen.insert(node->Get<ir::ConstantValue>().literal.get()).second)
+        room_ += ByteSize(node->shape);
+    }
   });
   room_ = std::max(room_ / kRounds, kMinRoom);
 }
@@ -46,8 +50,9 @@ std::unordered_map<ir::Value, ir::ConstantValue> Precomputation::Run() {
   return values;
 }
 
-void ForEachFlowGraph(const ir::Graph& graph, const std::function<void(const ir::Graph&)>& visit) {
-  std::vector<const ir::Graph*> graphs = {&graph};
+void ForEachFlowGraph(const Graphs& entries, const std::function<void(const ir::Graph&)>& visit) {
+  std::vector<const ir::Graph*> graphs;
+  for (const ir::GraphPtr& entry : entries) graphs.push_back(entry.get());
   std::unordered_set<const ir::Graph*> seen;
   for (size_t i = 0; i < graphs.size(); ++i) {
     visit(*graphs[i]);

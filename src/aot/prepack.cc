@@ -1,3 +1,5 @@
+#include <unordered_set>
+
 #include "aot/constants.h"
 #include "index/element.h"
 #include "ir/rewrite.h"
@@ -38,6 +40,15 @@ class PanelLayout {
 
   bool IsCompact() const { return padding() * kColumnsPerPaddingColumn <= flat_dims_[2]; }
 
+  // Where each element of [batch, step, column] is in the constant. Layouts that agree on that can share their panels.
+  std::pair<Dims, index::Index> PlacesIn(Value operand) const {
+    const index::Indices ordered = index::Reshaped(index::AxisSymbols(flat_dims_), flat_dims_, ordered_dims_);
+    const index::Element source = index::SourceOf({operand, Pick(ordered, InversePermutation(order_))},
+                                                  [](Value node) { return node->op != Op::kConstant; });
+    return {source.node->op == Op::kConstant ? flat_dims_ : Dims(),
+            index::RowMajorOffset(source.index, source.node->dims())};
+  }
+
   Value Pack(ir::Builder& b, Value operand) const {
     const Value flat = b.Reshape(b.Transpose(operand, order_), flat_dims_);
     const Value padded =
@@ -76,70 +87,106 @@ ir::Values ChainOf(const ir::Node& dot) {
   return fits ? chain : ir::Values();
 }
 
-// The dots whose second operand is the only use of a constant.
-ir::Values FindCandidates(const ir::Graph& graph) {
-  std::unordered_map<const void*, int> uses;  // by node, but by literal for a constant, which graphs may share
-  const auto uses_of = [&](Value node) -> int& {
-    return node->op == Op::kConstant ? uses[node->Get<ir::ConstantValue>().literal.get()] : uses[node];
-  };
-  ir::Values dots;
-  ForEachFlowGraph(graph, [&](const ir::Graph& each) {
-    ++uses_of(each.root());
-    for (Value node : each.nodes()) {
-      for (Value operand : node->operands) ++uses_of(operand);
-      if (node->op == Op::kDot) dots.push_back(node);
+const Literal* LiteralOf(Value constant) { return constant->Get<ir::ConstantValue>().literal.get(); }
+
+// By constant, the dots whose second operands are all its uses, in the order of the graphs.
+std::vector<ir::Values> FindCandidates(const Graphs& graphs) {
+  std::vector<ir::Values> candidates;
+  std::unordered_map<const Literal*, size_t> numbers;
+  std::unordered_set<const Literal*> has_other_uses;
+  ForEachFlowGraph(graphs, [&](const ir::Graph& graph) {
+    std::vector<const Literal*> sources;
+    for (const Value node : graph.nodes()) {
+      const bool follows = index::IsView(node->op) || node->op == Op::kConvert;
+      sources.push_back(node->op == Op::kConstant ? LiteralOf(node)
+                        : follows                 ? sources[node->operands[0]->id]
+                                                  : nullptr);
+      const bool packs = node->op == Op::kDot && !ChainOf(*node).empty();
+      for (size_t i = 0; !follows && i < node->operands.size(); ++i) {
+        if (!packs || i == 0) has_other_uses.insert(sources[node->operands[i]->id]);
+      }
+      if (!packs) continue;
+      const size_t number = numbers.try_emplace(sources[node->operands[1]->id], numbers.size()).first->second;
+      candidates.resize(numbers.size());
+      candidates[number].push_back(node);
     }
+    has_other_uses.insert(sources[graph.root()->id]);
   });
-  std::erase_if(dots, [&](Value dot) {
-    const ir::Values chain = ChainOf(*dot);
-    return chain.empty() || std::ranges::any_of(chain, [&](Value node) { return uses_of(node) > 1; });
-  });
-  return dots;
+  std::erase_if(candidates,
+                [&](const ir::Values& dots) { return has_other_uses.contains(LiteralOf(ChainOf(*dots[0]).back())); });
+  return candidates;
 }
 
-const Literal* LiteralOf(const ir::Node& dot) { return ChainOf(dot).back()->Get<ir::ConstantValue>().literal.get(); }
+// One for each of the dots, with the panels of the largest that packs. None unless they can share those.
+std::vector<PanelLayout> SharedLayouts(const ir::Values& dots, const schedule::Packings& packings) {
+  Value leader = nullptr;
+  for (const Value dot : dots) {
+    if (!packings.contains(dot) || dot->operands[1]->type() != dots[0]->operands[1]->type()) return {};
+    if (packings.at(dot).is_at_run_time && (leader == nullptr || dot->size() > leader->size())) leader = dot;
+  }
+  if (leader == nullptr) return {};
+  std::vector<PanelLayout> layouts;
+  for (const Value dot : dots) {
+    schedule::Packing packing = packings.at(dot);
+    if (packing.factors != packings.at(leader).factors) return {};
+    packing.panel_columns = packings.at(leader).panel_columns;
+    const auto places = layouts.emplace_back(*dot, packing).PlacesIn(dot->operands[1]);
+    if (!layouts.back().IsCompact() ||
+        (dot != dots[0] && (places.first.empty() || places != layouts[0].PlacesIn(dots[0]->operands[1]))))
+      return {};
+  }
+  return layouts;
+}
+
+using Pending = std::unordered_map<const Literal*, std::vector<PanelLayout>>;
 
 // Packs some of the constants in `pending`, and takes them out of it.
-ir::GraphPtr PackSome(const ir::GraphPtr& graph, std::unordered_map<const Literal*, schedule::Packing>& pending,
-                      const Options& options) {
-  Precomputation precomputation(*graph, options);
-  std::unordered_map<Value, PanelLayout> layouts;
-  for (const Value dot : FindCandidates(*graph)) {
+Graphs PackSome(const Graphs& graphs, Pending& pending, const Options& options) {
+  Precomputation precomputation(graphs, options);
+  std::unordered_map<Value, std::pair<Value, PanelLayout>> layouts;  // by dot, with the first that shares its panels
+  for (const ir::Values& dots : FindCandidates(graphs)) {
     if (precomputation.is_full()) break;
-    const auto packing = pending.extract(LiteralOf(*dot));
-    if (!packing) continue;
-    const ir::Values chain = ChainOf(*dot);
+    const ir::Values chain = ChainOf(*dots[0]);
+    const auto found = pending.extract(LiteralOf(chain.back()));
+    if (!found) continue;
     Value operand = precomputation.Import(*chain.back());
     for (auto view = chain.rbegin() + 1; view != chain.rend(); ++view) {
       if ((*view)->op != Op::kConvert)
         operand = precomputation.builder().Emit((*view)->op, {operand}, (*view)->attributes);
     }
-    const PanelLayout& layout = layouts.try_emplace(dot, *dot, packing.mapped()).first->second;
-    precomputation.Want(dot, layout.Pack(precomputation.builder(), operand));
+    Require(found.mapped().size() == dots.size(), "a constant that was to be packed has other uses");
+    for (size_t i = 0; i < dots.size(); ++i) layouts.try_emplace(dots[i], dots[0], found.mapped()[i]);
+    precomputation.Want(dots[0], found.mapped()[0].Pack(precomputation.builder(), operand));
   }
   Require(!layouts.empty(), "a constant that was to be packed is gone");
   const auto panels = precomputation.Run();
-  return ir::Rewrite(graph, [&](ir::Builder& b, const ir::Node& node, const ir::Values& x, const auto&) -> Value {
-    if (!panels.contains(&node)) return nullptr;
-    const Value operand = layouts.at(&node).Unpack(b, b.Emit(Op::kConstant, {}, panels.at(&node)));
-    return b.Emit(Op::kDot, {x[0], b.Convert(operand, x[1]->type())}, node.attributes);
-  });
+  Graphs packed;
+  for (const ir::GraphPtr& graph : graphs) {
+    packed.push_back(
+        ir::Rewrite(graph, [&](ir::Builder& b, const ir::Node& node, const ir::Values& x, const auto&) -> Value {
+          if (!layouts.contains(&node)) return nullptr;
+          const auto& [first, layout] = layouts.at(&node);
+          const Value operand = layout.Unpack(b, b.Emit(Op::kConstant, {}, panels.at(first)));
+          return b.Emit(Op::kDot, {x[0], b.Convert(operand, x[1]->type())}, node.attributes);
+        }));
+  }
+  return packed;
 }
 
 }  // namespace
 
-ir::GraphPtr PrepackConstants(ir::GraphPtr graph, const target::Target& target, const Options& options) {
-  const ir::Values dots = FindCandidates(*graph);
-  if (dots.empty()) return graph;
-  std::unordered_map<const Literal*, schedule::Packing> pending;
-  ForEachFlowGraph(*graph, [&](const ir::Graph& each) {
-    for (const auto& [dot, packing] : schedule::ChoosePackings(each, target)) {
-      if (std::ranges::count(dots, dot) > 0 && PanelLayout(*dot, packing).IsCompact())
-        pending[LiteralOf(*dot)] = packing;
-    }
-  });
-  while (!pending.empty()) graph = PackSome(graph, pending, options);
-  return graph;
+Graphs PrepackConstants(Graphs graphs, const target::Target& target, const Options& options) {
+  const std::vector<ir::Values> candidates = FindCandidates(graphs);
+  if (candidates.empty()) return graphs;
+  schedule::Packings packings;
+  ForEachFlowGraph(graphs, [&](const ir::Graph& each) { packings.merge(schedule::ChoosePackings(each, target)); });
+  Pending pending;
+  for (const ir::Values& dots : candidates) {
+    if (std::vector<PanelLayout> layouts = SharedLayouts(dots, packings); !layouts.empty())
+      pending[LiteralOf(ChainOf(*dots[0]).back())] = std::move(layouts);
+  }
+  while (!pending.empty()) graphs = PackSome(graphs, pending, options);
+  return graphs;
 }
 
 }  // namespace ingot::aot

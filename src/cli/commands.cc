@@ -117,11 +117,23 @@ void Run(const Request& request) {
 }
 
 void Compile(const Request& request) {
-  ir::GraphPtr graph = formats::ReadProgram(ReadProgramText(request), DisplayName(request.program), request.entry,
-                                            formats::CustomCalls::kKeep);
-  aot::Weights weights = driver::ReadWeights(*graph, request.inputs);
+  if (request.files.size() > 1 && request.entries.size() > 1)
+    Fail("give several programs, or one with several entries, but not both");
+  std::vector<aot::Entry> entries;
+  for (const std::string& path : request.files) {
+    const std::string text = ReadText(path);
+    for (const std::string& entry : request.entries.empty() ? std::vector<std::string>{""} : request.entries) {
+      const std::string name = request.entries.size() > 1 ? entry
+                               : request.files.size() > 1 ? std::filesystem::path(path).stem().string()
+                                                          : "";
+      entries.push_back(
+          {formats::ReadWithSignature(text, DisplayName(path), entry, formats::CustomCalls::kKeep), name});
+    }
+  }
+  aot::AddWeights(entries, request.inputs);
   const Progress progress("compiling");
-  aot::CompileToFiles(std::move(graph), std::move(weights), request.output, request.options, request.with_pool);
+  aot::CompileToFiles(std::move(entries), request.output, request.options,
+                      {request.separate_weights, request.with_pool});
 }
 
 void Devices() {

@@ -18,17 +18,19 @@ struct Request {
   bool names_backend = false;   // rather than takes the default
   driver::InputRequest inputs;  // for compile, the weights
 
-  std::string output;              // run: a folder; compile: DIR/NAME; report: a file
-  bool verify = false;             // run
-  std::optional<uint64> seed;      // run
-  double seconds = 1;              // bench, report
-  bool json = false;               // bench, estimate
-  std::string trace_file;          // bench
-  bool runs = true;                // report
-  std::string stage = "graph";     // show
-  bool dot = false;                // show
-  std::vector<std::string> files;  // check
-  bool with_pool = false;          // compile
+  std::string output;                // run: a folder; compile: DIR/NAME; report: a file
+  bool verify = false;               // run
+  std::optional<uint64> seed;        // run
+  double seconds = 1;                // bench, report
+  bool json = false;                 // bench, estimate
+  std::string trace_file;            // bench
+  bool runs = true;                  // report
+  std::string stage = "graph";       // show
+  bool dot = false;                  // show
+  std::vector<std::string> files;    // check, compile
+  std::vector<std::string> entries;  // compile
+  bool with_pool = false;            // compile
+  bool separate_weights = false;     // compile
 };
 
 // What `show` takes, in the order of the pipeline.

@@ -87,7 +87,18 @@ void AddInputOptions(CLI::App& command, driver::InputRequest& inputs) {
 }
 
 void AddCompileCommand(CLI::App& app, Request& request) {
-  CLI::App& compile = AddProgramCommand(app, request, "compile", "Write a program as an object file and a C header");
+  CLI::App& compile = *app.add_subcommand("compile", "Write programs as an object file and a C header");
+  compile
+      .add_option("PROGRAM", request.files,
+                  "StableHLO or HLO; '-' is standard input. Several become entries, named as their files are")
+      ->required()
+      ->option_text("...");
+  compile
+      .add_option("--entry", request.entries,
+                  "The function to start from (default: main); repeat it for several entries")
+      ->allow_extra_args(false)
+      ->option_text("NAME");
+  AddBackendOptions(compile, request.options);
   compile.add_option("-o,--output", request.output, "Writes DIR/NAME.o and DIR/NAME.h")
       ->required()
       ->option_text("DIR/NAME");
@@ -100,11 +111,14 @@ void AddCompileCommand(CLI::App& app, Request& request) {
       ->allow_extra_args(false)
       ->option_text("FILE");
   compile.add_flag("--convert-inputs", request.inputs.convert, "Convert weights to their parameters' element types");
+  compile.add_flag("--separate-weights", request.separate_weights,
+                   "Write the constants to DIR/NAME.weights, not into the object");
   compile.add_flag("--pool-header", request.with_pool, "Also write DIR/ingot_pool.h, a small pthread pool");
   compile.footer(
       "Examples:\n"
       "  ingot compile model.mlir --weights model.safetensors -o out/model\n"
       "  ingot compile model.mlir --target aarch64-linux-android -o out/model\n"
+      "  ingot compile prompt.mlir next.mlir --weights model.safetensors -o out/model\n"
       "  cc main.c out/model.o -lm");
 }
 

@@ -31,7 +31,7 @@ std::unique_ptr<Client> Connect(const Request& request) {
 }
 
 RemoteRun::RemoteRun(Client& client, const ir::GraphPtr& graph, const std::vector<Literal>& arguments)
-    : client_(client), computation_(internal::MakeComputation(graph)) {
+    : client_(client), computation_(internal::MakeComputation({graph})) {
   const auto feeds = [](const ir::Node& node) {
     if (node.op != ir::Op::kHostCall) return false;
     const ir::HostCallKind kind = node.Get<ir::HostCallSpec>().site.kind;

@@ -35,7 +35,6 @@ std::string DotOf(const ir::GraphPtr& graph, const Request& request) {
 
 std::string TextOf(const ir::GraphPtr& graph, const Request& request) {
   const int64 number = std::ranges::find(StageNames(), request.stage) - StageNames().begin();
-  if (number == 0) return formats::PrintHlo(*graph);
   return driver::Show(graph, request.options, static_cast<driver::Stage>(number - 1));
 }
 
@@ -58,6 +57,11 @@ void Show(const Request& request) {
   const std::string text = ReadProgramText(request);
   const std::string shown = [&] {
     const Progress progress("compiling");
+    if (request.stage == "graph" && !request.dot) {
+      const formats::DeviceProgram read =
+          formats::ReadWithSignature(text, DisplayName(request.program), request.entry, formats::CustomCalls::kKeep);
+      return formats::PrintHlo(*read.graph, read.donations);
+    }
     return request.dot ? DotOf(AsRead(request, text), request) : TextOf(AsRead(request, text), request);
   }();
   fmt::print("{}", shown);

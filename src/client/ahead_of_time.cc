@@ -6,14 +6,21 @@
 
 namespace ingot {
 
-Status CompileAheadOfTime(const Computation& computation, const std::string& path, const AheadOfTimeOptions& options) {
+Status CompileAheadOfTime(const std::vector<EntryPoint>& entries, const std::string& path,
+                          const AheadOfTimeOptions& options) {
   return Guard([&] {
-    const ir::GraphPtr& graph = internal::GraphOf(computation);
+    std::vector<aot::Entry> programs;
+    for (const EntryPoint& entry : entries) programs.push_back({internal::ProgramOf(entry.computation), entry.name});
+    aot::AddWeights(programs, {.words = options.weights, .convert = options.convert_weights});
     aot::CompileToFiles(
-        graph, driver::ReadWeights(*graph, {.words = options.weights, .convert = options.convert_weights}), path,
+        std::move(programs), path,
         {.threads = options.threads, .fast_math = options.fast_math, .cpu = options.cpu, .target = options.target},
-        options.pool_header);
+        {options.separate_weights, options.pool_header});
   });
+}
+
+Status CompileAheadOfTime(const Computation& computation, const std::string& path, const AheadOfTimeOptions& options) {
+  return CompileAheadOfTime(std::vector<EntryPoint>{{"", computation}}, path, options);
 }
 
 }  // namespace ingot

@@ -89,7 +89,7 @@ StatusOr<std::unique_ptr<GlobalData>> ComputationBuilder::ComputeConstant(const 
                                                                           const Layout* output_layout, CallSite site) {
   StatusOr<std::unique_ptr<Computation>> computation = Try([&] {
     if (client() == nullptr) Fail("{}:{}: ComputeConstant: the builder has no client", site.file, site.line);
-    return internal::MakeComputation(state_->ExtractConstant(handle, site));
+    return internal::MakeComputation({state_->ExtractConstant(handle, site)});
   });
   if (!computation.ok()) return computation.status();
   if (output_layout == nullptr) return client()->Execute(*computation.ValueOrDie(), {});

@@ -135,7 +135,7 @@ ir::GraphPtr BuilderState::Finish(CallSite site) {
 
 StatusOr<std::unique_ptr<Computation>> BuilderState::Build(CallSite site) {
   StatusOr<std::unique_ptr<Computation>> built =
-      error_.ok() ? Try([&] { return MakeComputation(Finish(site)); }) : error_;
+      error_.ok() ? Try([&] { return MakeComputation({Finish(site)}); }) : error_;
   if (!built.ok()) {
     NoteError(built.status());
     built = error_;

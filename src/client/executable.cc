@@ -1,4 +1,5 @@
 #include <cstdint>
+#include <utility>
 
 #include "client/state.h"
 #include "runtime/host.h"
@@ -45,7 +46,8 @@ void CheckMemory(const internal::ExecutableState& state, std::span<const void* c
   for (size_t i = 0; i < results.size(); ++i) {
     const uint64 bytes = state.results[i].bytes;
     for (size_t k = 0; k < arguments.size(); ++k) {
-      if (Overlap(results[i], bytes, arguments[k], state.arguments[k].bytes))
+      const bool is_in_place = std::cmp_equal(k, state.donors[i]) && results[i] == arguments[k];
+      if (!is_in_place && Overlap(results[i], bytes, arguments[k], state.arguments[k].bytes))
         Fail("Run: result array {} overlaps argument array {}", i, k);
     }
     for (size_t k = 0; k < i; ++k) {
@@ -57,10 +59,17 @@ void CheckMemory(const internal::ExecutableState& state, std::span<const void* c
 
 }  // namespace
 
-internal::ExecutableState::ExecutableState(std::vector<Shape> parameters, Shape result)
-    : parameter_shapes(std::move(parameters)), result_shape(std::move(result)) {
+internal::ExecutableState::ExecutableState(const Computation& computation, std::vector<Shape> parameters)
+    : parameter_shapes(std::move(parameters)), result_shape(computation.result_shape()) {
   for (const Shape& shape : parameter_shapes) AppendExtents(shape, arguments);
   AppendExtents(result_shape, results);
+  donors.resize(results.size(), -1);
+  if (computation.aliases().empty()) return;
+  const std::vector<Shape> arrays = Leaves(ShapeUtil::MakeTupleShape(parameter_shapes));
+  for (const auto [argument, result] : computation.aliases()) {
+    if (arrays[argument] == ArrayShape(arrays[argument].element_type(), arrays[argument].dimensions()))
+      donors[result] = argument;
+  }
 }
 
 void Cancellation::Cancel() {

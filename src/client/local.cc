@@ -1,5 +1,6 @@
 // The client that compiles and runs in this process.
 #include <cstdint>
+#include <cstring>
 
 #include "backends/builtin.h"
 #include "base/machine.h"
@@ -99,11 +100,12 @@ class LocalClient : public ClientState {
 
 class LocalExecutable : public ExecutableState {
  public:
-  LocalExecutable(std::shared_ptr<LocalClient> client, Code code)
-      : ExecutableState(code->parameter_shapes(), code->result_shape()),
+  LocalExecutable(std::shared_ptr<LocalClient> client, const Computation& computation, const std::vector<Shape>& shapes,
+                  const Options& options)
+      : ExecutableState(computation, shapes),
         client_(std::move(client)),
-        code_(std::move(code)),
-        is_staged_(!code_->memory().is_host()),
+        is_staged_(!driver::FindBackend(options.backend).memory().is_host()),
+        code_(CodeFor(computation, options, shapes, is_staged_ || computation.aliases().empty() ? Dims() : donors)),
         program_bytes_(is_staged_ ? 0 : RoundUp(code_->program().scratch_bytes(), sizeof(void*))) {
     scratch_bytes = program_bytes_;
     // The lists of pointers that end with the random state are also kept in the scratch.
@@ -128,19 +130,23 @@ class LocalExecutable : public ExecutableState {
  private:
   void Call(const void* const* inputs, void* const* outputs, std::byte* scratch, ir::Host& host) const {
     if (is_staged_) return code_->RunOnHostArrays(inputs, outputs, &host);
+    for (size_t i = 0; i < results.size(); ++i) {
+      if (donors[i] >= 0 && inputs[donors[i]] != outputs[i] && results[i].bytes > 0)
+        std::memcpy(outputs[i], inputs[donors[i]], results[i].bytes);
+    }
     code_->program().Run(inputs, outputs, scratch, &host);
   }
 
   std::shared_ptr<LocalClient> client_;
+  bool is_staged_;  // through a device's memory
   Code code_;
-  bool is_staged_;       // through a device's memory
   int64 program_bytes_;  // of the caller's scratch
 };
 
 std::shared_ptr<const ExecutableState> LocalClient::Compile(const Computation& computation,
                                                             const std::vector<Shape>& arguments) {
-  return std::make_shared<LocalExecutable>(std::static_pointer_cast<LocalClient>(shared_from_this()),
-                                           CodeFor(computation, options_, arguments));
+  return std::make_shared<LocalExecutable>(std::static_pointer_cast<LocalClient>(shared_from_this()), computation,
+                                           arguments, options_);
 }
 
 }  // namespace

@@ -189,10 +189,8 @@ class RemoteClient : public ClientState {
 
 class RemoteExecutable : public ExecutableState {
  public:
-  RemoteExecutable(std::shared_ptr<RemoteClient> client, RemoteClient::Program program, Shape result)
-      : ExecutableState(program->arguments, std::move(result)),
-        client_(std::move(client)),
-        program_(std::move(program)) {}
+  RemoteExecutable(std::shared_ptr<RemoteClient> client, RemoteClient::Program program, const Computation& computation)
+      : ExecutableState(computation, program->arguments), client_(std::move(client)), program_(std::move(program)) {}
 
   void Run(std::span<const void* const> inputs, std::span<void* const> outputs, std::byte* /*scratch*/,
            const RunOptions& run) const override {
@@ -213,7 +211,7 @@ class RemoteExecutable : public ExecutableState {
 std::shared_ptr<const ExecutableState> RemoteClient::Compile(const Computation& computation,
                                                              const std::vector<Shape>& arguments) {
   return std::make_shared<RemoteExecutable>(std::static_pointer_cast<RemoteClient>(shared_from_this()),
-                                            ProgramFor(computation, arguments, nullptr), computation.result_shape());
+                                            ProgramFor(computation, arguments, nullptr), computation);
 }
 
 std::string OrVariable(const std::string& given, const char* variable) {

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "driver/compiled_graph.h"
+#include "formats/device_program.h"
 #include "ingot/client.h"
 
 namespace ingot::internal {
@@ -65,9 +66,13 @@ struct ComputationState {
   Status error;        // why
   std::vector<Shape> parameter_shapes;
   Shape result_shape;
+  std::vector<Alias> aliases;
+  std::vector<std::string> result_names;
 
   struct Compilation {
     Options options;
+    std::vector<Shape> arguments;
+    Dims donors;
     std::shared_ptr<const driver::CompiledGraph> code;
   };
   std::mutex mutex;
@@ -82,7 +87,7 @@ struct ExecutableState {
     uint64 alignment;
   };
 
-  ExecutableState(std::vector<Shape> parameters, Shape result);
+  ExecutableState(const Computation& computation, std::vector<Shape> parameters);
   virtual ~ExecutableState() = default;
   // The pointers are known to be good.
   virtual void Run(std::span<const void* const> inputs, std::span<void* const> outputs, std::byte* scratch,
@@ -92,6 +97,7 @@ struct ExecutableState {
   Shape result_shape;
   std::vector<Extent> arguments;
   std::vector<Extent> results;
+  Dims donors;  // by result: the argument that it may be, or -1
   int64 scratch_bytes = 0;
 };
 
@@ -100,12 +106,14 @@ std::vector<Shape> ShapesOf(ClientState::Arguments arguments);
 Literal FilledLiteral(const Shape& shape, const std::function<void(std::span<void* const>)>& fill);
 std::vector<const void*> ArraysOf(const Literal& literal);
 
-std::unique_ptr<Computation> MakeComputation(ir::GraphPtr graph);
+std::unique_ptr<Computation> MakeComputation(formats::DeviceProgram program);
+// Throws if the computation failed to build.
+formats::DeviceProgram ProgramOf(const Computation& computation);
 // Throws if the computation failed to build.
 const ir::GraphPtr& GraphOf(const Computation& computation);
 // Compiles at most once for each set of options and layouts.
 std::shared_ptr<const driver::CompiledGraph> CodeFor(const Computation& computation, const Options& options,
-                                                     const std::vector<Shape>& arguments);
+                                                     const std::vector<Shape>& arguments, const Dims& donors = {});
 
 // The function's result, or the error that it threw.
 template <class Function>

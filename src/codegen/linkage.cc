@@ -131,8 +131,12 @@ void FinishLinkage(const Linkage& linkage, const Machine& machine, llvm::Module&
   const bool is_apple = llvm::Triple(machine.triple).isOSDarwin();
   for (llvm::Function& function : module) {
     if (function.isDeclaration()) continue;
-    if (function.getName() != linkage.entry) function.setLinkage(llvm::GlobalValue::InternalLinkage);
+    if (std::ranges::count(linkage.visible, function.getName()) == 0)
+      function.setLinkage(llvm::GlobalValue::InternalLinkage);
     if (is_apple) function.addFnAttr("frame-pointer", "non-leaf");  // as its ABI demands
+  }
+  for (llvm::Function& function : llvm::make_early_inc_range(module)) {
+    if (function.hasInternalLinkage() && function.use_empty()) function.eraseFromParent();
   }
   for (llvm::GlobalVariable& global : llvm::make_early_inc_range(module.globals())) {
     if (global.use_empty()) global.eraseFromParent();

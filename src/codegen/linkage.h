@@ -17,9 +17,9 @@ namespace ingot::codegen {
 // The module's names go on past its functions, and FunctionAddress reaches those too: the first is that of the data,
 // and the others are functions `int f(void*, void*, void*)` that the application defines.
 struct Linkage {
-  int64 data_bytes;          // read-only, aligned to 64 bytes, and at least as long as kDataMarker
-  std::string entry;         // the only function of the module that is visible
-  std::string support_test;  // names a function `int f(void)` to add: whether the processor can run the rest
+  int64 data_bytes;                  // read-only, aligned to 64 bytes, and at least as long as kDataMarker
+  std::vector<std::string> visible;  // the functions that the application may call
+  std::string support_test;          // names a function `int f(void)` to add: whether the processor can run the rest
 };
 
 // LLVM would hold several copies of the data. So it is given these bytes followed by zeros, which take no memory, and

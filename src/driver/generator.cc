@@ -13,23 +13,29 @@
 
 namespace ingot::driver {
 
-ChoicesPtr Choose(ir::GraphPtr graph, const target::Target& target, int threads, runtime::PhaseTimer& timer,
-                  const std::function<ir::GraphPtr(ir::GraphPtr)>& freeze) {
+std::vector<ChoicesPtr> ChooseTogether(Graphs graphs, const target::Target& target, int threads,
+                                       runtime::PhaseTimer& timer, const std::function<Graphs(Graphs)>& freeze) {
   // Passes and fusion decide the order of sums, so they see only the instruction set.
   const target::Target reference = target::ReferenceOf(target);
-  const auto choices = std::make_shared<Choices>();
-  choices->target = target;
 
   timer.Begin("passes");
-  graph = passes::Optimize(std::move(graph), reference);
-  choices->graph = freeze ? freeze(std::move(graph)) : std::move(graph);
+  for (ir::GraphPtr& graph : graphs) graph = passes::Optimize(std::move(graph), reference);
 
-  timer.Begin("plan");
-  choices->plan = plan::PlanProgram(choices->graph, reference);
+  std::vector<ChoicesPtr> all;
+  for (ir::GraphPtr& graph : freeze(std::move(graphs))) {
+    const auto choices = std::make_shared<Choices>(Choices{target, std::move(graph)});
+    timer.Begin("plan");
+    choices->plan = plan::PlanProgram(choices->graph, reference, all.empty() ? nullptr : &all.back()->plan);
 
-  timer.Begin("schedules");
-  choices->schedule = schedule::ChooseSchedule(choices->plan, target, threads);
-  return choices;
+    timer.Begin("schedules");
+    choices->schedule = schedule::ChooseSchedule(choices->plan, target, threads);
+    all.push_back(choices);
+  }
+  return all;
+}
+
+ChoicesPtr Choose(ir::GraphPtr graph, const target::Target& target, int threads, runtime::PhaseTimer& timer) {
+  return ChooseTogether({std::move(graph)}, target, threads, timer, std::identity())[0];
 }
 
 const Generator& Generator::Of(const Options& options) {

@@ -14,9 +14,14 @@ struct Choices {
   schedule::Schedule schedule;
 };
 
-// A pure function of its arguments. The graph is a prepared one. `freeze`, if given, rewrites the optimized graph.
-ChoicesPtr Choose(ir::GraphPtr graph, const target::Target& target, int threads, runtime::PhaseTimer& timer,
-                  const std::function<ir::GraphPtr(ir::GraphPtr)>& freeze = {});
+// A pure function of its arguments. The graph is a prepared one.
+ChoicesPtr Choose(ir::GraphPtr graph, const target::Target& target, int threads, runtime::PhaseTimer& timer);
+
+// For programs that share their constants, all of which the last one's plan lists. `freeze` rewrites the optimized
+// graphs.
+using Graphs = std::vector<ir::GraphPtr>;
+std::vector<ChoicesPtr> ChooseTogether(Graphs graphs, const target::Target& target, int threads,
+                                       runtime::PhaseTimer& timer, const std::function<Graphs(Graphs)>& freeze);
 
 // What only writing a program's kernels tells.
 struct Needs {

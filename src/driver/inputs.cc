@@ -2,8 +2,10 @@
 
 #include <cstring>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <random>
+#include <set>
 
 #include "base/machine.h"
 #include "driver/conversion.h"
@@ -22,6 +24,7 @@ struct Slot {
   std::string dotted_name;
   std::string description;
   std::optional<Literal> value = {};
+  std::string origin = {};  // of the value
 };
 
 // A word of the command line, or one array of the file that it names.
@@ -120,6 +123,7 @@ void Fill(Slot& slot, Input input, bool convert) {
     array = ConvertedInput(array, wanted, input.origin);
   }
   slot.value = std::move(array);
+  slot.origin = input.origin;
 }
 
 // Floats are in (0, 1), where most functions are defined. Integers are small, since many are indices or counts.
@@ -263,32 +267,55 @@ std::vector<Literal> ReadInputs(const ir::Graph& graph, const InputRequest& requ
   return arguments;
 }
 
-std::vector<std::optional<Literal>> ReadWeights(const ir::Graph& graph, const InputRequest& request) {
-  std::vector<Slot> slots = SlotsOf(graph);
-  std::vector<Input> unnamed;
+std::vector<Weights> ReadWeights(const std::vector<ir::GraphPtr>& graphs, const InputRequest& request) {
+  std::vector<Weights> weights;
+  std::map<std::pair<std::string, PrimitiveType>, std::shared_ptr<const Literal>> shared;
+  std::set<std::string> taken;
+  std::vector<Slot> open;
   std::vector<Input> unused;
-  for (const std::string& path : request.words) ReadFileInputs(path, request.convert, slots, unnamed, unused);
-  if (const size_t taken = FillInOrder(slots, unnamed, request.convert); taken < unnamed.size())
-    Fail("no parameter is named like {}, and none is left to take it", unnamed[taken].origin);
+  for (const ir::GraphPtr& graph : graphs) {
+    std::vector<Slot> slots = SlotsOf(*graph);
+    std::vector<Input> unnamed;
+    unused.clear();
+    for (const std::string& path : request.words) ReadFileInputs(path, request.convert, slots, unnamed, unused);
+    // A file may be all for other entries.
+    const auto rest = std::ranges::stable_partition(
+        unnamed, [&](const Input& input) { return graphs.size() == 1 || !IsName(DottedName(input.array->name)); });
+    std::ranges::move(rest, std::back_inserter(unused));
+    unnamed.erase(rest.begin(), rest.end());
+    if (const size_t count = FillInOrder(slots, unnamed, request.convert); count < unnamed.size())
+      Fail("no parameter is named like {}, and none is left to take it", unnamed[count].origin);
+
+    Weights& own = weights.emplace_back();
+    for (Slot& slot : slots) {
+      if (!slot.value) {
+        own.emplace_back();
+        open.push_back(std::move(slot));
+        continue;
+      }
+      std::shared_ptr<const Literal>& literal = shared[{slot.origin, slot.shape.element_type()}];
+      if (!literal) literal = std::make_shared<const Literal>(std::move(*slot.value));
+      own.push_back(literal);
+      taken.insert(slot.origin);
+    }
+  }
 
   // A checkpoint may hold more than the program needs. But an array that would fit an open parameter is likely
   // misspelt.
+  std::erase_if(unused, [&](const Input& input) { return taken.contains(input.origin); });
   for (const Input& input : unused) {
     const Shape& shape = input.array->literal.shape();
     const auto would_take = [&](const Slot& slot) {
-      return !slot.value && slot.shape.dimensions() == shape.dimensions() &&
+      return slot.shape.dimensions() == shape.dimensions() &&
              (input.array->untyped || IsFloat(slot.shape.element_type()) == IsFloat(shape.element_type()));
     };
-    if (std::ranges::any_of(slots, would_take)) FailOnNames(NamesOf(unused), slots);
+    if (std::ranges::any_of(open, would_take)) FailOnNames(NamesOf(unused), open);
   }
   if (!unused.empty()) {
     const std::string note =
         fmt::format("ingot: these weights match no parameter, and are left out: {}\n", Listed(NamesOf(unused)));
     std::fputs(note.c_str(), stderr);
   }
-  std::vector<std::optional<Literal>> weights;
-  weights.reserve(slots.size());
-  for (Slot& slot : slots) weights.push_back(std::move(slot.value));
   return weights;
 }
 

@@ -1,7 +1,7 @@
 // From array files and literals to the arguments of a program.
 #pragma once
 
-#include <optional>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -19,8 +19,11 @@ struct InputRequest {
 // All other arrays fill the remaining parameters in order, but one with a name never goes to a parameter with another.
 std::vector<Literal> ReadInputs(const ir::Graph& graph, const InputRequest& request);
 
-// For each array of the parameters, its value if the files in `request` have one. They are matched as above, except
+// For each array of a graph's parameters, its value if it is to be a constant. It may be shorter.
+using Weights = std::vector<std::shared_ptr<const Literal>>;
+
+// Those that the files in `request` have for each graph, which share them. They are matched as above, except
 // that an archive may also hold arrays that fit no open parameter, which are named on standard error.
-std::vector<std::optional<Literal>> ReadWeights(const ir::Graph& graph, const InputRequest& request);
+std::vector<Weights> ReadWeights(const std::vector<ir::GraphPtr>& graphs, const InputRequest& request);
 
 }  // namespace ingot::driver

@@ -1,5 +1,8 @@
 #include "driver/prepare.h"
 
+#include <deque>
+#include <map>
+
 #include "base/error.h"
 #include "ir/rewrite.h"
 #include "passes/collectives.h"
@@ -46,7 +49,10 @@ ir::GraphPtr WithParameters(const ir::Graph& graph, const std::vector<Shape>& sh
   for (ir::Value parameter : graph.parameters()) {
     const auto& info = parameter->Get<ir::ParameterInfo>();
     builder.set_location(parameter->location);
-    arguments.push_back(view(builder, info.shape, builder.Parameter(shapes[info.number], info.name)));
+    arguments.push_back(
+        view(builder, info.shape,
+             builder.Emit(Op::kParameter, {},
+                          ir::ParameterInfo{info.number, shapes[info.number], info.name, info.aliased_result})));
   }
   builder.set_location({});
   return builder.Finish(builder.Inline(graph, arguments));
@@ -80,21 +86,76 @@ ir::GraphPtr WithArgumentLayouts(const ir::GraphPtr& graph, const std::vector<Sh
   return WithParameters(*graph, arguments, [](ir::Builder&, const Shape&, ir::Value value) { return value; });
 }
 
-ir::GraphPtr WithDonors(const ir::GraphPtr& graph, const Dims& donors) {
-  if (std::ranges::all_of(donors, [](int64 donor) { return donor < 0; })) return graph;
-  std::vector<ir::ParameterInfo> infos;
-  for (ir::Value parameter : graph->parameters()) infos.push_back(parameter->Get<ir::ParameterInfo>());
-  for (int64 result = 0; result < std::ssize(donors); ++result) {
-    if (donors[result] >= 0) infos[donors[result]].aliased_result = result;
+Dims ChooseDonors(const ir::Graph& graph, std::vector<formats::DeviceProgram::Donation> donations) {
+  const std::vector<Shape> arguments = Leaves(ShapeUtil::MakeTupleShape(ParameterShapes(graph)));
+  const std::vector<Shape> results = Leaves(graph.root()->shape);
+  Dims donors(results.size(), -1);
+  std::vector<bool> is_seen(arguments.size());
+  std::erase_if(donations, [&](const auto& donation) {
+    const auto [parameter, result] = donation;
+    const Shape& shape = arguments[parameter];
+    if (is_seen[parameter] || shape != ArrayShape(shape.element_type(), shape.dimensions())) return true;
+    is_seen[parameter] = true;
+    if (result < 0 || result >= std::ssize(results) || donors[result] >= 0 ||
+        ByteSize(results[result]) != ByteSize(shape))
+      return false;
+    donors[result] = parameter;
+    return true;
+  });
+  for (const bool by_shape : {true, false}) {
+    const auto key = [&](const Shape& shape) { return by_shape ? ToString(shape) : std::to_string(ByteSize(shape)); };
+    std::map<std::string, std::deque<int64>> free;
+    for (int64 i = 0; i < std::ssize(results) && !donations.empty(); ++i) {
+      if (donors[i] < 0) free[key(results[i])].push_back(i);
+    }
+    std::erase_if(donations, [&](const auto& donation) {
+      std::deque<int64>& candidates = free[key(arguments[donation.parameter])];
+      if (candidates.empty()) return false;
+      donors[candidates.front()] = donation.parameter;
+      candidates.pop_front();
+      return true;
+    });
   }
-  ir::Builder builder(graph->name());
+  return donors;
+}
+
+ir::GraphPtr WithDonors(const ir::GraphPtr& graph, const Dims& donors) {
+  std::map<int64, int64> results;
+  for (int64 result = 0; result < std::ssize(donors); ++result) {
+    if (donors[result] >= 0) results[donors[result]] = result;
+  }
+  if (results.empty()) return graph;
+  return WithArrayParameters(*graph, [&](ir::Builder&, ir::ParameterInfo& info) {
+    if (results.contains(info.number)) info.aliased_result = results[info.number];
+    return nullptr;
+  });
+}
+
+ir::GraphPtr WithArrayParameters(const ir::Graph& graph,
+                                 const std::function<ir::Value(ir::Builder&, ir::ParameterInfo&)>& frozen) {
+  ir::Builder builder(graph.name());
+  int64 count = 0;
+  const std::function<ir::Value(const Shape&, const std::string&)> value_for = [&](const Shape& shape,
+                                                                                   const std::string& name) {
+    if (!shape.is_tuple()) {
+      ir::ParameterInfo info{count, shape, name};
+      if (const ir::Value value = frozen(builder, info)) return value;
+      ++count;
+      return builder.Emit(Op::kParameter, {}, std::move(info));
+    }
+    ir::Values elements;
+    for (const Shape& element : shape.tuple_shapes())
+      elements.push_back(value_for(element, fmt::format("{}[{}]", name, elements.size())));
+    return builder.Tuple(std::move(elements));
+  };
   ir::Values arguments;
-  for (const ir::ParameterInfo& info : infos) {
-    builder.set_location(graph->parameters()[info.number]->location);
-    arguments.push_back(builder.Emit(Op::kParameter, {}, info));
+  for (const ir::Value parameter : graph.parameters()) {
+    const auto& info = parameter->Get<ir::ParameterInfo>();
+    builder.set_location(parameter->location);
+    arguments.push_back(value_for(info.shape, info.name));
   }
   builder.set_location({});
-  return builder.Finish(builder.Inline(*graph, arguments));
+  return builder.Finish(builder.Inline(graph, arguments));
 }
 
 void CheckArguments(const ir::Graph& graph, const std::vector<Shape>& arguments) {

@@ -1,9 +1,11 @@
 // Fits a graph as its user wrote it to its arguments and to the back ends.
 #pragma once
 
+#include <functional>
 #include <vector>
 
-#include "ir/graph.h"
+#include "formats/device_program.h"
+#include "ir/builder.h"
 
 namespace ingot::driver {
 
@@ -19,9 +21,17 @@ ir::GraphPtr Prepare(const ir::GraphPtr& graph);
 // The graph for arguments with these layouts. Throws unless the shapes are otherwise those of its parameters.
 ir::GraphPtr WithArgumentLayouts(const ir::GraphPtr& graph, const std::vector<Shape>& arguments);
 
-// The graph in which array i of the result takes over the memory of parameter donors[i], unless that is -1. The two are
-// arrays of the same size in the default layout. Only Program::Run can run it.
+// For each array of the result, the array of the parameters whose memory it takes over, or -1. A donor takes the result
+// that it names, or else the first free one of its shape, or else of its size.
+Dims ChooseDonors(const ir::Graph& graph, std::vector<formats::DeviceProgram::Donation> donations);
+
+// The graph in which they do so, with a parameter for each array. Only Program::Run can run it.
 ir::GraphPtr WithDonors(const ir::GraphPtr& graph, const Dims& donors);
+
+// The graph with a parameter for each array of its parameters, unless `frozen` gives that a value. It is asked in
+// order.
+ir::GraphPtr WithArrayParameters(const ir::Graph& graph,
+                                 const std::function<ir::Value(ir::Builder&, ir::ParameterInfo&)>& frozen);
 
 // Throws, naming the parameter and both shapes, unless the arguments fit in number and, apart from layout, in shape.
 void CheckArguments(const ir::Graph& graph, const std::vector<Shape>& arguments);

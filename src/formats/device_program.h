@@ -7,8 +7,8 @@ namespace ingot::formats {
 
 struct DeviceProgram {
   struct Donation {
-    int64 parameter;
-    int64 result;  // -1 leaves the choice to the compiler
+    int64 parameter;  // both count arrays, depth first
+    int64 result;     // -1 leaves the choice to the compiler
   };
 
   ir::GraphPtr graph;
@@ -16,6 +16,7 @@ struct DeviceProgram {
   int64 replicas = 1;
   int64 partitions = 1;
   std::vector<Donation> donations = {};
+  std::vector<std::string> result_names = {};  // of the first arrays of the result; empty where unknown
   // With several partitions, how each parameter and result is divided among them.
   std::vector<ir::Sharding> parameters = {};
   std::vector<ir::Sharding> results = {};

@@ -41,7 +41,7 @@ class Parser {
     in_.AllowHyphensInWords();
   }
 
-  ir::GraphPtr Parse(const std::string& entry_name) {
+  DeviceProgram Parse(const std::string& entry_name) {
     const ir::Location start = in_.Here();
     ParseHeader();
     ir::GraphPtr entry;
@@ -59,9 +59,11 @@ class Parser {
       if (name == entry_name || (!named && last->name() == entry_name)) named = last;
     }
     if (!last) FailAt(start, "the module has no computation");
-    if (entry_name.empty()) return entry ? entry : last;
-    if (!named) FailAt(start, "there is no computation '{}'", entry_name);
-    return named;
+    if (!entry) entry = last;
+    if (!entry_name.empty() && !named) FailAt(start, "there is no computation '{}'", entry_name);
+    DeviceProgram program{entry_name.empty() ? entry : named};
+    for (size_t i = 0; program.graph == entry && i < donations_.size(); ++i) ParseDonations(donations_[i], program);
+    return program;
   }
 
  private:
@@ -91,12 +93,47 @@ class Parser {
     if (!in_.AcceptWord("HloModule")) return;
     Name();
     for (HloAttribute& attribute : ParseAttributes()) {
+      if (attribute.key == "input_output_alias" || attribute.key == "buffer_donor") donations_.push_back(attribute);
       if (attribute.key != "num_partitions" && attribute.key != "replica_count") continue;
       const ir::Location place = attribute.value.Here();
       if (const int64 count = attribute.value.Integer(); count > 1) {
         UnsupportedAt(place, "programs for several devices ({}={}) are not supported", attribute.key, count);
       }
     }
+  }
+
+  // "{1,0}" picks an array from nested tuples. Gives its number, depth first.
+  static int64 ParseArrayPath(Scanner& in, const Shape& whole, Dims path = {}) {
+    const ir::Location place = in.Here();
+    in.Expect('{');
+    in.ListUntil('}', [&] { path.push_back(in.Integer()); });
+    const Shape* shape = &whole;
+    int64 number = 0;
+    for (const int64 step : path) {
+      if (step < 0 || step >= std::ssize(shape->tuple_shapes()))
+        FailAt(place, "{} has no element {}", ToString(*shape), step);
+      for (int64 i = 0; i < step; ++i) number += std::ssize(Leaves(shape->tuple_shapes()[i]));
+      shape = &shape->tuple_shapes()[step];
+    }
+    if (shape->is_tuple()) FailAt(place, "an alias names the tuple {}, expected an array", ToString(*shape));
+    return number;
+  }
+
+  // "{ {result}: (parameter, {array}, may-alias), ... }", or for donors without the results.
+  static void ParseDonations(HloAttribute attribute, DeviceProgram& program) {
+    Scanner& in = attribute.value;
+    const Shape parameters = ShapeUtil::MakeTupleShape(ir::ShapesOf(program.graph->parameters()));
+    in.Expect('{');
+    in.ListUntil('}', [&] {
+      const int64 result = in.Peek() == '{' ? ParseArrayPath(in, program.graph->root()->shape) : -1;
+      in.Accept(':');
+      in.Expect('(');
+      const int64 parameter = in.Integer();
+      in.Expect(',');
+      program.donations.push_back({ParseArrayPath(in, parameters, {parameter}), result});
+      if (in.Accept(',')) in.Word("may-alias or must-alias");
+      in.Expect(')');
+    });
   }
 
   std::shared_ptr<const std::string> File(const std::string& name) {
@@ -278,6 +315,7 @@ class Parser {
 
   Scanner in_;
   CustomCalls calls_;
+  std::vector<HloAttribute> donations_;  // read once the entry is known
   HloComputations computations_;
   std::unordered_map<std::string, std::shared_ptr<const std::string>> files_;
   std::unordered_map<int64, std::shared_ptr<const std::string>> file_names_;
@@ -288,8 +326,8 @@ class Parser {
 
 }  // namespace
 
-ir::GraphPtr ParseHlo(std::string_view text, const std::string& file_name, const std::string& entry,
-                      CustomCalls calls) {
+DeviceProgram ParseHlo(std::string_view text, const std::string& file_name, const std::string& entry,
+                       CustomCalls calls) {
   return Parser(text, file_name, calls).Parse(entry);
 }
 

@@ -10,7 +10,7 @@ namespace ingot::formats {
 
 // Without `entry`, the computation marked ENTRY is taken, or else the last one. Instructions without metadata get
 // their place in the text as their location; with an empty `file_name`, the printer leaves those out again.
-ir::GraphPtr ParseHlo(std::string_view text, const std::string& file_name, const std::string& entry = "",
-                      CustomCalls calls = CustomCalls::kRefuse);
+DeviceProgram ParseHlo(std::string_view text, const std::string& file_name, const std::string& entry = "",
+                       CustomCalls calls = CustomCalls::kRefuse);
 
 }  // namespace ingot::formats

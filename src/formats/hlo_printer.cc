@@ -215,10 +215,38 @@ class AttributePrinter {
   std::string& line_;
 };
 
+// The way to each array through nested tuples.
+void AppendPaths(const Shape& shape, const Dims& path, std::vector<Dims>& paths) {
+  if (!shape.is_tuple()) paths.push_back(path);
+  for (int64 i = 0; i < std::ssize(shape.tuple_shapes()); ++i)
+    AppendPaths(shape.tuple_shapes()[i], Joined(path, {i}), paths);
+}
+
+std::string DonationsText(const ir::Graph& graph, const std::vector<DeviceProgram::Donation>& donations) {
+  if (donations.empty()) return "";
+  std::vector<Dims> arguments;
+  std::vector<Dims> results;
+  AppendPaths(ShapeUtil::MakeTupleShape(ir::ShapesOf(graph.parameters())), {}, arguments);
+  AppendPaths(graph.root()->shape, {}, results);
+  std::vector<std::string> aliases;
+  std::vector<std::string> donors;
+  for (const auto& [parameter, result] : donations) {
+    const Dims& path = arguments[parameter];
+    const std::string array = fmt::format("{}, {{{}}}", path[0], fmt::join(path.begin() + 1, path.end(), ","));
+    if (result >= 0 && result < std::ssize(results)) {
+      aliases.push_back(fmt::format("{{{}}}: ({}, may-alias)", fmt::join(results[result], ","), array));
+    } else {
+      donors.push_back(fmt::format("({})", array));
+    }
+  }
+  return (aliases.empty() ? "" : fmt::format(", input_output_alias={{ {} }}", fmt::join(aliases, ", "))) +
+         (donors.empty() ? "" : fmt::format(", buffer_donor={{ {} }}", fmt::join(donors, ", ")));
+}
+
 class Printer {
  public:
-  std::string Print(const ir::Graph& entry) && {
-    text_ = fmt::format("HloModule {}\n", Identifier(entry.name()));
+  std::string Print(const ir::Graph& entry, const std::string& attributes) && {
+    text_ = fmt::format("HloModule {}{}\n", Identifier(entry.name()), attributes);
     PrintGraph(entry, /*is_entry=*/true);
     return std::move(text_);
   }
@@ -274,7 +302,9 @@ class Printer {
 
 }  // namespace
 
-std::string PrintHlo(const ir::Graph& graph) { return Printer().Print(graph); }
+std::string PrintHlo(const ir::Graph& graph, const std::vector<DeviceProgram::Donation>& donations) {
+  return Printer().Print(graph, DonationsText(graph, donations));
+}
 
 std::string PrintAttributes(const ir::Node& node) {
   std::string text;

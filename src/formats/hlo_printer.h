@@ -3,11 +3,11 @@
 
 #include <string>
 
-#include "ir/graph.h"
+#include "formats/device_program.h"
 
 namespace ingot::formats {
 
-std::string PrintHlo(const ir::Graph& graph);
+std::string PrintHlo(const ir::Graph& graph, const std::vector<DeviceProgram::Donation>& donations = {});
 
 // As that text has them, without regions and the location.
 std::string PrintAttributes(const ir::Node& node);

@@ -82,7 +82,6 @@ void RefuseOperation(std::string_view name) {
                                         "recv", "manual_computation", "ragged-all"}) {
     if (name.starts_with(prefix)) Unsupported("this kind of communication between devices is not supported");
   }
-  if (name.find("quantize") != std::string_view::npos) Unsupported("quantized operations are not supported");
   Unsupported("this operation is unknown or not supported");
 }
 

@@ -43,16 +43,21 @@ DeviceProgram ReadDeviceProgram(std::string_view text, const std::string& file_n
   std::string storage;
   text = PlainText(text, file_name, storage);
   if (mlir::IsBytecode(text)) return mlir::ConvertEntry(mlir::ParseBytecode(text, file_name), entry, calls);
-  if (IsHlo(text)) return {ParseHlo(text, file_name, entry, calls)};
+  if (IsHlo(text)) return ParseHlo(text, file_name, entry, calls);
   return mlir::ConvertEntry(mlir::ParseText(text, file_name), entry, calls);
+}
+
+DeviceProgram ReadWithSignature(std::string_view text, const std::string& file_name, const std::string& entry,
+                                CustomCalls calls) {
+  DeviceProgram program = ReadDeviceProgram(text, file_name, entry, calls);
+  if (const int64 count = program.replicas * program.partitions; count > 1)
+    Unsupported("{}: the program is for several devices ({}), and those run only under JAX", file_name, count);
+  return program;
 }
 
 ir::GraphPtr ReadProgram(std::string_view text, const std::string& file_name, const std::string& entry,
                          CustomCalls calls) {
-  const DeviceProgram program = ReadDeviceProgram(text, file_name, entry, calls);
-  if (const int64 count = program.replicas * program.partitions; count > 1)
-    Unsupported("{}: the program is for several devices ({}), and those run only under JAX", file_name, count);
-  return program.graph;
+  return ReadWithSignature(text, file_name, entry, calls).graph;
 }
 
 std::vector<ir::GraphPtr> ReadTests(std::string_view text, const std::string& file_name) {

@@ -16,6 +16,10 @@ enum class CustomCalls : std::uint8_t { kRefuse, kKeep };
 ir::GraphPtr ReadProgram(std::string_view text, const std::string& file_name, const std::string& entry = "",
                          CustomCalls calls = CustomCalls::kRefuse);
 
+// The same, with what it says about its arguments and results.
+DeviceProgram ReadWithSignature(std::string_view text, const std::string& file_name, const std::string& entry = "",
+                                CustomCalls calls = CustomCalls::kRefuse);
+
 // The same, but the program may be for several devices.
 DeviceProgram ReadDeviceProgram(std::string_view text, const std::string& file_name, const std::string& entry = "",
                                 CustomCalls calls = CustomCalls::kRefuse);

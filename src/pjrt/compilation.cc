@@ -68,38 +68,6 @@ void Place(Compilation& out, const Client& client, Dims ids) {
   }
 }
 
-// A donor takes the result that the program names, or else the first free one of its shape, or else of its size.
-Dims ChooseDonors(const formats::DeviceProgram& source, const ir::Graph& graph, const std::vector<Shape>& results) {
-  Dims donors(results.size(), -1);
-  std::vector<formats::DeviceProgram::Donation> left = source.donations;
-  const auto shape_of = [&](const auto& donation) -> const Shape& {
-    return graph.parameters()[donation.parameter]->shape;
-  };
-  std::erase_if(left, [&](const auto& donation) {
-    const int64 result = donation.result;
-    if (result < 0 || result >= std::ssize(results) || donors[result] >= 0 ||
-        ByteSize(results[result]) != ByteSize(shape_of(donation)))
-      return false;
-    donors[result] = donation.parameter;
-    return true;
-  });
-  for (const bool by_shape : {true, false}) {
-    const auto key = [&](const Shape& shape) { return by_shape ? ToString(shape) : std::to_string(ByteSize(shape)); };
-    std::map<std::string, std::deque<int64>> free;
-    for (int64 i = 0; i < std::ssize(results) && !left.empty(); ++i) {
-      if (donors[i] < 0) free[key(results[i])].push_back(i);
-    }
-    std::erase_if(left, [&](const auto& donation) {
-      std::deque<int64>& candidates = free[key(shape_of(donation))];
-      if (candidates.empty()) return false;
-      donors[candidates.front()] = donation.parameter;
-      candidates.pop_front();
-      return true;
-    });
-  }
-  return donors;
-}
-
 void Estimate(Compilation& out) {
   double flops = 0;
   double bytes = 0;
@@ -152,7 +120,7 @@ std::shared_ptr<const Compilation> Compilation::Compile(const Client& client, st
   if (out->communicates && out->local_devices.size() < out->members.size() && !out->local_devices.empty())
     out->network = &client.network();
   for (const auto& donation : read.donations) out->donated.push_back(donation.parameter);
-  out->donors = ChooseDonors(read, *graph, out->results);
+  out->donors = driver::ChooseDonors(*graph, read.donations);
   out->program = std::make_unique<const LoadedProgram>(driver::WithDonors(graph, out->donors), client.CompileOptions());
   Estimate(*out);
   return Registered(std::move(out));

@@ -2,6 +2,7 @@
 #include "aot/compile.h"
 #include "backends/builtin.h"
 #include "driver/inputs.h"
+#include "formats/array_text.h"
 #include "formats/program.h"
 #include "ingot/version.h"
 #include "pjrt/compilation.h"
@@ -47,6 +48,61 @@ void Run(const LoadedProgram& program, std::vector<const void*> inputs, const st
   }
   program.Run(std::move(inputs), std::move(written), {&cancel, program.SeedForRun()});
   for (size_t i = 0; i < results.size(); ++i) results[i].Read(outputs[i]);
+}
+
+}  // namespace
+
+// _Entry in python/ingot/_export.py.
+struct ExportedEntry {
+  const char* name;
+  const char* source;
+  size_t size;
+  const char* file_name;
+  const char* function;
+  const void* const* values;  // for the last arrays of the parameters; a null one stays an argument
+  size_t value_count;
+  // If JAX has dropped arguments that are unused: for each argument, null if it is kept, or else its shape and its
+  // name.
+  const char* const* dropped;
+  size_t argument_count;
+};
+
+namespace {
+
+formats::DeviceProgram ProgramOf(const ExportedEntry& entry) {
+  formats::DeviceProgram program = formats::ReadWithSignature({entry.source, entry.size}, entry.file_name,
+                                                              entry.function, formats::CustomCalls::kKeep);
+  if (entry.argument_count == 0) return program;
+  const ir::Values& parameters = program.graph->parameters();
+  ir::Builder builder(program.graph->name());
+  ir::Values kept;
+  for (const char* text : std::span(entry.dropped, entry.argument_count)) {
+    if (text != nullptr) {
+      formats::Scanner in(text, entry.file_name);
+      const Shape shape = formats::ParseHloShape(in);
+      builder.Parameter(shape, text + in.position());
+    } else if (kept.size() < parameters.size()) {
+      kept.push_back(
+          builder.Parameter(parameters[kept.size()]->shape, parameters[kept.size()]->Get<ir::ParameterInfo>().name));
+    }
+  }
+  if (kept.size() != parameters.size()) Fail("the program's parameters are not the function's");
+  for (auto& donation : program.donations)
+    donation.parameter = kept[donation.parameter]->Get<ir::ParameterInfo>().number;
+  program.graph = builder.Finish(builder.Inline(*program.graph, kept));
+  return program;
+}
+
+void Freeze(std::span<const void* const> values, aot::Entry& entry) {
+  const ir::Values& parameters = entry.program.graph->parameters();
+  if (!values.empty() && (values.size() > parameters.size() || entry.weights.size() != parameters.size()))
+    Fail("the program's parameters are not the function's");
+  size_t i = parameters.size() - values.size();
+  for (const void* const& value : values) {
+    if (value != nullptr)
+      entry.weights[i] = std::make_shared<const Literal>(runtime::ReadArrays(parameters[i]->shape, &value));
+    ++i;
+  }
 }
 
 }  // namespace
@@ -101,23 +157,18 @@ INGOT_API const char* ingot_optimized_text(const char* fingerprint, const char**
   }));
 }
 
-// `values` are for the last arrays of the parameters; a null one stays an argument.
-INGOT_API const char* ingot_export(const char* source, size_t size, const char* file_name, const char* const* weights,
-                                   size_t weight_count, const void* const* values, size_t value_count, const char* path,
-                                   const char* entry, const char* target, const char* cpu, int threads, int fast_math,
-                                   int convert_weights, int pool_header) {
+INGOT_API const char* ingot_export(const ExportedEntry* given, size_t entry_count, const char* const* weights,
+                                   size_t weight_count, const char* path, const char* target, const char* cpu,
+                                   int threads, int fast_math, int convert_weights, int separate_weights,
+                                   int pool_header) {
   return MessageOf(Guard([&] {
-    ir::GraphPtr graph = formats::ReadProgram({source, size}, file_name, entry, formats::CustomCalls::kKeep);
-    aot::Weights frozen =
-        driver::ReadWeights(*graph, {.words = {weights, weights + weight_count}, .convert = convert_weights != 0});
-    if (value_count > 0 && (value_count > frozen.size() || frozen.size() != graph->parameters().size()))
-      Fail("the program's parameters are not the function's");
-    for (size_t i = frozen.size() - value_count; i < frozen.size(); ++i, ++values) {
-      if (*values != nullptr) frozen[i] = runtime::ReadArrays(graph->parameters()[i]->shape, values);
-    }
-    aot::CompileToFiles(std::move(graph), std::move(frozen), path,
+    std::vector<aot::Entry> entries;
+    for (const ExportedEntry& entry : std::span(given, entry_count)) entries.push_back({ProgramOf(entry), entry.name});
+    aot::AddWeights(entries, {.words = {weights, weights + weight_count}, .convert = convert_weights != 0});
+    for (size_t i = 0; i < entry_count; ++i) Freeze({given[i].values, given[i].value_count}, entries[i]);
+    aot::CompileToFiles(std::move(entries), path,
                         {.threads = threads, .fast_math = fast_math != 0, .cpu = cpu, .target = target},
-                        pool_header != 0);
+                        {separate_weights != 0, pool_header != 0});
   }));
 }
 

@@ -31,7 +31,13 @@ constexpr Reason kResultIsElsewhere =
 
 class Planner {
  public:
-  explicit Planner(const target::Target& target) : target_(target) {}
+  Planner(const target::Target& target, const ProgramPlan* before) : target_(target) {
+    if (before == nullptr) return;
+    plan_.constants = before->constants;
+    plan_.constant_bytes = before->constant_bytes;
+    for (const auto& [offset, literal] : before->constants)
+      constant_slots_[literal] = lives_.Add({{Space::kConstant, 0, offset, ByteSize(literal->shape())}});
+  }
 
   ProgramPlan Run(const ir::GraphPtr& graph) {
     std::vector<Input> arguments;
@@ -399,7 +405,9 @@ class Planner {
 
 }  // namespace
 
-ProgramPlan PlanProgram(const ir::GraphPtr& graph, const target::Target& target) { return Planner(target).Run(graph); }
+ProgramPlan PlanProgram(const ir::GraphPtr& graph, const target::Target& target, const ProgramPlan* before) {
+  return Planner(target, before).Run(graph);
+}
 
 void ForEachStep(const std::vector<Step>& steps, const std::function<void(const Step&)>& visit) {
   for (const Step& step : steps) {

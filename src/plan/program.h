@@ -61,8 +61,8 @@ struct ProgramPlan {
   int64 constant_bytes = 0;
 };
 
-// The graph is as passes::Optimize leaves it.
-ProgramPlan PlanProgram(const ir::GraphPtr& graph, const target::Target& target);
+// The graph is as passes::Optimize leaves it. The constants of `before` keep their places.
+ProgramPlan PlanProgram(const ir::GraphPtr& graph, const target::Target& target, const ProgramPlan* before = nullptr);
 
 // Those in loops and branches too.
 void ForEachStep(const std::vector<Step>& steps, const std::function<void(const Step&)>& visit);

@@ -12,6 +12,8 @@ constexpr int64 kMaxInnerTileColumns = 8;
 constexpr int64 kMaxUnrolledCodes = 8;
 // A lane's sum is no longer than a block of another tile's.
 constexpr int64 kLongestLaneSum = 4096;
+constexpr int kMaxNodesToSearch = 64;
+constexpr int64 kMaxStagedElements = 4096;
 constexpr int64 kMinStreamedBytes = 16 << 10;
 
 class InnerTiler {
@@ -44,6 +46,13 @@ class InnerTiler {
     t_.step_vectors = std::lcm(operands.PeriodAlong(t_.vector_axis), least) / lanes;
     ChooseTile();
     ChooseStreams();
+    int budget = kMaxNodesToSearch;
+    FindStaged(operands.elements[1], budget);
+    // One that is read in two places may be read outside the tile's own.
+    const std::vector<InnerTiling::Staged> found = t_.staged;
+    std::erase_if(t_.staged, [&](const InnerTiling::Staged& x) {
+      return budget < 0 || std::ranges::count(found, x.node, &InnerTiling::Staged::node) > 1;
+    });
   }
 
   StageSchedule operator()(int64 threads) const {
@@ -86,16 +95,37 @@ class InnerTiler {
     }
   }
 
+  Index AtStartOfSum(const Index& offset) const {
+    Indices start = index::AxisSymbols(setting_.stage.domain);
+    for (const int64 axis : setting_.stage.reduced) start[axis] = 0;
+    return offset.Substitute(start);
+  }
+
+  void FindStaged(const index::Element& element, int& budget) {
+    const ir::Value node = element.node;
+    if (--budget < 0 || setting_.graph.IsLoaded(node, setting_.stage) || node->operands.empty()) return;
+    if (ir::IsElementwise(node->op) && t_.width * node->size() <= operands_.dot.operands[1]->size()) {
+      const Index offset = index::RowMajorOffset(element.index, node->dims());
+      const Index first = AtStartOfSum(offset);
+      const Index along = offset - first;
+      const int64 per_column = offset.StrideOf(column_).value_or(0);
+      if (per_column > 1 && along.min() == 0 && along.max() < per_column &&
+          per_column * t_.tile_columns <= kMaxStagedElements && first.max() + per_column <= node->size() &&
+          !offset.DependsOnData())
+        t_.staged.push_back({node, first, per_column * t_.tile_columns});
+      return;
+    }
+    for (const index::Input& input : index::InputsOf(element, index::OpaqueIndex)) FindStaged(input.element, budget);
+  }
+
   // A tile's columns are short runs side by side, which the processor does not follow. Together they are one run.
   void ChooseStreams() {
     const plan::Stage& stage = setting_.stage;
-    Indices start = index::AxisSymbols(stage.domain);
-    for (const int64 axis : stage.reduced) start[axis] = 0;
     int64 column_bytes = 0;
     for (const plan::Access& read : stage.reads) {
       const Shape& shape = setting_.graph.arrays.ShapeOf(read.array);
       const int64 stride = read.offset.StrideOf(column_).value_or(0);
-      const Index first = read.offset.Substitute(start);
+      const Index first = AtStartOfSum(read.offset);
       const bool is_dense = stride > 1 && 2 * (read.offset.max() - first.max() + 1) > stride;
       if (!is_dense || read.offset.DependsOnData() || setting_.tiles.contains(read.array) ||
           ByteSize(shape) < kMinStreamedBytes ||

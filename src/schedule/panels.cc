@@ -20,10 +20,11 @@ Packings ChoosePackings(const ir::Graph& graph, const target::Target& target) {
     const Dims domain = index::DotDomain(*dot);
     const Dims summed = Sequence(std::ssize(domain) - dot->rank(), dot->rank());
     const plan::Stage stage{plan::StageKind::kContraction, domain, summed, {dot}};
-    const auto tiling =
-        std::get<Tiling>(ChooseTiles({alone, stage, Box::Whole(domain), {}, target, reference, false})(1).form);
-    if (!tiling.packs) continue;
-    Packing& packing = packings[dot] = {{}, tiling.columns.axes, tiling.panel_columns, tiling.factors};
+    const StageSchedule schedule =
+        ChooseContraction({alone, stage, Box::Whole(domain), {}, target, reference, false})(1);
+    if (!std::holds_alternative<Tiling>(schedule.form)) continue;
+    const auto& tiling = std::get<Tiling>(schedule.form);
+    Packing& packing = packings[dot] = {{}, tiling.columns.axes, tiling.panel_columns, tiling.factors, tiling.packs};
     for (const AxisGroup& sum : tiling.sums) packing.sum_axes = Joined(packing.sum_axes, sum.axes);
   }
   return packings;

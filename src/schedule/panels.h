@@ -12,12 +12,13 @@ struct Packing {
   Dims sum_axes;
   Dims column_axes;
   int64 panel_columns;
-  int64 factors;  // the steps of the sum in a word
+  int64 factors;        // the steps of the sum in a word
+  bool is_at_run_time;  // whether the dot would pack, rather than read the constant as it lies
 };
 using Packings = std::unordered_map<ir::Value, Packing>;
 
-// For the graph's dots whose second operand is a view or a conversion of a constant, if that is worth packing. Their
-// schedules will keep to these panels.
+// For the graph's dots whose second operand is a view or a conversion of a constant, if their vectors run along the
+// columns. Their schedules will keep to these panels.
 Packings ChoosePackings(const ir::Graph& graph, const target::Target& target);
 
 // The transposition between [batch, word of the sum, panel, column, factor] and the order of storage, either way.

@@ -131,6 +131,13 @@ struct InnerTiling {
     int64 step_elements;  // that a tile uses in each step
   };
 
+  // Scales and zero points that must be converted. A tile does that for all of its own first, in vectors.
+  struct Staged {
+    ir::Value node;
+    Index first;  // the offset of a column's first
+    int64 count;  // in a tile
+  };
+
   AxisGroup batch;
   AxisGroup rows;
   AxisGroup looped;    // axes of the sum around the vectors' loop,
@@ -145,6 +152,7 @@ struct InnerTiling {
   int64 panel_columns = 1;
   std::vector<Stream> streams;  // B's arrays, which are prefetched
   int64 columns_ahead = 0;
+  std::vector<Staged> staged;
 
   int64 step() const { return step_vectors * width * factors; }
 };

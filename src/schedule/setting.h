@@ -30,8 +30,6 @@ using Divider = std::function<StageSchedule(int64 threads)>;
 // Maps, updates, reductions, scans and butterflies.
 Divider ChooseLoops(const Setting& setting);
 Divider ChooseContraction(const Setting& setting);
-// Likewise, but always with vectors along the columns.
-Divider ChooseTiles(const Setting& setting);
 Divider ChooseScattering(const Setting& setting);
 Divider ChooseOrdering(const Setting& setting);
 Divider ChooseFactoring(const Setting& setting);

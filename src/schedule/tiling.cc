@@ -445,8 +445,6 @@ Indices Tiling::PackedSteps(int side, Indices point) const {
   return Pick(index::Unflatten(point[0], Pick(SumBlockExtents(), run_order)), InversePermutation(run_order));
 }
 
-Divider ChooseTiles(const Setting& setting) { return Tiler(setting, ProductOperands(setting)); }
-
 Divider ChooseContraction(const Setting& setting) {
   const ProductOperands operands(setting);
   // The two add in different orders, so they are compared on the reference.

@@ -29,8 +29,8 @@ struct Frozen {
                               : b.Constant(testing::RandomLiteral(random, parameter->shape, testing::Flavor::kTame)));
     }
     const target::Target target = target::ReferenceOf(cpu::MachineOf({}).target);
-    graph = passes::Optimize(ShieldConstants(b.Finish(b.Inline(*program, arguments))), target);
-    graph = PrepackConstants(FoldConstants(graph, {}), target, {});
+    graph = passes::Optimize(ShieldConstants({b.Finish(b.Inline(*program, arguments))})[0], target);
+    graph = PrepackConstants(FoldConstants({graph}, {}), target, {})[0];
     plan::ProgramPlan plan = plan::PlanProgram(graph, target);
     constant_bytes = plan.constant_bytes;
     packs_when_run = ToString(schedule::ChooseSchedule(plan, target, 1), plan).find("B packed") != std::string::npos;

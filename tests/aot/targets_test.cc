@@ -96,7 +96,7 @@ INSTANTIATE_TEST_SUITE_P(Aot, TargetTest,
 TEST(Aot, EachSystemGetsItsObjectFormat) {
   const auto object = [](const std::string& body, const Options& options) {
     std::string first;
-    Compile(Program(body), {}, "m", options, [&](const auto& pieces, const std::string&) { first = pieces[0]; });
+    Compile({{{Program(body)}}}, "m", options, false, [&](const Files& files) { first = files.object[0]; });
     return first;
   };
   const auto start = [&](const char* target) { return object(kGemm, {.target = target}); };

@@ -15,7 +15,8 @@ void Parse(std::string_view input);
 // Whatever was read must print as text that reads back to the same.
 inline void RequireRoundTrip(const ir::Graph& graph) {
   const std::string text = formats::PrintHlo(graph);
-  const Status status = Guard([&] { Require(formats::PrintHlo(*formats::ParseHlo(text, "")) == text, "it changed"); });
+  const Status status =
+      Guard([&] { Require(formats::PrintHlo(*formats::ParseHlo(text, "").graph) == text, "it changed"); });
   if (!status.ok() && status.code() != StatusCode::kResourceExhausted) InternalError(status.message() + "\n" + text);
 }
 

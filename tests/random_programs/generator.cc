@@ -252,7 +252,7 @@ Expr Generator::Tame(Expr x) {
 }
 
 Expr Generator::Canonical(Expr x) {
-  if (x->op == Op::kParameter || !IsFloat(x->type())) return x;
+  if ((x->op == Op::kParameter && depth_ == 0) || !IsFloat(x->type())) return x;
   return Where(Equal(x, x), x, NAN);
 }
 

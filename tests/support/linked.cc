@@ -30,13 +30,13 @@ class LinkedProgram : public driver::Program {
   LinkedProgram(ir::GraphPtr graph, Options options) : graph_(std::move(graph)), options_(std::move(options)) {}
 
   void Run(const void* const* arguments, void* const* results, void* /*scratch*/, ir::Host* /*host*/) const override {
-    aot::Weights weights;
+    driver::Weights weights;
     Dims sizes;
     std::string data;
     for (ir::Value parameter : graph_->parameters()) {
       for (const Shape& array : Leaves(parameter->shape)) {
         if (options_.backend == kFrozen && !weights.empty()) {
-          weights.emplace_back(runtime::ReadArrays(array, arguments++));
+          weights.push_back(std::make_shared<const Literal>(runtime::ReadArrays(array, arguments++)));
           continue;
         }
         weights.emplace_back();
@@ -48,9 +48,9 @@ class LinkedProgram : public driver::Program {
     options.backend = "cpu";
     std::string object;
     std::string header;
-    aot::Compile(graph_, std::move(weights), "model", options, [&](const auto& pieces, const std::string& text) {
-      for (const std::string_view piece : pieces) object += piece;
-      header = text;
+    aot::Compile({{{graph_}, "", std::move(weights)}}, "model", options, false, [&](const aot::Files& files) {
+      for (const std::string_view piece : files.object) object += piece;
+      header = files.header;
     });
 
     const std::string_view macro = "MODEL_SCRATCH_BYTES ";
@@ -67,7 +67,8 @@ class LinkedProgram : public driver::Program {
     folder.Write("in",
                  std::string(reinterpret_cast<const char*>(numbers.data()), numbers.size() * sizeof(int64)) + data);
     folder.Run(
-        "! llvm-nm-19 -u -j model.o | grep -vxE 'fmodf?|mem(cpy|move|set)|__(stack_pointer|indirect_function_table)'");
+        "! llvm-nm-19 -u -j model.o | grep -vxE "
+        "'fmodf?|getauxval|mem(cpy|move|set)|__(stack_pointer|indirect_function_table)'");
     folder.Run(fmt::format("'{0}' link '{1}' program driver.o model.o && '{0}' run '{1}' ./program <in >out",
                            kToolchain, options.target));
     const std::string out = folder.Read("out");

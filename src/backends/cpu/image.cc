@@ -61,8 +61,8 @@ Image BuildImage(const driver::ChoicesPtr& choices, const Options& options, runt
   CheckFitsInMemory(image.planned_bytes, "the program's memory plan");
   timer.Begin("kernels");
   ProgramModule module = BuildModule(*choices, options.profile);
-  image.constants.reserve(module.tables_offset + std::span(module.tables).size_bytes());
-  for (const std::string_view piece : ConstantsOf(plan, module)) image.constants += piece;
+  image.constants.reserve(module.tables_end());
+  for (const std::string_view piece : ConstantsOf(plan, {&module, 1})) image.constants += piece;
   image.scratch_bytes = module.scratch_bytes;
   const int threads = driver::ThreadsFor(machine.target, options);
   image.threads = module.threads > 1 ? threads : 1;

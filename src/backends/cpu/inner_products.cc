@@ -82,9 +82,31 @@ class InnerProductEmitter {
     }
   }
 
+  Buffer StagingFor(const schedule::InnerTiling::Staged& staged) const {
+    return scope_.Scratch(kernel::ScalarOf(staged.node->type()), {RoundUp(staged.count, t_.width)}, staged.node);
+  }
+
+  void Stage(const schedule::InnerTiling::Staged& staged, const Index& column) {
+    const auto convert = [&](const Index& start, int64 count) {
+      const Index lanes = Index::Lane({t_.width, static_cast<int>(count)}) + start;
+      const Indices index = index::Unflatten(staged.first.Substitute(PointAt(0, column)) + lanes, staged.node->dims());
+      StagingFor(staged).Write(Index::Lane({t_.width, t_.width}) + start,
+                               scope_.NewEvaluator(stage_).At({staged.node, index}));
+    };
+    ForIndex(b_, staged.count / t_.width, [&](const Index& vector) { convert(vector * t_.width, t_.width); });
+    if (const int64 rest = staged.count % t_.width; rest > 0) convert(staged.count - rest, rest);
+  }
+
+  Value Load(const index::Element& element, const Index& column) const {
+    const auto staged = std::ranges::find(t_.staged, element.node, &schedule::InnerTiling::Staged::node);
+    if (staged == t_.staged.end()) return scope_.Load(stage_, element);
+    return StagingFor(*staged).Read(index::RowMajorOffset(element.index, element.node->dims()) -
+                                    staged->first.Substitute(PointAt(0, column)));
+  }
+
   void Step(const std::vector<Variable>& sums, const Index& row, const Index& column, const Index& outer,
             const Index& start, int64 elements) {
-    kernel::Evaluator evaluator = scope_.NewEvaluator(stage_);
+    kernel::Evaluator evaluator(b_, [&](const index::Element& element) { return Load(element, column); });
     const int64 lanes = t_.width * t_.factors;
     for (int64 done = 0; done < elements; done += lanes) {
       for (int64 inner = 0; inner < t_.unrolled.size(); ++inner) {
@@ -108,6 +130,7 @@ class InnerProductEmitter {
 
   void Tile(const Index& row, const Index& first_column, const Index& in_panel) {
     const Index column = first_column + in_panel;
+    for (const schedule::InnerTiling::Staged& staged : t_.staged) Stage(staged, column);
     std::vector<Variable> sums;
     for (int64 i = 0; i < t_.tile_rows * t_.tile_columns; ++i)
       sums.push_back(b_.NewVariable(b_.Splat(b_.Number(scalar_, 0), t_.width)));

@@ -44,7 +44,6 @@ class FlowEmitter {
     results_ = b_.Argument(1);
     arena_ = b_.Argument(2);
     context_ = b_.Argument(3);
-    module_.tables_offset = RoundUp(plan_.constant_bytes, kEntryBytes);
     AddCallees(plan_.steps, false);
     module_.scratch_bytes = plan_.arena_bytes + std::max(worker_bytes_ * threads_, lone_bytes_);
     module_.threads = static_cast<int>(std::max(threads_, forked_));
@@ -382,13 +381,14 @@ class FlowEmitter {
 
 }  // namespace
 
-ProgramModule BuildModule(const driver::Choices& choices, bool profile) {
+ProgramModule BuildModule(const driver::Choices& choices, bool profile, int64 constant_bytes) {
   Functions functions(choices);
+  functions.module().tables_offset = RoundUp(std::max(constant_bytes, choices.plan.constant_bytes), kEntryBytes);
   FlowEmitter(functions, {kPointer, kPointer, kPointer, kPointer}, profile).WriteProgram();
   return std::move(functions.module());
 }
 
-std::vector<std::string_view> ConstantsOf(const plan::ProgramPlan& plan, const ProgramModule& module) {
+std::vector<std::string_view> ConstantsOf(const plan::ProgramPlan& plan, std::span<const ProgramModule> modules) {
   static constexpr std::array<char, 64> kPadding = {};
   std::vector<std::string_view> pieces;
   int64 end = 0;
@@ -399,7 +399,7 @@ std::vector<std::string_view> ConstantsOf(const plan::ProgramPlan& plan, const P
     end += std::ssize(bytes);
   };
   for (const auto& [offset, literal] : plan.constants) add(offset, literal->bytes());
-  add(module.tables_offset, std::as_bytes(std::span(module.tables)));
+  for (const ProgramModule& module : modules) add(module.tables_offset, std::as_bytes(std::span(module.tables)));
   return pieces;
 }
 

@@ -16,11 +16,14 @@ struct ProgramModule {
   int threads = 1;  // the most that a kernel uses
   std::vector<ir::HostCallSite> host_calls;
   std::vector<runtime::KernelReport> reports;
+
+  int64 tables_end() const { return tables_offset + static_cast<int64>(std::span(tables).size_bytes()); }
 };
 
-ProgramModule BuildModule(const driver::Choices& choices, bool profile);
+// Its tables follow the plan's constants, or else the first `constant_bytes`.
+ProgramModule BuildModule(const driver::Choices& choices, bool profile, int64 constant_bytes = 0);
 
 // The bytes that Context::constants points to.
-std::vector<std::string_view> ConstantsOf(const plan::ProgramPlan& plan, const ProgramModule& module);
+std::vector<std::string_view> ConstantsOf(const plan::ProgramPlan& plan, std::span<const ProgramModule> modules);
 
 }  // namespace ingot::cpu

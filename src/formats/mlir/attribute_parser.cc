@@ -5,6 +5,7 @@
 
 #include "base/limits.h"
 #include "formats/array_text.h"
+#include "formats/mlir/quantized.h"
 #include "ops/compositions.h"
 
 namespace ingot::formats::mlir {
@@ -57,8 +58,7 @@ PrimitiveType AttributeParser::ElementType() {
   const ir::Location place = in_.Here();
   if (in_.Accept('!')) {
     const std::string_view name = in_.Word("a type");
-    UnsupportedAt(place, "{} !{} is not supported", name.starts_with("quant") ? "the quantized type" : "the type",
-                  Excerpt(name));
+    UnsupportedAt(place, "the type !{} is not supported here", Excerpt(name));
   }
   std::string name(in_.Word("an element type"));
   if (name == "complex") {
@@ -71,7 +71,41 @@ PrimitiveType AttributeParser::ElementType() {
   return *type;
 }
 
-Shape AttributeParser::TensorType() {
+// "<i8<-127:127>:f32:1, {0.5:3, 0.25}>". Gives the type of the integers.
+PrimitiveType AttributeParser::QuantizedType(Quantization& quantization) {
+  in_.Expect('<');
+  const ir::Location place = in_.Here();
+  std::string name(in_.Word("an integer type"));
+  if (name.starts_with('u') && !name.starts_with("ui")) name.insert(1, "i");
+  const std::optional<PrimitiveType> storage = ScalarType(name);
+  if (!storage || !IsInteger(*storage))
+    UnsupportedAt(place, "quantized values cannot be stored as '{}'", Excerpt(name));
+  std::tie(quantization.low, quantization.high) = RangeOfStorage(*storage);
+  if (in_.Accept('<')) {
+    quantization.low = in_.Integer();
+    in_.Expect(':');
+    quantization.high = in_.Integer();
+    in_.Expect('>');
+  }
+  in_.Expect(':');
+  quantization.expressed = ElementType();
+  if (in_.Accept(':')) {
+    if (in_.Peek() == '{') UnsupportedAt(in_.Here(), "quantization in blocks is not part of StableHLO");
+    quantization.axis = in_.Integer();
+  }
+  in_.Expect(',');
+  const auto parameters = [&] {
+    Literal scale(ArrayShape(F64));
+    ParseElement(in_, scale, 0);
+    quantization.scales.push_back(ElementAsDouble(scale, 0));
+    quantization.zero_points.push_back(in_.Accept(':') ? in_.Integer() : 0);
+  };
+  in_.Accept('{') ? in_.ListUntil('}', parameters) : parameters();
+  in_.Expect('>');
+  return *storage;
+}
+
+DeclaredType AttributeParser::TensorType() {
   const ir::Location place = in_.Here();
   in_.Expect('<');
   Dims dims;
@@ -83,10 +117,18 @@ Shape AttributeParser::TensorType() {
     UnsupportedAt(in_.Here(), "unknown dimensions ('{}') are not supported: export the program with static shapes",
                   in_.Peek());
   }
-  const Shape shape = ArrayShape(ElementType(), dims);
+  std::optional<Quantization> quantization;
+  const Shape shape =
+      ArrayShape(in_.Accept("!quant.uniform") ? QuantizedType(quantization.emplace()) : ElementType(), dims);
   if (in_.Peek() == ',') UnsupportedAt(in_.Here(), "tensor encodings (bounds and sparsity) are not supported");
   in_.Expect('>');
-  return Validated(shape, place);
+  DeclaredType type{Validated(shape, place), std::move(quantization)};
+  try {
+    CheckQuantization(type);
+  } catch (const Error& error) {
+    RethrowAt(error, place);
+  }
+  return type;
 }
 
 ShapePtr AttributeParser::Type() {
@@ -96,7 +138,7 @@ ShapePtr AttributeParser::Type() {
     if (known) {
       in_ = std::move(after);
     } else {
-      known = std::make_shared<const Shape>(TensorType());
+      known = std::make_shared<const DeclaredType>(TensorType());
     }
     return known;
   }
@@ -106,10 +148,9 @@ ShapePtr AttributeParser::Type() {
     std::vector<Shape> elements;
     in_.Expect('<');
     in_.ListUntil('>', [&] { elements.push_back(*Type()); });
-    return std::make_shared<const Shape>(Validated(ShapeUtil::MakeTupleShape(elements), place));
+    return Declared(Validated(ShapeUtil::MakeTupleShape(elements), place));
   }
-  if (in_.Accept("!stablehlo.token") || in_.Accept("!mhlo.token"))
-    return std::make_shared<const Shape>(ops::TokenShape());
+  if (in_.Accept("!stablehlo.token") || in_.Accept("!mhlo.token")) return Declared(ops::TokenShape());
   if (in_.Peek() == '!') ElementType();  // refuses it by name
   in_.Expected("a type such as tensor<2x3xf32>");
 }
@@ -120,21 +161,39 @@ ShapePtr AttributeParser::ArrayType() {
   return Type();
 }
 
-std::vector<ShapePtr> AttributeParser::ResultTypes(bool with_attributes) {
+std::vector<ShapePtr> AttributeParser::ResultTypes(std::vector<Attribute>* attributes) {
   if (!in_.Accept('(')) return {Type()};
   std::vector<ShapePtr> types;
   in_.ListUntil(')', [&] {
     types.push_back(Type());
-    if (with_attributes && in_.Peek() == '{') in_.SkipBrackets();
+    if (attributes != nullptr) attributes->push_back(SignatureAttributes());
   });
   return types;
+}
+
+Attribute AttributeParser::SignatureAttributes() {
+  Attribute kept = Attribute::Dictionary();
+  if (in_.Peek() != '{') return kept;
+  // The others may be of any dialect, with a syntax of its own.
+  Scanner start = in_;
+  const std::string_view text = in_.SkipBrackets();
+  for (const std::string_view key : {"tf.aliasing_output", "jax.buffer_donor", "jax.result_info"}) {
+    const size_t found = text.find(key);
+    if (found == std::string_view::npos) continue;
+    Scanner value(text.substr(found + key.size()), *start.Here().file, start.Here().line);
+    if (!value.Accept('=')) continue;
+    kept.Set(key, value.Peek() == '"'
+                      ? Attribute::String(value.String())
+                      : Attribute::Integer(value.AtInteger() ? value.Integer() : value.AcceptWord("true")));
+  }
+  return kept;
 }
 
 Attribute AttributeParser::FunctionType(const std::vector<ShapePtr>& results) {
   std::vector<Shape> shapes;
   shapes.reserve(results.size());
   for (const ShapePtr& shape : results) shapes.push_back(*shape);
-  return {.kind = Kind::kFunctionType, .shape = std::make_shared<const Shape>(ShapeUtil::MakeTupleShape(shapes))};
+  return {.kind = Kind::kFunctionType, .shape = Declared(ShapeUtil::MakeTupleShape(shapes))};
 }
 
 std::string AttributeParser::Symbol() {

@@ -15,7 +15,9 @@ class AttributeParser {
 
   ShapePtr Type();
   // One type, or any number in parentheses, each perhaps with attributes.
-  std::vector<ShapePtr> ResultTypes(bool with_attributes = false);
+  std::vector<ShapePtr> ResultTypes(std::vector<Attribute>* attributes = nullptr);
+  // Of the dictionary that may follow an argument's or a result's type: donations and names.
+  Attribute SignatureAttributes();
   static Attribute FunctionType(const std::vector<ShapePtr>& results);
 
   // A colon and a type after a number or a string belong to it only if `typed`.
@@ -45,7 +47,8 @@ class AttributeParser {
     ir::Location place;
   };
 
-  Shape TensorType();
+  DeclaredType TensorType();
+  PrimitiveType QuantizedType(Quantization& quantization);
   PrimitiveType ElementType();
   Attribute Number(bool typed);
   Attribute Dense();

@@ -1,9 +1,11 @@
 #include "formats/mlir/bytecode_entries.h"
 
+#include <bit>
 #include <limits>
 
 #include "base/limits.h"
 #include "formats/array_text.h"
+#include "formats/mlir/quantized.h"
 #include "ops/compositions.h"
 
 namespace ingot::formats::mlir {
@@ -101,8 +103,38 @@ PrimitiveType BytecodeEntries::ElementType(const Entry& entry, bool is_part) con
     if (const PrimitiveType part = ElementType(in.Of(file_.types), true); part == F32 || part == F64)
       return ComplexTypeOf(part);
   }
-  if (code == kQuantizedType || code == kQuantizedPerAxisType) Unsupported("quantized types are not supported");
   Unsupported("the element type with VHLO's code {} is not supported", static_cast<int64>(code));
+}
+
+ShapePtr BytecodeEntries::Tensor(const Entry& element, const Dims& dims) {
+  ByteReader in = element.bytes;
+  const uint64 code = IsIn(element, "vhlo") ? in.Number() : 0;
+  if (code != kQuantizedType && code != kQuantizedPerAxisType) return Declared(ArrayShape(ElementType(element), dims));
+  const bool is_signed = (in.Number() & 1) != 0;
+  const PrimitiveType stored = ElementType(in.Of(file_.types));
+  const auto storage = std::ranges::find_if(AllTypes(), [&](const TypeInfo& type) {
+    return IsInteger(type.type) && type.bits == InfoOf(stored).bits && IsSigned(type.type) == is_signed;
+  });
+  if (!IsInteger(stored) || storage == AllTypes().end())
+    Unsupported("quantized values cannot be stored as {}", InfoOf(stored).name);
+  Quantization quantization{ElementType(in.Of(file_.types))};
+  const bool has_axis = code == kQuantizedPerAxisType;
+  const auto read_range = [&] {
+    quantization.low = in.SignedNumber();
+    quantization.high = in.SignedNumber();
+  };
+  if (has_axis) quantization.axis = static_cast<int64>(std::min<uint64>(in.Number(), kMaxRank));
+  if (has_axis) read_range();
+  quantization.scales.resize(has_axis ? in.Count() : 1);
+  for (double& scale : quantization.scales) scale = std::bit_cast<double>(in.SignedNumber());
+  quantization.zero_points.resize(has_axis ? in.Count() : 1);
+  for (int64& zero : quantization.zero_points) zero = in.SignedNumber();
+  if (!has_axis) read_range();
+  Spend(std::ssize(quantization.scales) + std::ssize(quantization.zero_points), 0);
+  const auto type =
+      std::make_shared<const DeclaredType>(DeclaredType{ArrayShape(storage->type, dims), std::move(quantization)});
+  CheckQuantization(*type);
+  return type;
 }
 
 ShapePtr BytecodeEntries::Tuple(ByteReader& in, int depth) {
@@ -117,7 +149,7 @@ ShapePtr BytecodeEntries::Tuple(ByteReader& in, int depth) {
     Spend(size_of(*element), depth);
     elements.push_back(*element);
   }
-  return std::make_shared<const Shape>(ShapeUtil::MakeTupleShape(elements));
+  return Declared(ShapeUtil::MakeTupleShape(elements));
 }
 
 ShapePtr BytecodeEntries::Type(const Entry& entry, int depth) {
@@ -130,7 +162,7 @@ ShapePtr BytecodeEntries::Type(const Entry& entry, int depth) {
   const uint64 code = in.Number();
   ShapePtr shape;
   if (code == kTokenType) {
-    shape = std::make_shared<const Shape>(ops::TokenShape());
+    shape = Declared(ops::TokenShape());
   } else if (code == kTupleType) {
     shape = Tuple(in, depth);
   } else if (code == kTensorType || code == kUnrankedType) {
@@ -139,7 +171,7 @@ ShapePtr BytecodeEntries::Type(const Entry& entry, int depth) {
     if (code == kUnrankedType || Contains(dims, std::numeric_limits<int64>::min())) {
       Unsupported("unknown dimensions are not supported: export the program with static shapes");
     }
-    shape = std::make_shared<const Shape>(ArrayShape(ElementType(in.Of(file_.types)), dims));
+    shape = Tensor(in.Of(file_.types), dims);
   } else if (code == kEncodedTensorType) {
     Unsupported("tensor encodings (bounds and sparsity) are not supported");
   } else {

@@ -25,6 +25,7 @@ class BytecodeEntries {
   // Entries refer to each other, so a small file could otherwise expand without end.
   void Spend(int64 amount, int depth);
   PrimitiveType ElementType(const Entry& entry, bool is_part = false) const;
+  ShapePtr Tensor(const Entry& element, const Dims& dims);
   ShapePtr Tuple(ByteReader& in, int depth);
   Attribute Number(ByteReader& in, std::string_view dialect);
   Attribute Elements(ByteReader& in);

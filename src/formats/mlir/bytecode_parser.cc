@@ -181,7 +181,7 @@ class BytecodeParser {
   const BytecodeFile file_;
   Module module_;
   BytecodeEntries entries_;
-  const ShapePtr untyped_ = std::make_shared<const Shape>();
+  const ShapePtr untyped_ = Declared({});
 };
 
 }  // namespace

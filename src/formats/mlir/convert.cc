@@ -6,6 +6,7 @@
 
 #include "base/limits.h"
 #include "formats/mlir/operations.h"
+#include "formats/mlir/quantized.h"
 #include "formats/scanner.h"
 #include "ir/sharding.h"
 #include "ops/compositions.h"
@@ -127,8 +128,10 @@ class Converter {
     return captures;
   }
 
-  Value Constant(ir::Builder& b, const Attribute& elements, bool opaque) {
-    const Value value = ConstantFrom(b, elements);
+  Value Constant(ir::Builder& b, ValueId id, bool opaque) {
+    Value value = ConstantFrom(b, *constants_[id]);
+    if (const PrimitiveType type = module_.value_shapes[id]->element_type(); type != value->type())
+      value = b.Bitcast(value, type);
     return opaque ? b.Unary(Op::kBarrier, value) : value;
   }
 
@@ -137,8 +140,7 @@ class Converter {
     values.reserve(ids.size());
     for (const ValueId id : ids) {
       Require(constants_[id] != nullptr || values_[id] != nullptr, "a value is used before it is converted");
-      values.push_back(constants_[id] != nullptr && id < first_inside_ ? Constant(b, *constants_[id], opaque)
-                                                                       : values_[id]);
+      values.push_back(constants_[id] != nullptr && id < first_inside_ ? Constant(b, id, opaque) : values_[id]);
     }
     return values;
   }
@@ -229,7 +231,11 @@ class Converter {
         called && op.name.ends_with("custom_call")) {
       for (const Attribute& symbol : called->items) site.regions.push_back(Callee(symbol, /*opaque=*/false));
     }
-    Values results = ConvertOperation(op.name, site);
+    const auto is_quantized = [&](int64 id) { return module_.value_shapes[id]->quantization.has_value(); };
+    Values results = std::ranges::any_of(op.operands, is_quantized) ||
+                             std::ranges::any_of(Sequence(op.result_count, op.first_result), is_quantized)
+                         ? ConvertQuantized(site, module_.value_shapes)
+                         : ConvertOperation(op.name, site);
     if (opaque && IsConstant(op)) results[0] = b.Unary(Op::kBarrier, results[0]);
     return results;
   }
@@ -340,19 +346,25 @@ void NoteLayout(DeviceProgram& program, const Attribute* attributes, Value array
 DeviceProgram WithSignature(ir::GraphPtr graph, const Operation& function, const Devices& devices) {
   DeviceProgram program{std::move(graph), devices.replicas(), devices.partitions()};
   const Values& parameters = program.graph->parameters();
-  for (int64 i = 0; i < std::ssize(parameters); ++i) {
+  int64 arrays = 0;
+  for (int64 i = 0; i < std::ssize(parameters); arrays += std::ssize(Leaves(parameters[i++]->shape))) {
     const Attribute* attributes = AttributesAt(function, "arg_attrs", i);
     if (program.partitions > 1)
       program.parameters.push_back(devices.DeclaredSharding(attributes, parameters[i]->shape));
     if (attributes == nullptr) continue;
     NoteLayout(program, attributes, parameters[i]);
     const int64 result = attributes->IntegerOr("tf.aliasing_output", -1);
-    if (result >= 0 || attributes->IntegerOr("jax.buffer_donor", 0) != 0) program.donations.push_back({i, result});
+    const bool is_donated = result >= 0 || attributes->IntegerOr("jax.buffer_donor", 0) != 0;
+    if (is_donated && !parameters[i]->shape.is_tuple()) program.donations.push_back({arrays, result});
   }
   const Values results = program.graph->results();
   for (size_t i = 0; i < results.size(); ++i) {
     const Attribute* attributes = AttributesAt(function, "res_attrs", i);
     NoteLayout(program, attributes, results[i]);
+    // JAX names them "result", "result[0]" or "result['loss']".
+    std::string name = attributes != nullptr ? attributes->StringOr("jax.result_info") : "";
+    if (name.starts_with("result")) name.erase(0, std::string_view("result").size());
+    program.result_names.resize(program.result_names.size() + Leaves(results[i]->shape).size(), name);
     if (program.partitions > 1) program.results.push_back(devices.DeclaredSharding(attributes, results[i]->shape));
   }
   return program;

@@ -11,6 +11,25 @@
 
 namespace ingot::formats::mlir {
 
+// Each stored integer stands for (integer - zero point) * scale.
+struct Quantization {
+  PrimitiveType expressed = F32;
+  int64 low = 0;  // the range of the integers
+  int64 high = 0;
+  int64 axis = -1;  // along which there is a scale and a zero point for each position, if not one for all
+  std::vector<double> scales = {};
+  Dims zero_points = {};
+  bool operator==(const Quantization&) const = default;
+};
+
+// The shape of a quantized tensor is that of its integers.
+struct DeclaredType : Shape {
+  std::optional<Quantization> quantization = {};
+};
+using ShapePtr = std::shared_ptr<const DeclaredType>;
+
+inline ShapePtr Declared(Shape shape) { return std::make_shared<const DeclaredType>(DeclaredType{std::move(shape)}); }
+
 struct Attribute {
   enum class Kind : std::uint8_t {
     kOpaque,   // of a kind that Ingot does not read
@@ -30,7 +49,7 @@ struct Attribute {
   std::string text = {};  // of a number, its type
   std::vector<Attribute> items = {};
   // Of elements, their array's; of a function type, the tuple of its results.
-  std::shared_ptr<const Shape> shape = {};
+  ShapePtr shape = {};
   // A scalar if all elements are equal.
   std::shared_ptr<const Literal> elements = {};
   mutable bool was_found = false;  // by Find, so that one that no rule asks for can be refused
@@ -67,7 +86,6 @@ std::optional<Literal> ElementsFromBytes(std::span<const std::byte> data, const 
 // Values are numbered from 0 through the module, in the order in which they are defined. An operation's results come
 // after all the values of its regions.
 using ValueId = int;
-using ShapePtr = std::shared_ptr<const Shape>;
 
 struct Operation;
 

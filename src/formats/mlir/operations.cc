@@ -510,7 +510,9 @@ void Promote(Site& s, size_t operand, size_t parameter) {
 bool IsConvertible(std::string_view name) { return FindRule(name) != nullptr; }
 
 void RequireKnownOperation(std::string_view name) {
-  if (!IsConvertible(name) && name != "func.call" && name != "func.return" && name != "stablehlo.composite") {
+  const bool quantizes = name == "stablehlo.uniform_quantize" || name == "stablehlo.uniform_dequantize";
+  if (!IsConvertible(name) && !quantizes && name != "func.call" && name != "func.return" &&
+      name != "stablehlo.composite") {
     RefuseOperation(name.substr(name.find('.') + 1));
   }
 }

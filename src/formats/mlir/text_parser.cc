@@ -53,6 +53,7 @@ std::string CanonicalName(std::string_view name) {
 struct Argument {
   std::string_view ssa_name;
   ShapePtr shape;
+  Attribute attributes = {};
   std::string name;
   ir::Location place;
 };
@@ -117,7 +118,7 @@ class TextParser {
     argument.ssa_name = ValueName();
     in_.Expect(':');
     argument.shape = attributes_.Type();
-    if (in_.Peek() == '{') in_.SkipBrackets();
+    argument.attributes = attributes_.SignatureAttributes();
     attributes_.OptionalLocation(&argument.name);
     return argument;
   }
@@ -286,7 +287,14 @@ class TextParser {
       case '@':
         return op.attributes.Set(op.name == "func.call" ? "callee" : "call_target_name", attributes_.Value(false));
       case '"': return op.attributes.Set("name", attributes_.Value(/*typed=*/false));
-      case '<': in_.SkipBrackets(); return;  // a sharding
+      case '<':
+        if (in_.PeekAdjacent(1) != '{') {
+          in_.SkipBrackets();  // a sharding
+          return;
+        }
+        in_.Expect('<');
+        attributes_.Dictionary(op.attributes);
+        return in_.Expect('>');
       case '[': return op.name == "stablehlo.slice" ? ParseRanges(op) : ParseTupleIndex(op);
       default: return ParseKeyword(op);
     }
@@ -362,7 +370,12 @@ class TextParser {
     if (is_function) {
       arguments = ParseArguments();
       std::vector<ShapePtr> results;
-      if (in_.Accept("->")) results = attributes_.ResultTypes(/*with_attributes=*/true);
+      Attribute of_arguments{.kind = Attribute::Kind::kList};
+      Attribute of_results = of_arguments;
+      for (Argument& argument : arguments) of_arguments.items.push_back(std::move(argument.attributes));
+      if (in_.Accept("->")) results = attributes_.ResultTypes(&of_results.items);
+      op.attributes.Set("arg_attrs", std::move(of_arguments));
+      op.attributes.Set("res_attrs", std::move(of_results));
       op.attributes.Set("function_type", AttributeParser::FunctionType(results));
     }
     if (in_.AcceptWord("attributes")) attributes_.Dictionary(op.attributes);

@@ -45,6 +45,7 @@ class Costs {
       const index::Element source = index::SourceOf({operand, index::AxisSymbols(operand->dims())},
                                                     [](Value node) { return index::IsReadWhilePacking(node->op); });
       offsets_[side] = index::RowMajorOffset(source.index, source.node->dims());
+      is_widened_[side] = !index::WideningOf(operand).empty();
     }
     outputs_ = static_cast<double>(Product(c.SizesOf(c.result)));
     products_ = outputs_ * static_cast<double>(Product(c.SizesOf(c.Summed())));
@@ -72,6 +73,9 @@ class Costs {
     // With a single vector to a row, or a single row, every multiply needs a load of its own.
     double cycles = vectors * (run <= lanes_ || reuse < 2 || both ? 0.7 : 0.5);
     if (Stride(side, label) != 1 && !Side(side).is_fixed) cycles += size * target::kTransposeCycles;
+    // The other operand is read in place, so it would be stored wide.
+    if (is_widened_[1 - side])
+      cycles += static_cast<double>(Side(1 - side).value->size()) * 2 * target::kTransposeCycles;
     if (both && Stride(1 - side, label) != 1) cycles += products_ * target::kGatherCycles;
     return cycles + (is_last ? 0 : outputs_ * 2 * target::kTransposeCycles);
   }
@@ -130,6 +134,7 @@ class Costs {
   const Contraction& c_;
   int64 lanes_;
   std::array<index::Index, 2> offsets_;
+  std::array<bool, 2> is_widened_;
   double outputs_;
   double products_;
 };
