@@ -38,7 +38,7 @@ test-all: .venv/installed
 	$(MAKE) test-packages
 
 test-wheel: python
-	.venv/bin/pip install -q tensorflow flax optax diffrax numpyro huggingface_hub safetensors 'tokenizers>=1'
+	.venv/bin/pip install -q tensorflow flax optax diffrax numpyro huggingface_hub safetensors 'tokenizers>=1' torch transformers
 	tests/python/wheel.sh .venv
 
 test-packages: packages

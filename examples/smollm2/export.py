@@ -148,8 +148,8 @@ def export(output: Path, bits: int, context: int = 2048, cpu: str = "") -> None:
     number, cache = jax.ShapeDtypeStruct((), jnp.int32), model.cache(context)
     read = jax.jit(model.read, donate_argnames="cache")
     entries = {
-        "prompt": (read, jax.ShapeDtypeStruct((128,), jnp.int32), number, number, cache),
-        "phrase": (read, jax.ShapeDtypeStruct((32,), jnp.int32), number, number, cache),
+        "prompt": (read, jax.ShapeDtypeStruct((256,), jnp.int32), number, number, cache),
+        "phrase": (read, jax.ShapeDtypeStruct((64,), jnp.int32), number, number, cache),
         "next": (jax.jit(model.next, donate_argnames="cache"), number, number, cache),
     }
     ingot.export(entries, path=output / "smollm2", cpu=cpu, pool_header=True)

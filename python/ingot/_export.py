@@ -49,7 +49,7 @@ def _entry(name: str, function: Any, examples: Sequence[Any], start: str) -> _En
     else:
         from ingot import _export_jax
 
-        file_name, (source, dropped) = "<jax>", _export_jax.program(function, examples)
+        file_name, (source, values, dropped) = "<jax>", _export_jax.program(function, examples)
     addresses = [None if value is None else value.ctypes.data for value in values]
     lists = *_list(ctypes.c_void_p, addresses), *_list(ctypes.c_char_p, dropped)
     entry = _Entry(name.encode(), source, len(source), os.fsencode(file_name), start.encode(), *lists)

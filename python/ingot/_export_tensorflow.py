@@ -30,7 +30,7 @@ def _spec(example: Any) -> Any:
 
 
 def program(function: Any, examples: Sequence[Any]) -> tuple[bytes, list[Any]]:
-    """The program, and the values of its last parameters. A variable that it assigns to has None, and stays one."""
+    """The program, and the values of its parameters. Its arguments, and variables that it assigns to, have None."""
     if isinstance(function, str | os.PathLike):
         function = tf.saved_model.load(os.fspath(function))
     if hasattr(function, "signatures"):
@@ -49,4 +49,4 @@ def program(function: Any, examples: Sequence[Any]) -> tuple[bytes, list[Any]]:
         None if position in lowered.updated else np.ascontiguousarray(capture.numpy())
         for position, capture in enumerate(lowered.captures)
     ]
-    return lowered.text.encode(), values
+    return lowered.text.encode(), [None] * len(specs) + values

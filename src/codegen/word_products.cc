@@ -57,11 +57,8 @@ llvm::Value* EmitDotWords(llvm::IRBuilder<>& b, const target::Target& target, co
                           llvm::ArrayRef<llvm::Value*> x) {
   const llvm::Triple triple(b.GetInsertBlock()->getModule()->getTargetTriple());
   if (triple.isWasm()) return b.CreateAdd(x[2], CallWithWords(b, intrinsic::wasm_dot, {x[0], x[1]}));
-  // Mixed instructions take the unsigned bytes first.
-  const int first = instruction.data[0] == S8 && instruction.data[1] == U8 ? 1 : 0;
   const auto type = [&](int side) { return static_cast<PrimitiveType>(instruction.data[side]); };
-  return triple.isX86() ? ForX86(b, target, type(first), x[first], x[1 - first], x[2])
-                        : ForArm(b, type(first), type(1 - first), x[first], x[1 - first], x[2]);
+  return triple.isX86() ? ForX86(b, target, type(0), x[0], x[1], x[2]) : ForArm(b, type(0), type(1), x[0], x[1], x[2]);
 }
 
 }  // namespace ingot::codegen

@@ -70,6 +70,11 @@ Values WideningOf(Value x) {
   return widens && CostOf(recipe.steps) <= kMaxCost ? std::move(recipe.steps) : Values();
 }
 
+bool FlipsBits(const ir::Node& node) {
+  return node.op == Op::kBitcast ||
+         (node.op == Op::kXor && node.operands[1]->op == Op::kBroadcast && node.operands[1]->operands[0]->rank() == 0);
+}
+
 int64 CostOf(const Values& widening) {
   int64 cost = 0;
   for (const Value node : widening) cost += ir::InfoOf(node->op).cost;

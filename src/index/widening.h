@@ -9,6 +9,9 @@ namespace ingot::index {
 // them would cost more traffic than computing it again. Scales, zero points and tables are not counted.
 ir::Values WideningOf(ir::Value x);
 
+// Whether it is a bitcast, or an xor with one number. Together they change the signedness of bytes.
+bool FlipsBits(const ir::Node& node);
+
 // The instructions that these nodes take for a vector.
 int64 CostOf(const ir::Values& widening);
 

@@ -76,7 +76,7 @@ class Builder {
     return Pure({Opcode::kReinterpret, {to, value.lanes() * BytesOf(value.scalar()) / BytesOf(to)}, {value.id()}});
   }
   Value DotWords(std::array<PrimitiveType, 2> factors, Value a, Value b, Value c) {
-    return Pure({Opcode::kDotWords, c.type(), {Splat(a, b.lanes()).id(), b.id(), c.id()}, {factors[0], factors[1]}});
+    return Pure({Opcode::kDotWords, c.type(), {a.id(), b.id(), c.id()}, {factors[0], factors[1]}});
   }
   Value Shuffle(Value a, Value b, std::vector<int64> lanes);
   Value Lane(Value vector, int lane) { return Shuffle(vector, vector, {lane}); }

@@ -65,8 +65,9 @@ struct Type {
   X(Lookup)       /* index; data: the table's bits. The index is taken modulo the table's size, a power of two. */ \
   X(Permute)      /* table, index: 16 lanes of i32. The index is taken modulo 16. */ \
   X(Reinterpret)  /* the same bytes as other lanes */ \
-  /* a, b, c; data: the PrimitiveTypes of the factors in a's and b's words. Adds the products of each pair of words to */ \
-  /* a lane of c. Words of 64 bits are two rows and two columns, and c has their four sums. */ \
+  /* a, b, c; data: the PrimitiveTypes of the factors in a's and b's words, of which a's are unsigned if they differ. */ \
+  /* Adds the products of each pair of words to a lane of c. */ \
+  /* Words of 64 bits are two rows and two columns, and c has their four sums. */ \
   X(DotWords) \
   X(Shuffle)      /* a, b; data: the lanes of a and b to take, -1 for any. One lane gives a scalar. */ \
   X(MaskBits)     /* a vector of kBool as the low bits of an i64 */ \

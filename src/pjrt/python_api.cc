@@ -59,7 +59,7 @@ struct ExportedEntry {
   size_t size;
   const char* file_name;
   const char* function;
-  const void* const* values;  // for the last arrays of the parameters; a null one stays an argument
+  const void* const* values;  // for the first parameters; a null one stays an argument
   size_t value_count;
   // If JAX has dropped arguments that are unused: for each argument, null if it is kept, or else its shape and its
   // name.
@@ -97,11 +97,9 @@ void Freeze(std::span<const void* const> values, aot::Entry& entry) {
   const ir::Values& parameters = entry.program.graph->parameters();
   if (!values.empty() && (values.size() > parameters.size() || entry.weights.size() != parameters.size()))
     Fail("the program's parameters are not the function's");
-  size_t i = parameters.size() - values.size();
-  for (const void* const& value : values) {
-    if (value != nullptr)
-      entry.weights[i] = std::make_shared<const Literal>(runtime::ReadArrays(parameters[i]->shape, &value));
-    ++i;
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (values[i] != nullptr)
+      entry.weights[i] = std::make_shared<const Literal>(runtime::ReadArrays(parameters[i]->shape, &values[i]));
   }
 }
 

@@ -387,6 +387,10 @@ class Cutter {
         for (size_t side = target_.has_groups() ? 0 : 1; side < 2; ++side) {
           for (const Value step : index::WideningOf(x[side])) widens_[step->id] = true;
         }
+        for (Value step = x[1];
+             index::IsReadInPlace(step->op) || (ByteWidth(step->type()) == 1 && index::FlipsBits(*step));
+             step = step->operands[0])
+          widens_[step->id] = target_.has_vectors() || widens_[step->id];
         need(index::DotOperand(*node, 0, point), target_.has_groups() ? Freedom::kPacking : Freedom::kInPlace);
         need(index::DotOperand(*node, 1, point), Freedom::kPacking);
         return write(Pick(point, Sequence(node->rank())));

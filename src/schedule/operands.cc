@@ -1,5 +1,6 @@
 #include "schedule/operands.h"
 
+#include "index/widening.h"
 #include "schedule/panels.h"
 
 namespace ingot::schedule {
@@ -28,7 +29,7 @@ ProductOperands::ProductOperands(const Setting& setting)
       if (setting.graph.IsLoaded(node, stage) || node->operands.empty() || node->op == ir::Op::kGather) return false;
       if (side == 1 && IsPanelView(node)) return false;
       computes_b = computes_b || !index::IsReadInPlace(node->op);
-      unpacks_b = unpacks_b || !index::IsReadWhilePacking(node->op);
+      unpacks_b = unpacks_b || !(index::IsReadWhilePacking(node->op) || index::FlipsBits(*node));
       pads_b = pads_b || node->op == ir::Op::kPad;
       b_cost += ir::InfoOf(node->op).cost;
       return true;

@@ -37,6 +37,66 @@ class ApplicationTest : public ::testing::Test {
   testing::Folder folder_;
 };
 
+TEST_F(ApplicationTest, EntriesShareAFileOfWeightsAndUpdateStateInPlace) {
+  folder_.Write("p.mlir", R"(
+    func.func @add(%state: tensor<3xi32> {tf.aliasing_output = 0 : i32}) -> (tensor<3xi32> {jax.result_info = "result['sum']"}) {
+      %w = stablehlo.constant dense<[100, 200, 300]> : tensor<3xi32>
+      %r = stablehlo.reverse %state, dims = [0] : tensor<3xi32>
+      %s = stablehlo.add %r, %w : tensor<3xi32>
+      return %s : tensor<3xi32>
+    }
+    func.func @pick(%i: tensor<i32>) -> tensor<1xi32> {
+      %w = stablehlo.constant dense<[7, 8, 9]> : tensor<3xi32>
+      %s = stablehlo.dynamic_slice %w, %i, sizes = [1] : (tensor<3xi32>, tensor<i32>) -> tensor<1xi32>
+      return %s : tensor<1xi32>
+    })");
+  folder_.Write("main.c", R"(#include <stdio.h>
+    #include "m.h"
+    static char scratch[M_SCRATCH_BYTES] __attribute__((aligned(64))), copy[M_WEIGHTS_BYTES] __attribute__((aligned(64)));
+    int main(void) {
+      const m_weights* weights;
+      int32_t state[] = {1, 2, 3}, one = 1, picked;
+      const void *args[] = {state}, *index[] = {&one};
+      void *results[] = {state}, *found[] = {&picked};
+      printf("%d %d ", m_map_weights("missing", &weights), m_map_weights("main.c", &weights));
+      printf("%d ", m_add_run(weights, args, results, scratch, NULL));
+      if (m_map_weights("m.weights", &weights) || m_add_run(weights, args, results, scratch, NULL) ||
+          m_pick_run(weights, index, found, scratch, NULL)) return 1;
+      printf("%d %d %d %d ", state[0], state[1], state[2], picked);
+      for (size_t i = 0; i < sizeof copy; ++i) copy[i] = ((const char*)weights)[i];
+      printf("%d %d", m_check_weights(copy, sizeof copy), m_check_weights(copy, sizeof copy - 64));
+      for (size_t i = 0; i < sizeof copy; copy[i++] ^= 16) {
+        copy[i] ^= 16;
+        if (m_check_weights(copy, sizeof copy) == 0) return 2;
+      }
+      m_unmap_weights(weights);
+      return 0;
+    }
+)");
+  for (const std::string target : {"", "aarch64-linux-gnu"}) {
+    Compile("p.mlir --entry add --entry pick --separate-weights -o m --target '" + target + "'");
+    EXPECT_EQ(BuildAndRun(target, "m.o"), "-2 -3 -3 103 202 301 8 0 -4");
+  }
+  EXPECT_THAT(folder_.Read("m.h"), HasSubstr("results[0]: ['sum'], s32[3]; may be args[0]"));
+  folder_.Write("main.cc", "#include \"m.h\"\nint f(int32_t* x) { return m_model(nullptr).run_add(x, x); }");
+  folder_.Run(fmt::format("c++ -std=c++11 {} -c main.cc", kStrict));
+}
+
+TEST_F(ApplicationTest, AnArmObjectNeedsOnlyTheExtensionsThatItUses) {
+  folder_.Write("bytes.hlo",
+                "ENTRY e { a = s8[32,64] parameter(0)\n d = s32[32,32] dot(a, a), lhs_contracting_dims={1}, "
+                "rhs_contracting_dims={1} }");
+  Compile("bytes.hlo axpy.mlir -o both --target aarch64-linux-gnu --cpu neoverse-v1");
+  Compile("axpy.mlir -o plain --target aarch64-linux-gnu --cpu neoverse-v1");
+  folder_.Write("main.c", R"(#include <stdio.h>
+    #include "both.h"
+    #include "plain.h"
+    int main(void) { return printf("%d %d %d", both_supported(), plain_supported(), BOTH_AXPY_ARG_COUNT) < 0; }
+)");
+  EXPECT_EQ(BuildAndRun("aarch64-linux-gnu", "both.o plain.o"), "1 1 3");
+  EXPECT_EQ(folder_.Run("qemu-aarch64 -cpu cortex-a76 ./main"), "0 1 3");
+}
+
 TEST_F(ApplicationTest, CustomCallsKeepTheirAliasesAndSettings) {
   const std::string call = R"(stablehlo.custom_call @scale(%x) {{mhlo.backend_config = {{factor = {}.0 : f32}},
       output_operand_aliases = [#stablehlo.output_operand_alias<output_tuple_indices = [], operand_index = 0,

@@ -48,6 +48,32 @@ class Api : public ::testing::TestWithParam<const char*> {
 INSTANTIATE_TEST_SUITE_P(Backends, Api, ::testing::Values("cpu", "interpreter"),
                          [](const auto& test) { return test.param; });
 
+TEST_P(Api, AnAliasedArgumentIsUpdatedInPlaceOrCopied) {
+  const Computation plain =
+      Function({Of(S32, {3}), Of(S32, {3})}, [](auto& b, auto& x) { b.Add(b.Rev(x[1], {0}), x[0]); });
+  const Computation aliased =
+      *Computation::FromText(plain.WithAliases({{1, 0}}).ValueOrDie()->ToText().ValueOrDie()).ValueOrDie();
+  EXPECT_EQ(aliased.aliases(), (std::vector<Alias>{{1, 0}}));
+  const auto run = [&](const Computation& computation, const int32* x, const int32* state, int32* result) {
+    const auto executable = client_->Compile(computation).ConsumeValueOrDie();
+    std::vector<std::byte> scratch(executable->scratch_bytes());
+    return executable->Run({x, state}, {result}, scratch).message();
+  };
+  std::vector<int32> x = {10, 20, 30};
+  std::vector<int32> state = {1, 2, 3};
+  std::vector<int32> other(3);
+  EXPECT_EQ(run(aliased, x.data(), state.data(), other.data()), "");
+  EXPECT_EQ(state, (std::vector{1, 2, 3}));
+  EXPECT_EQ(run(aliased, x.data(), state.data(), state.data()), "");
+  EXPECT_EQ(state, (std::vector{13, 22, 31}));
+  EXPECT_EQ(other, state);
+  EXPECT_THAT(run(aliased, x.data(), state.data(), x.data()), HasSubstr("overlaps argument array 0"));
+  EXPECT_THAT(run(aliased, state.data(), state.data(), state.data()), HasSubstr("overlaps argument array 0"));
+  EXPECT_THAT(run(plain, x.data(), state.data(), state.data()), HasSubstr("overlaps argument array 1"));
+  EXPECT_THAT(plain.WithAliases({{2, 0}}).status().message(), HasSubstr("no argument 2"));
+  EXPECT_THAT(plain.WithAliases({{0, 0}, {1, 0}}).status().message(), HasSubstr("in two aliases"));
+}
+
 TEST_P(Api, AnErrorNamesTheCallsFileLineMethodAndShapes) {
   const Handle m = Matrix();
   const int line = __LINE__ + 1;

@@ -171,7 +171,7 @@ TEST(StablehloErrors, MalformedText) {
 TEST(StablehloErrors, WhatIsUnsupportedIsRefusedByName) {
   const std::pair<std::string, std::string> cases[] = {
       {Function("", "tensor<?x2xf32>"), "unknown dimensions"},
-      {Function("", "tensor<2x!quant.uniform<i8:f32, 0.5>>"), "the quantized type !quant.uniform"},
+      {Function("", "tensor<2x!quant.uniform<i3:f32, 0.5>>"), "cannot be stored as 'i3'"},
       {Function("", "tensor<2xf80>"), "'f80'"},
       {Function("%0 = tosa.add %x <anything"), "tosa.add: this operation is unknown"},
       {Function("\"stablehlo.send\"(%x) : (tensor<2xf32>) -> ()"), "send: this kind of communication between devices"},

@@ -63,6 +63,61 @@ std::string Multiplied(int m, int n, int k, const char* operands = "rows") {
 
 std::string Negated(int count) { return fmt::format("x = f32[{0}] parameter(0)\n y = f32[{0}] negate(x)", count); }
 
+std::string NarrowProduct(const char* type, const char* result, int rows, const char* attributes = "") {
+  return fmt::format(
+      "a = {0}[{2},1024] parameter(0)\n b = {0}[2048,1024] parameter(1)\n"
+      "d = {1}[{2},2048] dot(a, b), lhs_contracting_dims={{1}}, rhs_contracting_dims={{1}}{3}",
+      type, result, rows, attributes);
+}
+
+TEST(Words, HoldAsManyFactorsAsEachInstructionSetTakes) {
+  for (const auto& [machine, factors] : {std::pair("zen3", 2), {"zen5", 4}, {"sapphire-rapids", 4}, {"graviton3", 8}})
+    EXPECT_EQ(Chosen(NarrowProduct("s8", "s32", 512), machine).form<Tiling>().factors, factors) << machine;
+  EXPECT_EQ(Chosen(NarrowProduct("u8", "s32", 1), "zen5").form<InnerTiling>().factors, 4);
+}
+
+TEST(Words, OfBf16NeedAPrecisionThatAllowsFlushing) {
+  EXPECT_EQ(Chosen(NarrowProduct("bf16", "f32", 4, ", allows_tf32=true"), "zen5").form<InnerTiling>().factors, 2);
+  EXPECT_EQ(Chosen(NarrowProduct("bf16", "f32", 4), "zen5").form<InnerTiling>().factors, 1);
+}
+
+std::string FourBitProduct(int rows) {
+  return fmt::format(R"(
+    x = f32[{0},1024] parameter(0)
+    bytes = u8[2048,32,16] parameter(1)
+    scales = f16[2048,32] parameter(2)
+    mask = u8[] constant(15)
+    masks = u8[2048,32,16] broadcast(mask), dimensions={{}}
+    four = u8[] constant(4)
+    fours = u8[2048,32,16] broadcast(four), dimensions={{}}
+    low = u8[2048,32,16] and(bytes, masks)
+    high = u8[2048,32,16] shift-right-logical(bytes, fours)
+    codes = u8[2048,32,32] concatenate(low, high), dimensions={{2}}
+    wide = f32[2048,32,32] convert(codes)
+    wide_scales = f32[2048,32] convert(scales)
+    spread = f32[2048,32,32] broadcast(wide_scales), dimensions={{0,1}}
+    scaled = f32[2048,32,32] multiply(wide, spread)
+    w = f32[2048,1024] reshape(scaled)
+    y = f32[{0},2048] dot(x, w), lhs_contracting_dims={{1}}, rhs_contracting_dims={{1}})",
+                     rows);
+}
+
+TEST(NarrowWeights, AreNeverStoredWide) {
+  for (const char* machine : {"zen3", "zen5", "graviton3"}) {
+    for (const int rows : {1, 4, 128})
+      EXPECT_EQ(Chosen(FourBitProduct(rows), machine)->plan.arena_bytes, 0) << machine << rows;
+  }
+}
+
+TEST(NarrowWeights, AreUnpackedOnceForAFewRowsAndPackedForMany) {
+  const InnerTiling few = Chosen(FourBitProduct(4), "zen5").form<InnerTiling>();
+  EXPECT_EQ(few.tile_rows, 4);
+  EXPECT_EQ(few.step(), 32);
+  EXPECT_EQ(few.staged.size(), 1);
+  EXPECT_EQ(few.streams.size(), 2);
+  EXPECT_EQ(Chosen(FourBitProduct(128), "zen5").form<Tiling>().pack_run, 2);
+}
+
 TEST(Tiles, FillTheRegistersOfEachInstructionSet) {
   for (const auto& [machine, lanes, registers] : {std::tuple("zen3", 8, 16), {"zen5", 16, 32}, {"graviton3", 4, 32}}) {
     const Tiling tiling = Chosen(Multiplied(1024, 1024, 1024), machine).form<Tiling>();

@@ -336,8 +336,9 @@ class ContractionEmitter {
     for (size_t v = 0; v < sums.size() / 2; ++v) {
       const Value left = sums[v].Get();
       const Value right = sums[sums.size() / 2 + v].Get();
-      sums[v].Set(b_.Shuffle(left, right, {0, 1, 4, 5}));
-      sums[sums.size() / 2 + v].Set(b_.Shuffle(left, right, {2, 3, 6, 7}));
+      sums[v].Set(b_.Shuffle(left, right, factors_.is_swapped() ? Dims{0, 2, 4, 6} : Dims{0, 1, 4, 5}));
+      sums[sums.size() / 2 + v].Set(
+          b_.Shuffle(left, right, factors_.is_swapped() ? Dims{1, 3, 5, 7} : Dims{2, 3, 6, 7}));
     }
   }
 

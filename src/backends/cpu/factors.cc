@@ -4,6 +4,15 @@
 #include "kernel/tables.h"
 
 namespace ingot::cpu {
+namespace {
+
+bool IsNarrowedToHalves(Value value) {
+  const kernel::Instruction& instruction = value.builder().At(value.id());
+  return instruction.opcode == kernel::Opcode::kConvert && value.scalar() == Scalar::kI16 &&
+         value.builder().At(instruction.operands[0]).type.scalar == Scalar::kI32;
+}
+
+}  // namespace
 
 Factors::Factors(kernel::Builder& builder, const ir::Node& dot, int64 count, int unpacked_lanes)
     : b_(builder),
@@ -59,13 +68,22 @@ Value Factors::AlongSum(kernel::Evaluator& evaluator, int side, Indices point, i
     const Value piece = b_.Splat(Element(evaluator, side, point), lanes);
     pieces.push_back(used.active < lanes ? Select(ActiveMask(b_, used), piece, zeros) : piece);
   }
+  // Narrowing two vectors and joining them is one shuffle.
+  if (pieces.size() == 2 && b_.target().has_fast_lookup && std::ranges::all_of(pieces, IsNarrowedToHalves)) {
+    Dims low_halves = Sequence(int64{2} * lanes);
+    for (int64& lane : low_halves) lane *= 2;
+    for (Value& piece : pieces) piece = b_.Reinterpret({&b_, b_.At(piece.id()).operands[0]}, Scalar::kI16);
+    return b_.Reinterpret(b_.Shuffle(pieces[0], pieces[1], low_halves), scalar_);
+  }
   const Value all = Concatenated(std::move(pieces));
   return count_ == 1 ? all : b_.Reinterpret(all, scalar_);
 }
 
 Value Factors::MulAdd(Value a, Value b, Value sum) const {
   if (count_ == 1) return kernel::MulAdd(a, b, sum);
-  return b_.DotWords({dot_.operands[0]->type(), dot_.operands[1]->type()}, a, b, sum);
+  a = b_.Splat(a, b.lanes());
+  return is_swapped() ? b_.DotWords({U8, S8}, b, a, sum)
+                      : b_.DotWords({dot_.operands[0]->type(), dot_.operands[1]->type()}, a, b, sum);
 }
 
 Value Concatenated(std::vector<Value> vectors) {

@@ -22,6 +22,8 @@ class Factors {
   Value AlongSum(kernel::Evaluator& evaluator, int side, Indices point, int64 axis, int width, int64 elements) const;
 
   Value MulAdd(Value a, Value b, Value sum) const;
+  // Whether that gives B's words to the instruction first, which transposes the sums of two rows and two columns.
+  bool is_swapped() const { return dot_.operands[0]->type() == S8 && dot_.operands[1]->type() == U8; }
 
  private:
   Value Element(kernel::Evaluator& evaluator, int side, const Indices& point) const;

@@ -15,6 +15,12 @@ bool IsAllOnes(Value value) {
   return splat != nullptr && ElementBits(*splat, 0) == InfoOf(value->type()).mask();
 }
 
+// Whether it holds the values of a 16-bit float type unchanged.
+bool IsWidenedFrom(Value x, PrimitiveType type) {
+  return x->op == Op::kConvert && x->operands[0]->type() == type && (type == F16 || type == BF16) &&
+         (x->type() == F32 || x->type() == F64);
+}
+
 // x op c, or for an op that commutes c op x.
 Value WithConstant(ir::Builder& builder, Op op, Value x, Value c) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
@@ -81,6 +87,7 @@ Value SimplifyElementwise(ir::Builder& builder, const ir::Node& node) {
     case Op::kConvert:
     case Op::kBitcast:
       if (x[0]->type() == node.type()) return x[0];
+      if (node.op == Op::kConvert && IsWidenedFrom(x[0], node.type())) return x[0]->operands[0];
       break;
     case Op::kNeg:
     case Op::kNot:
