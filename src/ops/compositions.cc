@@ -11,10 +11,6 @@ using ir::Op;
 using ir::Value;
 using ir::Values;
 
-void CheckDimension(Value x, int64 dimension) {
-  if (dimension < 0 || dimension >= x->rank()) Fail("{} has no dimension {}", ToString(x->shape), dimension);
-}
-
 // Moves values between an array and one number for each of its features.
 class Features {
  public:

@@ -1,5 +1,7 @@
 #include "ops/expr.h"
 
+#include "base/error.h"
+
 namespace ingot::ops {
 namespace {
 
@@ -21,6 +23,7 @@ Expr EmitBinary(Op op, Term a, Term b, ir::Attributes attributes) {
 }
 
 Values StartIndices(Expr x, int64 dimension, Expr start) {
+  CheckDimension(x, dimension);
   Values starts(x->rank(), Index(*x.builder, 0));
   starts[dimension] = start;
   return starts;
@@ -33,6 +36,10 @@ Exprs ParametersLike(Builder& builder, const Values& values) {
 }
 
 }  // namespace
+
+void CheckDimension(Value x, int64 dimension) {
+  if (dimension < 0 || dimension >= x->rank()) Fail("{} has no dimension {}", ToString(x->shape), dimension);
+}
 
 Expr Apply(Op op, Expr x) { return x.With(x.builder->Unary(op, x)); }
 Expr Apply(Op op, Term a, Term b) { return EmitBinary(op, a, b, {}); }
@@ -51,7 +58,7 @@ Expr Bitcast(Expr x, PrimitiveType type) { return x->type() == type ? x : x.With
 Expr Reshape(Expr x, const Dims& dims) { return x->dims() == dims ? x : x.With(x.builder->Reshape(x, dims)); }
 
 Expr Transpose(Expr x, const Dims& permutation) {
-  return std::ranges::is_sorted(permutation) ? x : x.With(x.builder->Transpose(x, permutation));
+  return permutation == Sequence(x->rank()) ? x : x.With(x.builder->Transpose(x, permutation));
 }
 
 Expr Broadcast(Expr x, const Dims& dims, const Dims& mapping) {
@@ -59,7 +66,8 @@ Expr Broadcast(Expr x, const Dims& dims, const Dims& mapping) {
 }
 
 Expr Slice(Expr x, int64 dimension, int64 start, int64 limit) {
-  return limit - start == x->dims()[dimension] ? x : x.With(x.builder->SliceInDim(x, dimension, start, limit));
+  CheckDimension(x, dimension);
+  return start == 0 && limit == x->dims()[dimension] ? x : x.With(x.builder->SliceInDim(x, dimension, start, limit));
 }
 
 Expr Part(Expr x, int64 dimension, int64 position) {
@@ -75,6 +83,7 @@ Expr Stack(const std::vector<Expr>& parts, int64 dimension) {
 }
 
 Expr PadInDim(Expr x, int64 dimension, int64 low, int64 high) {
+  CheckDimension(x, dimension);
   if (low == 0 && high == 0) return x;
   ir::PadSpec spec{Dims(x->rank()), Dims(x->rank()), Dims(x->rank())};
   spec.low[dimension] = low;
@@ -83,6 +92,7 @@ Expr PadInDim(Expr x, int64 dimension, int64 low, int64 high) {
 }
 
 Expr DynamicSliceInDim(Expr x, int64 dimension, Expr start, int64 size) {
+  CheckDimension(x, dimension);
   Dims sizes = x->dims();
   sizes[dimension] = size;
   return x.With(
@@ -95,6 +105,8 @@ Expr DynamicUpdateInDim(Expr x, int64 dimension, Expr start, Expr update) {
 }
 
 Expr MoveDimension(Expr x, int64 from, int64 to) {
+  CheckDimension(x, from);
+  CheckDimension(x, to);
   Dims permutation = Complement(x->rank(), {from});
   permutation.insert(permutation.begin() + to, from);
   return Transpose(x, permutation);
@@ -134,14 +146,21 @@ Exprs ExprsOf(Builder& builder, const Values& values) {
 Values ValuesOf(const Exprs& exprs) { return {exprs.begin(), exprs.end()}; }
 
 Exprs Repeat(Builder& builder, int64 count, const Exprs& state, const Exprs& fixed, const LoopBody& body) {
+  return count == 1 ? body(Index(builder, 0), state, fixed) : RepeatWhile(builder, count, state, fixed, {}, body);
+}
+
+Exprs RepeatWhile(Builder& builder, int64 count, const Exprs& state, const Exprs& fixed, const LoopTest& goes_on,
+                  const LoopBody& body) {
   if (count == 0) return state;
-  if (count == 1) return body(Index(builder, 0), state, fixed);
   const Values initial = Joined(ValuesOf(Joined(state, fixed)), {Index(builder, 0).value});
 
   Builder condition("count");
   condition.set_location(builder.location());
-  const Expr counter = ParametersLike(condition, initial).back();
-  const GraphPtr test = condition.Finish(Less(counter, Index(condition, count)));
+  const Exprs seen = ParametersLike(condition, initial);
+  const auto seen_fixed = seen.begin() + std::ssize(state);
+  const Expr is_early = Less(seen.back(), Index(condition, count));
+  const GraphPtr test = condition.Finish(
+      goes_on ? is_early & goes_on(seen.back(), {seen.begin(), seen_fixed}, {seen_fixed, seen.end() - 1}) : is_early);
 
   Builder step("step");
   step.set_location(builder.location());

@@ -36,6 +36,8 @@ struct Term {
   double number = 0;
 };
 
+void CheckDimension(Value x, int64 dimension);
+
 Expr Apply(Op op, Expr x);
 Expr Apply(Op op, Term a, Term b);
 Expr Compare(ir::Direction direction, Term a, Term b);
@@ -101,5 +103,9 @@ Values ValuesOf(const Exprs& exprs);
 // can use only what it is given.
 using LoopBody = std::function<Exprs(Expr i, const Exprs& state, const Exprs& fixed)>;
 Exprs Repeat(Builder& builder, int64 count, const Exprs& state, const Exprs& fixed, const LoopBody& body);
+// The same, for as long as `goes_on` gives true.
+using LoopTest = std::function<Expr(Expr i, const Exprs& state, const Exprs& fixed)>;
+Exprs RepeatWhile(Builder& builder, int64 count, const Exprs& state, const Exprs& fixed, const LoopTest& goes_on,
+                  const LoopBody& body);
 
 }  // namespace ingot::ops

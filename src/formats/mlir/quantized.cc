@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "ops/arrays.h"
 #include "ops/quantization.h"
 
 namespace ingot::formats::mlir {
@@ -51,22 +52,16 @@ constexpr std::string_view kKeepIntegers[] = {"all_gather",
 // These pick among their operands, so they do too if all have one quantization.
 constexpr std::string_view kPickIntegers[] = {"clamp", "maximum", "minimum", "select"};
 
-template <class Number>
-Expr ConstantOf(ir::Builder& b, const std::vector<Number>& values, bool is_scalar) {
-  Literal array(ArrayShape(std::is_integral_v<Number> ? S64 : F64, is_scalar ? Dims() : Dims{std::ssize(values)}));
-  std::ranges::copy(std::as_bytes(std::span(values)), array.bytes().begin());
-  return {b, b.Constant(std::move(array))};
-}
-
 ops::Scaling ScalingOf(ir::Builder& b, const Quantization& q) {
-  return {Convert(ConstantOf(b, q.scales, q.axis < 0), q.expressed), ConstantOf(b, q.zero_points, q.axis < 0), q.axis};
+  const Dims dims = q.axis < 0 ? Dims() : Dims{std::ssize(q.scales)};
+  return {Reshape(ops::Floats(b, q.scales, q.expressed), dims), Reshape(ops::Integers(b, q.zero_points), dims), q.axis};
 }
 
 Expr Quantized(Expr x, const DeclaredType& type) {
   const Quantization& q = *type.quantization;
   if (x->dims() != type.dimensions()) Fail("it gives {}, but is declared as {}", ToString(x->shape), ToString(type));
   const ops::Scaling scaling = ScalingOf(*x.builder, q);
-  const auto spread = [&](Expr values) { return SpreadAlong(Convert(values, q.expressed), q.axis, x->dims()); };
+  const auto spread = [&](Expr values) { return Spread(Convert(values, q.expressed), scaling, x->dims()); };
   const Expr shifted = Convert(x, q.expressed) / spread(scaling.scales) + spread(scaling.zero_points);
   return Convert(Apply(Op::kRoundEven, Min(Max(shifted, q.low), q.high)), type.element_type());
 }
@@ -191,8 +186,9 @@ class QuantizedSite {
                              : kLongestExactSum + 1;
     if ((b.axis >= 0 && axis < 0) || length > kLongestExactSum) return {};
     const PrimitiveType type = WorkingType(a.scales->type());
-    const Expr floats = ops::Convert(sums, type) *
-                        SpreadAlong(ops::Convert(b.scales, type) * ops::Convert(a.scales, type), axis, sums->dims());
+    const Expr floats =
+        ops::Convert(sums, type) *
+        ops::Spread(ops::Convert(b.scales, type) * ops::Convert(a.scales, type), {.axis = axis}, sums->dims());
     return site_.results[0]->quantization ? floats : ops::Convert(floats, site_.results[0]->element_type());
   }
 

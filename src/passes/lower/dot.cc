@@ -300,6 +300,7 @@ Value AsInnerProducts(ir::Builder& builder, Contraction c, PrimitiveType type) {
   const Costs costs(c, 1);
   const std::optional<int64> run = costs.RunOf(1);
   if (!run || rows > kFewRows || columns < 2 * kTinyDimension || length < kMinInnerLength ||
+      2 * c.rhs.SizeOf(*run) < kMinInnerLength || StoredSize(c.rhs.value) < c.rhs.value->size() ||
       (has_words && (*run != c.Summed().back() || c.lhs.labels.back() != *run)) ||
       (!is_narrow && (rows == 1 || c.rhs.is_fixed || columns * length * ByteWidth(type) < kMinInnerBytes)))
     return nullptr;
