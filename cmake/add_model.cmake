@@ -1,10 +1,10 @@
 # ingot_add_model(NAME PROGRAM file... [WEIGHTS file...] [ENTRY name...] [TARGET triple] [CPU name] [THREADS n]
-#                 [FAST_MATH] [SEPARATE_WEIGHTS])
+#                 [DIM axis=n...] [FAST_MATH] [SEPARATE_WEIGHTS])
 #
 # Compiles programs ahead of time into the static library NAME, whose users can include NAME.h and ingot_pool.h. With
 # SEPARATE_WEIGHTS, its property INGOT_WEIGHTS_FILE is the path of that file.
 function(ingot_add_model name)
-  cmake_parse_arguments(PARSE_ARGV 1 model "FAST_MATH;SEPARATE_WEIGHTS" "TARGET;CPU;THREADS" "PROGRAM;ENTRY;WEIGHTS")
+  cmake_parse_arguments(PARSE_ARGV 1 model "FAST_MATH;SEPARATE_WEIGHTS" "TARGET;CPU;THREADS" "PROGRAM;ENTRY;WEIGHTS;DIM")
   if(NOT model_PROGRAM)
     message(FATAL_ERROR "ingot_add_model(${name}) needs a PROGRAM")
   elseif(model_UNPARSED_ARGUMENTS)
@@ -30,6 +30,9 @@ function(ingot_add_model name)
   set(flags --pool-header)
   foreach(entry IN LISTS model_ENTRY)
     list(APPEND flags --entry "${entry}")
+  endforeach()
+  foreach(size IN LISTS model_DIM)
+    list(APPEND flags --dim "${size}")
   endforeach()
   foreach(weights IN LISTS model_WEIGHTS)
     cmake_path(ABSOLUTE_PATH weights)

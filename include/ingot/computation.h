@@ -1,6 +1,7 @@
 // A finished graph of operations.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -26,9 +27,13 @@ struct Alias {
 // Immutable, and cheap to copy. Whatever uses one keeps its own reference; its compiled code is freed with the last.
 class INGOT_API Computation {
  public:
-  // From a StableHLO or HLO program, recognized by its content. Without `entry`, the program's own entry is taken.
+  // From a StableHLO, HLO or ONNX program, recognized by its content. Without `entry`, the program's own entry is
+  // taken.
   static StatusOr<std::unique_ptr<Computation>> FromText(std::string_view text, const std::string& entry = "");
   static StatusOr<std::unique_ptr<Computation>> FromFile(const std::string& path, const std::string& entry = "");
+  // `axes` gives the sizes of an ONNX model's symbolic axes, by name.
+  static StatusOr<std::unique_ptr<Computation>> FromOnnx(const std::string& path,
+                                                         const std::map<std::string, int64>& axes = {});
 
   Computation(const Computation&) = default;
   Computation& operator=(const Computation&) = default;

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <string>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "ingot/shape.h"
@@ -32,6 +33,31 @@ consteval PrimitiveType PrimitiveTypeOf() {
     return C128;
   }
 }
+
+namespace internal {
+
+// Starts as zeros, and is aligned to a cache line.
+class INGOT_API Bytes {
+ public:
+  explicit Bytes(size_t size = 0);
+  Bytes(const Bytes& other);
+  Bytes(Bytes&& other) noexcept : data_(std::exchange(other.data_, nullptr)), size_(std::exchange(other.size_, 0)) {}
+  Bytes& operator=(Bytes other) noexcept {
+    std::swap(data_, other.data_);
+    std::swap(size_, other.size_);
+    return *this;
+  }
+  ~Bytes();
+
+  std::byte* data() const { return data_; }
+  size_t size() const { return size_; }
+
+ private:
+  std::byte* data_ = nullptr;
+  size_t size_;
+};
+
+}  // namespace internal
 
 // Misusing a method that returns no Status (an invalid shape, a wrong T, index or value count) aborts with a message.
 class INGOT_API Literal {
@@ -85,8 +111,8 @@ class INGOT_API Literal {
     ExpectType(PrimitiveTypeOf<T>());
     return {reinterpret_cast<T*>(bytes_.data()), bytes_.size() / sizeof(T)};
   }
-  std::span<const std::byte> bytes() const { return bytes_; }
-  std::span<std::byte> bytes() { return bytes_; }
+  std::span<const std::byte> bytes() const { return {bytes_.data(), bytes_.size()}; }
+  std::span<std::byte> bytes() { return {bytes_.data(), bytes_.size()}; }
 
   // The same array, stored differently.
   StatusOr<Literal> Relayout(const Layout& layout) const;
@@ -100,7 +126,7 @@ class INGOT_API Literal {
   int64 PositionOf(ArraySlice<int64> index) const;
 
   Shape shape_;
-  std::vector<std::byte> bytes_;
+  internal::Bytes bytes_;
   std::vector<Literal> elements_;
 };
 

@@ -74,6 +74,7 @@ def export(
     convert_weights: bool = False,
     separate_weights: bool = False,
     entry: str = "",
+    dims: Mapping[str, int] | None = None,
     target: str = "",
     cpu: str = "",
     threads: int = 0,
@@ -94,4 +95,6 @@ def export(
     native.restype = ctypes.c_char_p
     flags = int(fast_math), int(convert_weights), int(separate_weights), int(pool_header)
     settings = os.fsencode(path), target.encode(), cpu.encode(), threads, *flags
-    _library.check(native(*_list(_Entry, entries), *_list(ctypes.c_char_p, files), *settings))
+    names, _ = _list(ctypes.c_char_p, [name.encode() for name in dims or {}])
+    axes = names, *_list(ctypes.c_int64, list((dims or {}).values()))
+    _library.check(native(*_list(_Entry, entries), *_list(ctypes.c_char_p, files), *axes, *settings))

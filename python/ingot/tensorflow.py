@@ -74,7 +74,7 @@ class _Compiled:
         lowered = self._traced.lower(
             [tf.TensorSpec(s, spec.dtype) for s, spec in zip(shapes, self._specs, strict=True)]
         )
-        program = _program.Program(_source=lowered.text.encode(), _file_name="<tensorflow>")
+        program = _program.from_source(lowered.text.encode(), "<tensorflow>")
         known = self._positions_of(lowered.captures)
         outputs = len(self._traced.outputs)
         if (len(program.parameters), len(program.results)) != (count + len(known), outputs + len(lowered.updated)):

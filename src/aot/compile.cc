@@ -3,9 +3,9 @@
 #include <filesystem>
 #include <set>
 
-#include "aot/constants.h"
 #include "aot/entry.h"
 #include "aot/header.h"
+#include "backends/cpu/backend.h"
 #include "backends/cpu/image.h"
 #include "base/error.h"
 #include "base/limits.h"
@@ -15,6 +15,8 @@
 
 namespace ingot::aot {
 namespace {
+
+using driver::Graphs;
 
 // For another machine, whose cores this one knows nothing of.
 constexpr int kCrossThreads = 4;
@@ -131,11 +133,9 @@ void Compile(std::vector<Entry> entries, std::string_view name, Options options,
       .name = ModelName(name), .machine = machine.triple + " (" + machine.cpu + ")", .max_threads = options.threads};
 
   runtime::PhaseTimer timer;
+  driver::Precomputation precomputation(cpu::GetBackend(), cpu::OptionsForWeights(options), false);
   const std::vector<driver::ChoicesPtr> choices = driver::ChooseTogether(
-      ShieldConstants(PrepareAll(std::move(entries), interface)), machine.target, options.threads, timer,
-      [&](Graphs optimized) {
-        return PrepackConstants(FoldConstants(std::move(optimized), options), machine.target, options);
-      });
+      PrepareAll(std::move(entries), interface), machine.target, options.threads, timer, &precomputation);
   const std::vector<cpu::ProgramModule> programs = BuildModules(choices, interface);
   const int64 constant_bytes = programs.back().tables_end();
   CheckAddressable(interface, constant_bytes, separate_weights, machine);

@@ -123,12 +123,18 @@ class EntryBuilder {
   kernel::Function CallHost(const EntryInterface& entry) const {
     Builder b(machine_.target, {kPointer, Scalar::kI64, kPointer});
     const kernel::Value scratch = b.Load({kPointer}, At(b.Argument(0), offsetof(Execution, scratch)));
-    for (size_t number = 0; number < interface_.imports.size(); ++number) {
-      kernel::Value is_chosen = b.Bool(false);
+    const auto is_chosen = [&](size_t number) {
+      kernel::Value any = b.Bool(false);
       for (int64 site = 0; site < std::ssize(entry.import_of_site); ++site) {
-        if (entry.import_of_site[site] == number) is_chosen = is_chosen | Eq(b.Argument(1), site);
+        if (entry.import_of_site[site] == number) any = any | Eq(b.Argument(1), site);
       }
-      b.If(is_chosen, [&] {
+      return any;
+    };
+    b.If(is_chosen(EntryInterface::kAssertion), [&] {
+      b.ReturnIf(~b.Load({Scalar::kBool}, b.Load({kPointer}, b.Argument(2))), b.Int(Scalar::kI32, kBadInput));
+    });
+    for (size_t number = 0; number < interface_.imports.size(); ++number) {
+      b.If(is_chosen(number), [&] {
         const Import& import = interface_.imports[number];
         const int64 operands = std::ssize(import.operands);
         const kernel::Value arrays =

@@ -34,7 +34,8 @@ extern "C" {{
 int {name}_supported(void);
 {weights}
 /* With a NULL pool it runs on this thread, and gives the same bits. Returns 0 when done, {no_scratch} if it needs scratch and
- * has NULL, or else the status of a function that the application supplied. */
+ * has NULL, {bad_input} if a check of its inputs fails, as for an index out of range, or else the status of a function
+ * that the application supplied. */
 {functions}{imports}
 #ifdef __cplusplus
 }}
@@ -209,14 +210,15 @@ std::string HeaderText(const Interface& interface) {
                                           arg("bytes", interface.weights_file.value_or(WeightsHead()).file_bytes),
                                           arg("unreadable", int{kUnreadableWeights}), arg("other", int{kOtherWeights}),
                                           arg("damaged", int{kDamagedWeights}));
-  return fmt::format(
-      fmt::runtime(kHeader), arg("name", name), arg("NAME", Upper(name)), arg("machine", ForComment(interface.machine)),
-      arg("threads", interface.max_threads), arg("scratch", interface.scratch_bytes), arg("arrays", macros),
-      arg("pool", PoolDeclarations()), arg("no_scratch", int{kNoScratch}), arg("functions", functions),
-      arg("imports", ImportsText(interface.imports)), arg("includes", has_complex ? "#include <complex>\n" : ""),
-      arg("methods", methods), arg("mapping_includes", with_file(kMappingIncludes)), arg("weights", with_file(weights)),
-      arg("weights_parameter", weights_parameter), arg("keep_weights", with_file(", weights_(weights)")),
-      arg("weights_member", with_file(fmt::format("  const {}_weights* weights_;\n", name))));
+  return fmt::format(fmt::runtime(kHeader), arg("name", name), arg("NAME", Upper(name)),
+                     arg("machine", ForComment(interface.machine)), arg("threads", interface.max_threads),
+                     arg("scratch", interface.scratch_bytes), arg("arrays", macros), arg("pool", PoolDeclarations()),
+                     arg("no_scratch", int{kNoScratch}), arg("bad_input", int{kBadInput}), arg("functions", functions),
+                     arg("imports", ImportsText(interface.imports)),
+                     arg("includes", has_complex ? "#include <complex>\n" : ""), arg("methods", methods),
+                     arg("mapping_includes", with_file(kMappingIncludes)), arg("weights", with_file(weights)),
+                     arg("weights_parameter", weights_parameter), arg("keep_weights", with_file(", weights_(weights)")),
+                     arg("weights_member", with_file(fmt::format("  const {}_weights* weights_;\n", name))));
 }
 
 std::string_view PoolHeaderText() { return kPoolHeader; }

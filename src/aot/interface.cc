@@ -38,7 +38,8 @@ std::string Upper(std::string text) {
 }
 
 size_t Interface::ImportFor(const ir::HostCallSite& site) {
-  if (ir::DoesNothing(site)) return SIZE_MAX;
+  if (ir::DoesNothing(site)) return EntryInterface::kNoImport;
+  if (site.kind == ir::HostCallKind::kAssert) return EntryInterface::kAssertion;
   if (const auto known = std::ranges::find(imports, site, &Import::site); known != imports.end())
     return known - imports.begin();
   const std::string stem = name + "_" + Stem(site);

@@ -28,8 +28,10 @@ struct EntryInterface {
   std::string name;  // an identifier, or empty for the only one
   std::vector<Array> arguments = {};
   std::vector<Array> results = {};
-  Dims donors = {};  // by result: the argument that it may be, or -1
-  std::vector<size_t> import_of_site = {};
+  Dims donors = {};                         // by result: the argument that it may be, or -1
+  std::vector<size_t> import_of_site = {};  // or one of the two below
+  static constexpr size_t kNoImport = SIZE_MAX;
+  static constexpr size_t kAssertion = SIZE_MAX - 1;
 };
 
 struct Interface {
@@ -50,7 +52,13 @@ struct Interface {
 };
 
 // What an object's functions return when they refuse their arguments.
-enum Refusal : std::int8_t { kNoScratch = -1, kUnreadableWeights = -2, kOtherWeights = -3, kDamagedWeights = -4 };
+enum Refusal : std::int8_t {
+  kNoScratch = -1,
+  kUnreadableWeights = -2,
+  kOtherWeights = -3,
+  kDamagedWeights = -4,
+  kBadInput = -5
+};
 
 std::string Upper(std::string text);
 

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "cli/host.h"
+#include "cli/invocation.h"
 #include "cli/progress.h"
 #include "cli/remote.h"
 #include "cli/verify.h"
@@ -87,22 +88,12 @@ std::string DisplayName(const std::string& path) { return path == "-" ? "<stdin>
 
 std::string ReadProgramText(const Request& request) { return ReadText(request.program); }
 
-ir::GraphPtr ParseProgram(const Request& request, std::string_view text) {
-  ir::GraphPtr graph = formats::ReadProgram(text, DisplayName(request.program), request.entry);
-  std::vector<Shape> dense;
-  bool has_layouts = false;
-  for (const ir::Value parameter : graph->parameters()) {
-    dense.push_back(parameter->shape);
-    has_layouts = has_layouts || parameter->Get<ir::ParameterInfo>().shape != parameter->shape;
-  }
-  return has_layouts ? driver::WithArgumentLayouts(graph, dense) : graph;
-}
-
 void Run(const Request& request) {
-  const ir::GraphPtr graph = ParseProgram(request, ReadProgramText(request));
-  const std::vector<Literal> arguments = ReadInputs(*graph, request.inputs);
-  const std::unique_ptr<Client> remote = Connect(request);
   const uint64 seed = request.seed ? *request.seed : SeedFromEnvironment();
+  const Invocation invocation = ReadInvocation(request, ReadProgramText(request), seed);
+  const ir::GraphPtr& graph = invocation.graph;
+  const std::vector<Literal>& arguments = invocation.arguments;
+  const std::unique_ptr<Client> remote = Connect(request);
   const Literal result =
       remote ? RemoteRun(*remote, graph, arguments).Result(seed) : RunHere(graph, arguments, request.options, seed);
   if (request.verify) {
@@ -127,7 +118,8 @@ void Compile(const Request& request) {
                                : request.files.size() > 1 ? std::filesystem::path(path).stem().string()
                                                           : "";
       entries.push_back(
-          {formats::ReadWithSignature(text, DisplayName(path), entry, formats::CustomCalls::kKeep), name});
+          {formats::ReadWithSignature(text, DisplayName(path), entry, formats::CustomCalls::kKeep, request.axes),
+           name});
     }
   }
   aot::AddWeights(entries, request.inputs);

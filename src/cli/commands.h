@@ -6,6 +6,7 @@
 
 #include "base/options.h"
 #include "driver/inputs.h"
+#include "formats/device_program.h"
 #include "ir/graph.h"
 
 namespace ingot::cli {
@@ -13,6 +14,7 @@ namespace ingot::cli {
 struct Request {
   std::string program;  // a path, or "-"
   std::string entry;
+  formats::AxisSizes axes;
   Options options;
   std::string remote;           // HOST:PORT, for run, bench and check
   bool names_backend = false;   // rather than takes the default
@@ -49,7 +51,5 @@ bool Check(const Request& request);
 // How messages name a path.
 std::string DisplayName(const std::string& path);
 std::string ReadProgramText(const Request& request);
-// The program's entry, taking dense row-major arguments.
-ir::GraphPtr ParseProgram(const Request& request, std::string_view text);
 
 }  // namespace ingot::cli

@@ -69,12 +69,29 @@ void AddTargetOption(CLI::App& command, Options& options) {
       ->option_text("TRIPLE");
 }
 
+void AddAxisOption(CLI::App& command, formats::AxisSizes& axes) {
+  const auto add = [&](const std::vector<std::string>& settings) {
+    for (const std::string& setting : settings) {
+      const size_t equals = setting.rfind('=');
+      int64 size = -1;
+      if (equals == std::string::npos || !CLI::detail::lexical_cast(setting.substr(equals + 1), size) || size < 0)
+        throw CLI::ValidationError("--dim", "expected NAME=N, as in batch=4");
+      axes[setting.substr(0, equals)] = size;
+    }
+  };
+  command.add_option_function<std::vector<std::string>>("--dim", add, "The size of a symbolic axis; may be repeated")
+      ->allow_extra_args(false)
+      ->option_text("NAME=N");
+}
+
 CLI::App& AddProgramCommand(CLI::App& app, Request& request, const std::string& name, const std::string& description) {
   CLI::App& command = *app.add_subcommand(name, description);
-  command.add_option("PROGRAM", request.program, "StableHLO, as text or bytecode, or HLO text; '-' is standard input")
+  command
+      .add_option("PROGRAM", request.program, "StableHLO (text or bytecode), HLO text or ONNX; '-' is standard input")
       ->required()
       ->option_text(" ");
   command.add_option("--entry", request.entry, "The function to start from (default: main)")->option_text("NAME");
+  AddAxisOption(command, request.axes);
   AddBackendOptions(command, request.options);
   return command;
 }
@@ -90,7 +107,7 @@ void AddCompileCommand(CLI::App& app, Request& request) {
   CLI::App& compile = *app.add_subcommand("compile", "Write programs as an object file and a C header");
   compile
       .add_option("PROGRAM", request.files,
-                  "StableHLO or HLO; '-' is standard input. Several become entries, named as their files are")
+                  "StableHLO, HLO or ONNX; '-' is standard input. Several become entries, named as their files are")
       ->required()
       ->option_text("...");
   compile
@@ -98,6 +115,7 @@ void AddCompileCommand(CLI::App& app, Request& request) {
                   "The function to start from (default: main); repeat it for several entries")
       ->allow_extra_args(false)
       ->option_text("NAME");
+  AddAxisOption(compile, request.axes);
   AddBackendOptions(compile, request.options);
   compile.add_option("-o,--output", request.output, "Writes DIR/NAME.o and DIR/NAME.h")
       ->required()
@@ -117,6 +135,7 @@ void AddCompileCommand(CLI::App& app, Request& request) {
   compile.footer(
       "Examples:\n"
       "  ingot compile model.mlir --weights model.safetensors -o out/model\n"
+      "  ingot compile model.onnx --dim batch=1 -o out/model\n"
       "  ingot compile model.mlir --target aarch64-linux-android -o out/model\n"
       "  ingot compile prompt.mlir next.mlir --weights model.safetensors -o out/model\n"
       "  cc main.c out/model.o -lm");
@@ -255,7 +274,7 @@ ExitStatus Main(int count, char** words) {
   backends::RegisterBuiltins();
   Request request{.options = Options::FromEnvironment()};
   std::string shell;
-  CLI::App app("Ingot compiles linear algebra (StableHLO or HLO) to native code.", "ingot");
+  CLI::App app("Ingot compiles linear algebra (StableHLO, HLO or ONNX) to native code.", "ingot");
   app.set_version_flag("--version", "ingot " INGOT_VERSION);
   app.require_subcommand(0, 1);
   AddCommands(app, request, shell);

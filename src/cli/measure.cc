@@ -1,6 +1,7 @@
 #include "cli/measure.h"
 
 #include "cli/host.h"
+#include "cli/invocation.h"
 #include "cli/remote.h"
 #include "client/remote.h"
 #include "ir/builder.h"
@@ -41,12 +42,9 @@ Measurement MeasureHere(const Request& request, std::string_view text, Progress&
   options.profile = false;
   WarmUp(options);
 
-  Clock::time_point start = Clock::now();
-  const ir::GraphPtr graph = ParseProgram(request, text);
-  const double read_seconds = SecondsSince(start);
-  const std::vector<Literal> arguments = ReadInputs(*graph, request.inputs);
+  const auto [graph, arguments, read_seconds] = ReadInvocation(request, text);
   progress.Set("compiling");
-  start = Clock::now();
+  const Clock::time_point start = Clock::now();
   const driver::CompiledGraph compiled(graph, options);
   Measurement m{.compile_seconds = read_seconds + SecondsSince(start),
                 .phases = Joined({{"read", read_seconds}}, compiled.program().compile_phases()),
@@ -65,8 +63,8 @@ Measurement MeasureHere(const Request& request, std::string_view text, Progress&
 
 // Both times include the round trip. Arguments and results stay on the server.
 Measurement MeasureOn(Client& server, const Request& request, std::string_view text, Progress& progress) {
-  const ir::GraphPtr graph = ParseProgram(request, text);
-  const RemoteRun run(server, graph, ReadInputs(*graph, request.inputs));
+  const Invocation invocation = ReadInvocation(request, text);
+  const RemoteRun run(server, invocation.graph, invocation.arguments);
   progress.Set("compiling on the server");
   const Clock::time_point start = Clock::now();
   const internal::RemoteCompilation compiled = internal::CompileAfresh(server, run.computation());

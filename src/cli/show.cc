@@ -1,5 +1,6 @@
 // `ingot show`, `ingot estimate` and `ingot report`.
 #include "base/error.h"
+#include "cli/invocation.h"
 #include "cli/measure.h"
 #include "driver/compiled_graph.h"
 #include "driver/generator.h"
@@ -7,6 +8,7 @@
 #include "driver/registry.h"
 #include "formats/files.h"
 #include "formats/hlo_printer.h"
+#include "formats/onnx/model.h"
 #include "formats/program.h"
 #include "report/diagrams.h"
 #include "report/json.h"
@@ -16,8 +18,9 @@ namespace ingot::cli {
 namespace {
 
 // Nothing is run, so any custom call will do.
-ir::GraphPtr AsRead(const Request& request, std::string_view text) {
-  return formats::ReadProgram(text, DisplayName(request.program), request.entry, formats::CustomCalls::kKeep);
+formats::DeviceProgram AsRead(const Request& request, std::string_view text) {
+  return formats::ReadWithSignature(text, DisplayName(request.program), request.entry, formats::CustomCalls::kKeep,
+                                    request.axes);
 }
 
 driver::ChoicesPtr ChoicesFor(const ir::GraphPtr& graph, const Options& options) {
@@ -57,18 +60,15 @@ void Show(const Request& request) {
   const std::string text = ReadProgramText(request);
   const std::string shown = [&] {
     const Progress progress("compiling");
-    if (request.stage == "graph" && !request.dot) {
-      const formats::DeviceProgram read =
-          formats::ReadWithSignature(text, DisplayName(request.program), request.entry, formats::CustomCalls::kKeep);
-      return formats::PrintHlo(*read.graph, read.donations);
-    }
-    return request.dot ? DotOf(AsRead(request, text), request) : TextOf(AsRead(request, text), request);
+    const formats::DeviceProgram read = AsRead(request, text);
+    if (request.dot) return DotOf(read.graph, request);
+    return request.stage == "graph" ? formats::PrintHlo(*read.graph, read.donations) : TextOf(read.graph, request);
   }();
   fmt::print("{}", shown);
 }
 
 void Estimate(const Request& request) {
-  const driver::ChoicesPtr choices = ChoicesFor(AsRead(request, ReadProgramText(request)), request.options);
+  const driver::ChoicesPtr choices = ChoicesFor(AsRead(request, ReadProgramText(request)).graph, request.options);
   const driver::Needs needs = driver::Generator::Of(request.options).NeedsOf(*choices);
   const double seconds = choices->schedule.seconds;
   if (request.json) {
@@ -83,12 +83,13 @@ void Estimate(const Request& request) {
 void Report(Request request) {
   report::Subject subject{DisplayName(request.program), ReadProgramText(request)};
   Progress progress("planning");
-  subject.graph = AsRead(request, subject.text);
+  request.inputs.random = request.inputs.random || request.inputs.words.empty();
+  const bool follows_inputs = formats::onnx::IsModel(subject.text) && (request.runs || !request.inputs.words.empty());
+  subject.graph = follows_inputs ? ReadInvocation(request, subject.text).graph : AsRead(request, subject.text).graph;
   subject.choices = ChoicesFor(subject.graph, request.options);  // refuses a back end without plans before the long run
   subject.device = DeviceOf(request);
   if (request.runs) {
     request.options.profile = true;
-    request.inputs.random = request.inputs.random || request.inputs.words.empty();
     try {
       subject.measurement = Measure(request, subject.text, progress);
     } catch (const Error& error) {

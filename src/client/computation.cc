@@ -5,6 +5,7 @@
 #include "driver/prepare.h"
 #include "formats/files.h"
 #include "formats/hlo_printer.h"
+#include "formats/onnx/reader.h"
 #include "formats/program.h"
 
 namespace ingot {
@@ -61,6 +62,15 @@ StatusOr<std::unique_ptr<Computation>> Computation::FromFile(const std::string& 
   return internal::Try([&] {
     return internal::MakeComputation(
         formats::ReadWithSignature(formats::ReadFile(path, kMaxProgramBytes, "a program"), path, entry));
+  });
+}
+
+StatusOr<std::unique_ptr<Computation>> Computation::FromOnnx(const std::string& path,
+                                                             const std::map<std::string, int64>& axes) {
+  return internal::Try([&] {
+    const formats::MappedFile file(path);
+    return internal::MakeComputation(
+        formats::onnx::Read(formats::onnx::ParseModel(file.bytes(), path, &file), {axes}).program);
   });
 }
 

@@ -8,9 +8,9 @@
 #include <filesystem>
 #include <tuple>
 
+#include "driver/generator.h"
 #include "formats/files.h"
 #include "formats/hlo_printer.h"
-#include "ir/rewrite.h"
 #include "runtime/record.h"
 
 namespace ingot::driver {
@@ -20,8 +20,6 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kFormat = "ingot cache 1";
 constexpr std::string_view kExtension = ".ingot";
-// A program with more is not cached, since making its key would take longer than compiling it.
-constexpr int64 kMaxConstantBytes = 1 << 20;
 
 // Listing a full folder takes longer than compiling a small program. So trimming leaves this share of the limits free,
 // and a process trims again only once it has filled that.
@@ -46,13 +44,6 @@ std::string IdentifyBuild() {
 
 // Taken as the code is loaded, before an upgrade can replace the file.
 const std::string build_identity = IdentifyBuild();
-
-bool HasLargeConstants(const ir::Graph& graph) {
-  int64 bytes = 0;
-  return ir::AnyNode(graph, [&](const ir::Node& node) {
-    return node.op == ir::Op::kConstant && (bytes += ByteSize(node.shape)) > kMaxConstantBytes;
-  });
-}
 
 }  // namespace
 
@@ -128,7 +119,8 @@ void DiskCache::Trim() const {
 
 std::unique_ptr<Program> CompileCached(const Backend& backend, const ir::GraphPtr& graph, const Options& options) {
   const std::string target = options.cache_folder.empty() || build_identity.empty() ? "" : backend.CacheKey(options);
-  if (target.empty() || HasLargeConstants(*graph)) return backend.Compile(graph, options);
+  // With weights, making the key would take longer than compiling.
+  if (target.empty() || HasWeights(*graph)) return backend.Compile(graph, options);
   const DiskCache cache(options.cache_folder, {});
   const std::string key =
       fmt::format("{}\n{} {}\n{}", build_identity, options.backend, target, formats::PrintHlo(*graph));

@@ -6,26 +6,39 @@
 
 #include "base/error.h"
 #include "driver/registry.h"
+#include "driver/weights/passes.h"
 #include "formats/files.h"
 #include "formats/hlo_printer.h"
+#include "ir/rewrite.h"
 #include "passes/pipeline.h"
 #include "target/machines.h"
 
 namespace ingot::driver {
 
 std::vector<ChoicesPtr> ChooseTogether(Graphs graphs, const target::Target& target, int threads,
-                                       runtime::PhaseTimer& timer, const std::function<Graphs(Graphs)>& freeze) {
+                                       runtime::PhaseTimer& timer, Precomputation* precomputation) {
   // Passes and fusion decide the order of sums, so they see only the instruction set.
   const target::Target reference = target::ReferenceOf(target);
 
   timer.Begin("passes");
+  if (precomputation != nullptr) graphs = ShieldConstants(std::move(graphs), *precomputation);
   for (ir::GraphPtr& graph : graphs) graph = passes::Optimize(std::move(graph), reference);
 
+  Weights shared;
+  if (precomputation != nullptr) {
+    timer.Begin("weights");
+    graphs = FoldConstants(std::move(graphs), *precomputation);
+    graphs = PrepackConstants(std::move(graphs), target, *precomputation);
+    shared = precomputation->Finish(graphs);
+  }
+
   std::vector<ChoicesPtr> all;
-  for (ir::GraphPtr& graph : freeze(std::move(graphs))) {
-    const auto choices = std::make_shared<Choices>(Choices{target, std::move(graph)});
+  for (ir::GraphPtr& graph : graphs) {
+    const auto choices =
+        std::make_shared<Choices>(Choices{.target = target, .graph = std::move(graph), .shared = shared});
     timer.Begin("plan");
-    choices->plan = plan::PlanProgram(choices->graph, reference, all.empty() ? nullptr : &all.back()->plan);
+    choices->plan = plan::PlanProgram(choices->graph, reference, all.empty() ? nullptr : &all.back()->plan,
+                                      precomputation != nullptr && precomputation->shares());
 
     timer.Begin("schedules");
     choices->schedule = schedule::ChooseSchedule(choices->plan, target, threads);
@@ -35,7 +48,15 @@ std::vector<ChoicesPtr> ChooseTogether(Graphs graphs, const target::Target& targ
 }
 
 ChoicesPtr Choose(ir::GraphPtr graph, const target::Target& target, int threads, runtime::PhaseTimer& timer) {
-  return ChooseTogether({std::move(graph)}, target, threads, timer, std::identity())[0];
+  return ChooseTogether({std::move(graph)}, target, threads, timer, nullptr)[0];
+}
+
+bool HasWeights(const ir::Graph& graph) {
+  constexpr int64 kLeastBytes = 1 << 20;
+  int64 bytes = 0;
+  return ir::AnyNode(graph, [&](const ir::Node& node) {
+    return node.op == ir::Op::kConstant && (bytes += ByteSize(node.shape)) > kLeastBytes;
+  });
 }
 
 const Generator& Generator::Of(const Options& options) {
@@ -46,15 +67,22 @@ const Generator& Generator::Of(const Options& options) {
 }
 
 std::unique_ptr<Program> Generator::Compile(const ir::GraphPtr& graph, const Options& options) const {
-  const target::Target target = TargetFor(options);
   runtime::PhaseTimer timer;
-  return Load(driver::Choose(graph, target, ThreadsFor(target, options), timer), options, timer);
+  return Load(Choose(graph, options, timer), options, timer);
 }
 
 ChoicesPtr Generator::Choose(const ir::GraphPtr& graph, const Options& options) const {
-  const target::Target target = TargetFor(options);
   runtime::PhaseTimer timer;
-  return driver::Choose(graph, target, ThreadsFor(target, options), timer);
+  return Choose(graph, options, timer);
+}
+
+ChoicesPtr Generator::Choose(const ir::GraphPtr& graph, const Options& options, runtime::PhaseTimer& timer) const {
+  const target::Target target = TargetFor(options);
+  const std::optional<Options> own =
+      graph->name() != kPrecomputation && HasWeights(*graph) ? OptionsForWeights(options) : std::nullopt;
+  if (!own) return driver::Choose(graph, target, ThreadsFor(target, options), timer);
+  Precomputation precomputation(*this, *own, true);
+  return ChooseTogether({graph}, target, ThreadsFor(target, options), timer, &precomputation)[0];
 }
 
 std::string Generator::Show(const ir::GraphPtr& graph, const Options& options, Stage stage) const {

@@ -1,7 +1,7 @@
 // The one road from a graph to loaded code, for the back ends that generate it.
 #pragma once
 
-#include "driver/backend.h"
+#include "driver/weights/precomputation.h"
 #include "schedule/schedule.h"
 
 namespace ingot::driver {
@@ -12,16 +12,19 @@ struct Choices {
   ir::GraphPtr graph;  // optimized
   plan::ProgramPlan plan;
   schedule::Schedule schedule;
+  Weights shared;  // which other programs can find while this one holds them
 };
 
 // A pure function of its arguments. The graph is a prepared one.
 ChoicesPtr Choose(ir::GraphPtr graph, const target::Target& target, int threads, runtime::PhaseTimer& timer);
 
-// For programs that share their constants, all of which the last one's plan lists. `freeze` rewrites the optimized
-// graphs.
-using Graphs = std::vector<ir::GraphPtr>;
+// For programs that share their constants, all of which the last one's plan lists. With a precomputation, their weights
+// are folded and packed.
 std::vector<ChoicesPtr> ChooseTogether(Graphs graphs, const target::Target& target, int threads,
-                                       runtime::PhaseTimer& timer, const std::function<Graphs(Graphs)>& freeze);
+                                       runtime::PhaseTimer& timer, Precomputation* precomputation);
+
+// Whether its constants are large enough to be a model's weights.
+bool HasWeights(const ir::Graph& graph);
 
 // What only writing a program's kernels tells.
 struct Needs {
@@ -42,10 +45,15 @@ class Generator : public Backend {
 
  protected:
   virtual target::Target TargetFor(const Options& options) const = 0;
+  // The options to fold and pack weights with, if this back end can read them in the host's memory.
+  virtual std::optional<Options> OptionsForWeights(const Options& /*options*/) const { return {}; }
   virtual std::unique_ptr<Program> Load(const ChoicesPtr& choices, const Options& options,
                                         runtime::PhaseTimer& timer) const = 0;
   // For the stages from the kernel IR on.
   virtual std::string CodeText(const Choices& choices, const Options& options, Stage stage) const = 0;
+
+ private:
+  ChoicesPtr Choose(const ir::GraphPtr& graph, const Options& options, runtime::PhaseTimer& timer) const;
 };
 
 // `hardware`, changed as Options::machine says.

@@ -42,15 +42,21 @@ std::string DottedName(std::string_view name) {
   return dotted;
 }
 
-std::vector<Slot> SlotsOf(const ir::Graph& graph) {
+Parameters ParametersOf(const ir::Graph& graph) {
+  Parameters parameters;
+  for (const ir::Value parameter : graph.parameters())
+    parameters.push_back({std::ssize(parameters), parameter->shape, parameter->Get<ir::ParameterInfo>().name});
+  return parameters;
+}
+
+std::vector<Slot> SlotsOf(const Parameters& parameters) {
   std::vector<Slot> slots;
-  for (const ir::Value parameter : graph.parameters()) {
-    const auto& info = parameter->Get<ir::ParameterInfo>();
+  for (const ir::ParameterInfo& info : parameters) {
     const std::string description =
         fmt::format("parameter {}{}", info.number, info.name.empty() ? "" : fmt::format(" ({})", info.name));
     int64 index = 0;
-    for (const Shape& shape : Leaves(parameter->shape)) {
-      if (parameter->shape.is_tuple()) {
+    for (const Shape& shape : Leaves(info.shape)) {
+      if (info.shape.is_tuple()) {
         slots.push_back({shape, "", fmt::format("array {} of {}", index++, description)});
       } else {
         slots.push_back({shape, DottedName(info.name), description});
@@ -101,8 +107,12 @@ Literal ParseLiteral(const std::string& word, const Shape& usual) {
 }
 
 void Fill(Slot& slot, Input input, bool convert) {
+  const bool is_open = Contains(slot.shape.dimensions(), kOpenSize);
+  if (is_open && !input.array && !HasShapeInFront(input.origin))
+    Fail("{} has symbolic axes, so its literal needs a shape in front, as in 'f32[2] {{1, 2}}'", slot.description);
   Literal array = input.array ? std::move(input.array->literal) : ParseLiteral(input.origin, slot.shape);
   const PrimitiveType wanted = slot.shape.element_type();
+  if (is_open) slot.shape = ArrayShape(wanted, array.shape().dimensions());
   const PrimitiveType found = array.shape().element_type();
   if (array.shape().dimensions() != slot.shape.dimensions()) {
     Fail("{} is {}, but {} is {}", input.origin, ToString(array.shape()), slot.description, ToString(slot.shape));
@@ -228,7 +238,8 @@ std::vector<std::string> NamesOf(const std::vector<Input>& arrays) {
   constexpr size_t kListed = 12;
   std::string shapes;
   for (size_t i = 0; i < std::min(slots.size(), kListed); ++i)
-    shapes += (i == 0 ? " (" : ", ") + ToString(slots[i].shape);
+    shapes += (i == 0 ? " (" : ", ") + (Contains(slots[i].shape.dimensions(), kOpenSize) ? Excerpt(slots[i].dotted_name)
+                                                                                         : ToString(slots[i].shape));
   if (!slots.empty()) shapes += slots.size() > kListed ? ", ...)" : ")";
   Fail("the program takes {} input{}{}, but {} {} given{}", slots.size(), slots.size() == 1 ? "" : "s", shapes, given,
        given == 1 ? "was" : "were", given < slots.size() ? "; --random-inputs makes up the rest" : "");
@@ -236,8 +247,8 @@ std::vector<std::string> NamesOf(const std::vector<Input>& arrays) {
 
 }  // namespace
 
-std::vector<Literal> ReadInputs(const ir::Graph& graph, const InputRequest& request) {
-  std::vector<Slot> slots = SlotsOf(graph);
+GivenArrays ReadGivenInputs(const Parameters& parameters, const InputRequest& request) {
+  std::vector<Slot> slots = SlotsOf(parameters);
   std::vector<Input> unnamed;
   std::vector<Input> unused;
   for (const std::string& word : request.words) {
@@ -253,18 +264,28 @@ std::vector<Literal> ReadInputs(const ir::Graph& graph, const InputRequest& requ
   FillInOrder(slots, unnamed, request.convert);
   if (given > slots.size() || (given < slots.size() && !request.random)) FailOnCount(slots, given);
 
+  GivenArrays arrays;
+  for (Slot& slot : slots) arrays.push_back(std::move(slot.value));
+  return arrays;
+}
+
+std::vector<Literal> CompleteInputs(const ir::Graph& graph, GivenArrays given) {
   std::mt19937_64 random(0);  // the same inputs every time
-  for (Slot& slot : slots) {
-    if (!slot.value) slot.value = RandomArray(slot.shape, random);
-  }
   std::vector<Literal> arguments;
-  auto slot = slots.begin();
+  auto next = given.begin();
   for (const ir::Value parameter : graph.parameters()) {
-    std::vector<Literal> leaves(Leaves(parameter->shape).size());
-    for (Literal& leaf : leaves) leaf = std::move(*(slot++)->value);
+    std::vector<Literal> leaves;
+    for (const Shape& shape : Leaves(parameter->shape)) {
+      std::optional<Literal>& array = *next++;
+      leaves.push_back(array ? std::move(*array) : RandomArray(shape, random));
+    }
     arguments.push_back(FromLeaves(parameter->shape, std::move(leaves)));
   }
   return arguments;
+}
+
+std::vector<Literal> ReadInputs(const ir::Graph& graph, const InputRequest& request) {
+  return CompleteInputs(graph, ReadGivenInputs(ParametersOf(graph), request));
 }
 
 std::vector<Weights> ReadWeights(const std::vector<ir::GraphPtr>& graphs, const InputRequest& request) {
@@ -274,7 +295,7 @@ std::vector<Weights> ReadWeights(const std::vector<ir::GraphPtr>& graphs, const 
   std::vector<Slot> open;
   std::vector<Input> unused;
   for (const ir::GraphPtr& graph : graphs) {
-    std::vector<Slot> slots = SlotsOf(*graph);
+    std::vector<Slot> slots = SlotsOf(ParametersOf(*graph));
     std::vector<Input> unnamed;
     unused.clear();
     for (const std::string& path : request.words) ReadFileInputs(path, request.convert, slots, unnamed, unused);

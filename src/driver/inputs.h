@@ -2,10 +2,11 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include "ir/graph.h"
+#include "driver/weights/precomputation.h"
 
 namespace ingot::driver {
 
@@ -19,11 +20,16 @@ struct InputRequest {
 // All other arrays fill the remaining parameters in order, but one with a name never goes to a parameter with another.
 std::vector<Literal> ReadInputs(const ir::Graph& graph, const InputRequest& request);
 
-// For each array of a graph's parameters, its value if it is to be a constant. It may be shorter.
-using Weights = std::vector<std::shared_ptr<const Literal>>;
+// The same in two steps, for a program whose shapes follow its inputs. A parameter with an open size takes any shape.
+inline constexpr int64 kOpenSize = -1;
+using Parameters = std::vector<ir::ParameterInfo>;
+using GivenArrays = std::vector<std::optional<Literal>>;
+GivenArrays ReadGivenInputs(const Parameters& parameters, const InputRequest& request);
+std::vector<Literal> CompleteInputs(const ir::Graph& graph, GivenArrays given);
 
-// Those that the files in `request` have for each graph, which share them. They are matched as above, except
-// that an archive may also hold arrays that fit no open parameter, which are named on standard error.
+// For each array of each graph's parameters, its value in the files of `request`, or null. The graphs share them. They
+// are matched as above, except that an archive may also hold arrays that fit no open parameter, which are named on
+// standard error.
 std::vector<Weights> ReadWeights(const std::vector<ir::GraphPtr>& graphs, const InputRequest& request);
 
 }  // namespace ingot::driver

@@ -1,9 +1,14 @@
 // A program with what it says about the devices that run it.
 #pragma once
 
+#include <map>
+
 #include "ir/graph.h"
 
 namespace ingot::formats {
+
+// The sizes of a program's symbolic axes, by name.
+using AxisSizes = std::map<std::string, int64>;
 
 struct DeviceProgram {
   struct Donation {

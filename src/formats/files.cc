@@ -136,6 +136,16 @@ void FileWriter::Commit() {
   }
 }
 
+void RefuseStandIns(std::string_view bytes) {
+  if (bytes.starts_with("version https://git-lfs"))
+    Fail("this is only Git LFS's pointer to the file; run 'git lfs pull'");
+  if (bytes.starts_with("<!DOCTYPE") || bytes.starts_with("<!doctype") || bytes.starts_with("<html"))
+    Fail("this is a web page; download the raw file instead");
+  if (bytes.starts_with("\x1F\x8B")) Fail("this file is compressed with gzip; decompress it first");
+  if (bytes.size() > 8 && bytes.substr(4, 4) == "ORTM")
+    Fail("this is in ONNX Runtime's own format; give the .onnx file that it was made from");
+}
+
 std::string_view AsUtf8(std::string_view text, const std::string& file_name, std::string& narrow) {
   if (!text.starts_with("\xFF\xFE") && !text.starts_with("\xFE\xFF")) return text;
   narrow.assign(text.size() / 2 * 3, '\0');

@@ -12,6 +12,9 @@ using ir::Values;
 void CheckResultIsWritten(const ir::HostCallSite& site) {
   const bool only_reads =
       site.kind == ir::HostCallKind::kOutfeed || site.kind == ir::HostCallKind::kTrace || DoesNothing(site);
+  if (site.kind == ir::HostCallKind::kAssert &&
+      (site.operand_shapes != std::vector{ArrayShape(PRED)} || ByteSize(site.result_shape) > 0))
+    Fail("an assertion takes one pred[], and gives nothing");
   if (only_reads && ByteSize(site.result_shape) > 0)
     Fail("it gives no result, but declares {}", ToString(site.result_shape));
 }

@@ -6,6 +6,7 @@
 #include "formats/mlir/bytecode_parser.h"
 #include "formats/mlir/convert.h"
 #include "formats/mlir/text_parser.h"
+#include "formats/onnx/reader.h"
 #include "formats/scanner.h"
 
 namespace ingot::formats {
@@ -18,7 +19,8 @@ std::string_view PlainText(std::string_view text, const std::string& file_name, 
   if (text.starts_with("\x93NUMPY") || text.starts_with("PK\x03\x04")) {
     Fail("{}: this file holds arrays, but a program was expected", file_name);
   }
-  if (text.starts_with("\x1F\x8B")) Fail("{}: this file is compressed with gzip; decompress it first", file_name);
+  if (const Status status = Guard([&] { RefuseStandIns(text); }); !status.ok())
+    Fail("{}: {}", file_name, status.message());
   text = AsUtf8(text, file_name, storage);
   if (Scanner(text, file_name).AtEnd()) Fail("{}: the program is empty", file_name);
   return text;
@@ -48,7 +50,12 @@ DeviceProgram ReadDeviceProgram(std::string_view text, const std::string& file_n
 }
 
 DeviceProgram ReadWithSignature(std::string_view text, const std::string& file_name, const std::string& entry,
-                                CustomCalls calls) {
+                                CustomCalls calls, const AxisSizes& axes) {
+  if (onnx::IsModel(text)) {
+    if (!entry.empty() && entry != "main") Fail("{}: an ONNX model has no entry '{}'", file_name, Excerpt(entry));
+    return onnx::Read(onnx::ParseModel(text, file_name), {axes}).program;
+  }
+  if (!axes.empty()) Fail("{}: the program has no axis named '{}'", file_name, Excerpt(axes.begin()->first));
   DeviceProgram program = ReadDeviceProgram(text, file_name, entry, calls);
   if (const int64 count = program.replicas * program.partitions; count > 1)
     Unsupported("{}: the program is for several devices ({}), and those run only under JAX", file_name, count);

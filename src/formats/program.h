@@ -18,7 +18,7 @@ ir::GraphPtr ReadProgram(std::string_view text, const std::string& file_name, co
 
 // The same, with what it says about its arguments and results.
 DeviceProgram ReadWithSignature(std::string_view text, const std::string& file_name, const std::string& entry = "",
-                                CustomCalls calls = CustomCalls::kRefuse);
+                                CustomCalls calls = CustomCalls::kRefuse, const AxisSizes& axes = {});
 
 // The same, but the program may be for several devices.
 DeviceProgram ReadDeviceProgram(std::string_view text, const std::string& file_name, const std::string& entry = "",

@@ -18,7 +18,7 @@ inline constexpr std::string_view kStablehloRngAlgorithms[] = {"DEFAULT", "THREE
 inline constexpr std::string_view kStablehloDistributions[] = {"UNIFORM", "NORMAL"};
 inline constexpr std::string_view kHloRngAlgorithms[] = {"rng_default", "rng_three_fry", "rng_philox"};
 inline constexpr std::string_view kHloDistributions[] = {"rng_uniform", "rng_normal", "rng_bernoulli"};
-inline constexpr std::string_view kHostCallKinds[] = {"infeed",    "outfeed", "trace",      "custom_call",
+inline constexpr std::string_view kHostCallKinds[] = {"infeed",    "outfeed", "trace",      "custom_call", "assert",
                                                       "device_id", "gather",  "all_to_all", "send"};
 
 // The spatial dimensions in the dim_labels of a convolution. XLA stops at ten.

@@ -201,6 +201,7 @@ enum class HostCallKind : std::uint8_t {
   kOutfeed,
   kTrace,
   kCustomCall,
+  kAssert,  // ends the run, with the config as the message, unless its scalar operand is true
   // What collectives become. Each moves any number of arrays, and has a result for each.
   kDeviceId,
   kGather,    // the members' operands, one after another

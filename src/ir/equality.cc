@@ -1,13 +1,10 @@
 #include "ir/equality.h"
 
 namespace ingot::ir {
-namespace {
 
 bool SameGraph(const GraphPtr& a, const GraphPtr& b) {
   return a == b || (a->root()->id == b->root()->id && std::ranges::equal(a->nodes(), b->nodes(), SameNode));
 }
-
-}  // namespace
 
 bool SameOperation(Value a, Value b) {
   if (a->op != b->op || a->shape != b->shape) return false;
@@ -27,8 +24,12 @@ uint64 HashOperation(Value node) {
   if (const auto* pad = std::get_if<PadSpec>(&node->attributes)) add(pad->low);
   if (const auto* constant = std::get_if<ConstantValue>(&node->attributes)) {
     const std::span<const std::byte> bytes = constant->literal->bytes();
-    hash =
-        HashCombine(hash, std::hash<std::string_view>()({reinterpret_cast<const char*>(bytes.data()), bytes.size()}));
+    // Of weights, a few pieces are enough to tell them apart.
+    constexpr size_t kPiece = 256;
+    for (size_t at = 0; at < bytes.size(); at += std::max(kPiece, bytes.size() / 64)) {
+      const std::string_view piece(reinterpret_cast<const char*>(&bytes[at]), std::min(kPiece, bytes.size() - at));
+      hash = HashCombine(hash, std::hash<std::string_view>()(piece));
+    }
   }
   return hash;
 }

@@ -11,4 +11,6 @@ uint64 HashOperation(Value node);
 // Whether they also take the operands at the same positions of their graphs.
 bool SameNode(Value a, Value b);
 
+bool SameGraph(const GraphPtr& a, const GraphPtr& b);
+
 }  // namespace ingot::ir

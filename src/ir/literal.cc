@@ -84,7 +84,7 @@ Literal::Literal(const Shape& shape) : shape_(shape) {
   if (!valid.ok()) internal::Die("Literal: " + valid.message());
   // Such a request could be granted and then get the process killed.
   if (ByteSize(shape) > MemoryLimit()) throw std::bad_alloc();
-  if (!shape.is_tuple()) bytes_.resize(ByteSize(shape));
+  if (!shape.is_tuple()) bytes_ = internal::Bytes(ByteSize(shape));
   for (const Shape& element : shape.tuple_shapes()) elements_.emplace_back(element);
 }
 

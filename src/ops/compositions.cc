@@ -115,6 +115,12 @@ Value Clamp(ir::Builder& b, Value low, Value x, Value high) {
 
 Value Token(ir::Builder& b) { return b.Constant(Literal(TokenShape())); }
 
+void Expect(Builder& b, Value holds, std::string message) {
+  const ir::HostCallSite site{
+      .kind = ir::HostCallKind::kAssert, .config = std::move(message), .operand_shapes = {ArrayShape(PRED)}};
+  b.Emit(Op::kHostCall, {holds}, ir::HostCallSpec{site, Shape()});
+}
+
 Value DimensionSize(ir::Builder& b, Value x, int64 dimension) {
   CheckDimension(x, dimension);
   const int64 size = x->dims()[dimension];

@@ -15,6 +15,8 @@ ir::Value Clamp(ir::Builder& b, ir::Value low, ir::Value x, ir::Value high);
 // Tokens carry no data, and order effects only by making one operation use another's result.
 inline Shape TokenShape() { return ArrayShape(PRED, {0}); }
 ir::Value Token(ir::Builder& b);
+// Ends the run with the message, unless the scalar is true.
+void Expect(ir::Builder& b, ir::Value holds, std::string message);
 ir::Value DimensionSize(ir::Builder& b, ir::Value x, int64 dimension);
 // Only to the size that the dimension has already, which is how TensorFlow uses it in static programs.
 ir::Value SetDimensionSize(ir::Value x, ir::Value size, int64 dimension);

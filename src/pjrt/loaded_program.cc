@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/limits.h"
 #include "driver/prepare.h"
 #include "formats/host_calls.h"
 #include "ir/rewrite.h"
@@ -78,6 +79,14 @@ void LoadedProgram::Run(std::vector<const void*> inputs, std::vector<void*> outp
   const runtime::Buffer scratch(std::max<int64>(code_.program().scratch_bytes(), 1), "the program's scratch", memory);
   PythonHost host(context);
   code_.program().Run(inputs.data(), outputs.data(), scratch.data(), &host);
+}
+
+Options OptionsWith(int threads, bool fast_math) {
+  if (threads < 0 || threads > kMaxThreads) Fail("the number of threads is {}, expected 0 to {}", threads, kMaxThreads);
+  Options options = Options::FromEnvironment();
+  if (threads > 0) options.threads = threads;
+  options.fast_math = fast_math;
+  return options;
 }
 
 ir::GraphPtr WithRowMajorParameters(const ir::GraphPtr& graph) {

@@ -39,6 +39,9 @@ class LoadedProgram {
   std::set<std::string> python_calls_;  // by their configurations
 };
 
+// Those of the environment, where `threads` is 0.
+Options OptionsWith(int threads, bool fast_math);
+
 // The graph for row-major arguments, whatever layouts it declares.
 ir::GraphPtr WithRowMajorParameters(const ir::GraphPtr& graph);
 

@@ -7,24 +7,17 @@
 #include "ingot/version.h"
 #include "pjrt/compilation.h"
 #include "pjrt/interrupts.h"
+#include "pjrt/messages.h"
 #include "pjrt/python.h"
+#include "pjrt/seeds.h"
 #include "runtime/host.h"
 
 namespace ingot::pjrt {
 namespace {
 
-// Valid until this thread's next call.
-const char* Keep(std::string text) {
-  static thread_local std::string kept;
-  kept = std::move(text);
-  return kept.c_str();
-}
-
-const char* MessageOf(const Status& status) { return status.ok() ? nullptr : Keep(status.message()); }
-
 // On arrays in the back end's memory, or else in the host's, which are copied if that is another.
 void Run(const LoadedProgram& program, std::vector<const void*> inputs, const std::vector<void*>& outputs,
-         bool are_on_device) {
+         bool are_on_device, const uint64* seed) {
   const driver::CompiledGraph& code = program.code();
   std::deque<runtime::Buffer> arguments;
   std::deque<runtime::Buffer> results;
@@ -46,7 +39,7 @@ void Run(const LoadedProgram& program, std::vector<const void*> inputs, const st
     interruptible.emplace([&] { cancel = 1; });
     interruptible->Start(/*is_awaited=*/true);
   }
-  program.Run(std::move(inputs), std::move(written), {&cancel, program.SeedForRun()});
+  program.Run(std::move(inputs), std::move(written), {&cancel, seed != nullptr ? *seed : program.SeedForRun()});
   for (size_t i = 0; i < results.size(); ++i) results[i].Read(outputs[i]);
 }
 
@@ -69,9 +62,9 @@ struct ExportedEntry {
 
 namespace {
 
-formats::DeviceProgram ProgramOf(const ExportedEntry& entry) {
+formats::DeviceProgram ProgramOf(const ExportedEntry& entry, const formats::AxisSizes& axes) {
   formats::DeviceProgram program = formats::ReadWithSignature({entry.source, entry.size}, entry.file_name,
-                                                              entry.function, formats::CustomCalls::kKeep);
+                                                              entry.function, formats::CustomCalls::kKeep, axes);
   if (entry.argument_count == 0) return program;
   const ir::Values& parameters = program.graph->parameters();
   ir::Builder builder(program.graph->name());
@@ -108,12 +101,16 @@ void Freeze(std::span<const void* const> values, aot::Entry& entry) {
 extern "C" {
 
 INGOT_API const char* ingot_compile(const char* source, size_t size, const char* file_name, const char* entry,
-                                    LoadedProgram** program) {
+                                    int threads, int fast_math, LoadedProgram** program) {
   return MessageOf(Guard([&] {
     backends::RegisterBuiltins();
     const ir::GraphPtr graph = formats::ReadProgram({source, size}, file_name, entry);
-    *program = new LoadedProgram(WithRowMajorParameters(graph), Options::FromEnvironment());
+    *program = new LoadedProgram(WithRowMajorParameters(graph), OptionsWith(threads, fast_math != 0));
   }));
+}
+
+INGOT_API const char* ingot_next_seed(uint64* seed) {
+  return MessageOf(Guard([&] { *seed = NextSeed(); }));
 }
 
 INGOT_API const char* ingot_version() { return INGOT_VERSION; }
@@ -131,10 +128,10 @@ INGOT_API const char* ingot_arrays(const LoadedProgram* program, int of_result) 
 }
 
 INGOT_API const char* ingot_run(const LoadedProgram* program, const void* const* inputs, size_t input_count,
-                                void* const* outputs, size_t output_count, int are_on_device) {
+                                void* const* outputs, size_t output_count, int are_on_device, const uint64* seed) {
   return MessageOf(Guard([&] {
     Run(*program, std::vector(inputs, inputs + input_count), std::vector(outputs, outputs + output_count),
-        are_on_device != 0);
+        are_on_device != 0, seed);
   }));
 }
 
@@ -156,12 +153,16 @@ INGOT_API const char* ingot_optimized_text(const char* fingerprint, const char**
 }
 
 INGOT_API const char* ingot_export(const ExportedEntry* given, size_t entry_count, const char* const* weights,
-                                   size_t weight_count, const char* path, const char* target, const char* cpu,
+                                   size_t weight_count, const char* const* axis_names, const int64* axis_sizes,
+                                   size_t axis_count, const char* path, const char* target, const char* cpu,
                                    int threads, int fast_math, int convert_weights, int separate_weights,
                                    int pool_header) {
   return MessageOf(Guard([&] {
+    formats::AxisSizes axes;
+    for (size_t i = 0; i < axis_count; ++i) axes[axis_names[i]] = axis_sizes[i];
     std::vector<aot::Entry> entries;
-    for (const ExportedEntry& entry : std::span(given, entry_count)) entries.push_back({ProgramOf(entry), entry.name});
+    for (const ExportedEntry& entry : std::span(given, entry_count))
+      entries.push_back({ProgramOf(entry, axes), entry.name});
     aot::AddWeights(entries, {.words = {weights, weights + weight_count}, .convert = convert_weights != 0});
     for (size_t i = 0; i < entry_count; ++i) Freeze({given[i].values, given[i].value_count}, entries[i]);
     aot::CompileToFiles(std::move(entries), path,

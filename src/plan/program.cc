@@ -17,6 +17,8 @@ using Steps = std::vector<Step>;
 // LLVM's time is superlinear in the size of a function, so only this much is inlined into the program's.
 constexpr int64 kInlineBudget = 6000;
 
+constexpr int64 kMaxCopiedBytes = 16 << 10;  // of a constant that could be linked
+
 // Why a copy is left, if it is.
 constexpr Reason kUpdatedArrayIsNeeded =
     "an array is updated, but its old value is still needed or is not the program's to change";
@@ -31,7 +33,7 @@ constexpr Reason kResultIsElsewhere =
 
 class Planner {
  public:
-  Planner(const target::Target& target, const ProgramPlan* before) : target_(target) {
+  Planner(const target::Target& target, const ProgramPlan* before, bool links) : target_(target), links_(links) {
     if (before == nullptr) return;
     plan_.constants = before->constants;
     plan_.constant_bytes = before->constant_bytes;
@@ -130,8 +132,11 @@ class Planner {
 
   int ConstantSlot(const Literal& literal) {
     const auto [entry, is_new] = constant_slots_.try_emplace(&literal);
-    if (is_new) {
-      const int64 bytes = std::ssize(literal.bytes());
+    const int64 bytes = std::ssize(literal.bytes());
+    if (is_new && links_ && bytes > kMaxCopiedBytes) {
+      entry->second = lives_.Add({{Space::kArgument, plan_.argument_count++, 0, bytes}});
+      plan_.linked.push_back(&literal);
+    } else if (is_new) {
       const int64 offset = RoundUp(plan_.constant_bytes, bytes >= 64 ? 64 : 8);
       entry->second = lives_.Add({{Space::kConstant, 0, offset, bytes}});
       plan_.constants.emplace_back(offset, &literal);
@@ -391,6 +396,7 @@ class Planner {
   }
 
   const target::Target& target_;
+  const bool links_;
   ProgramPlan plan_;
   Lifetimes lives_;
   int64 now_ = 0;
@@ -405,8 +411,9 @@ class Planner {
 
 }  // namespace
 
-ProgramPlan PlanProgram(const ir::GraphPtr& graph, const target::Target& target, const ProgramPlan* before) {
-  return Planner(target, before).Run(graph);
+ProgramPlan PlanProgram(const ir::GraphPtr& graph, const target::Target& target, const ProgramPlan* before,
+                        bool links) {
+  return Planner(target, before, links).Run(graph);
 }
 
 void ForEachStep(const std::vector<Step>& steps, const std::function<void(const Step&)>& visit) {

@@ -55,14 +55,17 @@ struct ProgramPlan {
   std::vector<Step> steps;
   std::vector<Buffer> buffers;
   std::vector<std::pair<int64, const Literal*>> constants;  // with their offsets
+  std::vector<const Literal*> linked;                       // constants that are passed as the last arguments instead
   int64 argument_count = 0;
   int64 result_count = 0;
   int64 arena_bytes = 0;
   int64 constant_bytes = 0;
 };
 
-// The graph is as passes::Optimize leaves it. The constants of `before` keep their places.
-ProgramPlan PlanProgram(const ir::GraphPtr& graph, const target::Target& target, const ProgramPlan* before = nullptr);
+// The graph is as passes::Optimize leaves it. The constants of `before` keep their places. If it `links`, large ones
+// stay where they are in this process.
+ProgramPlan PlanProgram(const ir::GraphPtr& graph, const target::Target& target, const ProgramPlan* before = nullptr,
+                        bool links = false);
 
 // Those in loops and branches too.
 void ForEachStep(const std::vector<Step>& steps, const std::function<void(const Step&)>& visit);

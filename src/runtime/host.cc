@@ -111,6 +111,9 @@ void DefaultHost::Call(const ir::HostCallSite& site, const void* const* operands
     case ir::HostCallKind::kTrace:
       std::fputs(fmt::format("{}: {}\n", site.name, OperandValue(site, operands).ToString()).c_str(), stderr);
       break;
+    case ir::HostCallKind::kAssert:
+      if (*static_cast<const std::byte*>(operands[0]) == std::byte{0}) Fail("{}", site.config);
+      break;
     case ir::HostCallKind::kCustomCall: CallTarget(site, operands, results); break;
     default: Unsupported("the program communicates with other devices, but runs on one");
   }

@@ -4,7 +4,8 @@
 
 namespace ingot::schedule {
 
-Packings ChoosePackings(const ir::Graph& graph, const target::Target& target) {
+Packings ChoosePackings(const ir::Graph& graph, const target::Target& target, bool for_any_rows) {
+  constexpr int64 kUsualRows = 256;
   // Each dot is taken as a stage by itself, which reads through views, and through conversions of constants.
   plan::GraphPlan alone(ir::GraphPtr(ir::GraphPtr(), &graph));
   std::vector<bool> is_constant;
@@ -20,11 +21,19 @@ Packings ChoosePackings(const ir::Graph& graph, const target::Target& target) {
     const Dims domain = index::DotDomain(*dot);
     const Dims summed = Sequence(std::ssize(domain) - dot->rank(), dot->rank());
     const plan::Stage stage{plan::StageKind::kContraction, domain, summed, {dot}};
-    const StageSchedule schedule =
-        ChooseContraction({alone, stage, Box::Whole(domain), {}, target, reference, false})(1);
+    Setting setting{alone, stage, Box::Whole(domain), {}, target, reference, false};
+    StageSchedule schedule = ChooseContraction(setting)(1);
     if (!std::holds_alternative<Tiling>(schedule.form)) continue;
+    if (for_any_rows && std::get<Tiling>(schedule.form).sums.size() == 1) {
+      setting.assumed_rows = kUsualRows;
+      schedule = ChooseContraction(setting)(1);
+    }
     const auto& tiling = std::get<Tiling>(schedule.form);
-    Packing& packing = packings[dot] = {{}, tiling.columns.axes, tiling.panel_columns, tiling.factors, tiling.packs};
+    Packing& packing = packings[dot] = {{},
+                                        tiling.columns.axes,
+                                        tiling.panel_columns,
+                                        tiling.factors,
+                                        tiling.packs || (setting.assumed_rows > 0 && tiling.panels() > 1)};
     for (const AxisGroup& sum : tiling.sums) packing.sum_axes = Joined(packing.sum_axes, sum.axes);
   }
   return packings;

@@ -18,8 +18,9 @@ struct Packing {
 using Packings = std::unordered_map<ir::Value, Packing>;
 
 // For the graph's dots whose second operand is a view or a conversion of a constant, if their vectors run along the
-// columns. Their schedules will keep to these panels.
-Packings ChoosePackings(const ir::Graph& graph, const target::Target& target);
+// columns. Their schedules will keep to these panels. `for_any_rows` chooses those of matrix products whatever their
+// rows, so that programs for several batches and lengths can share them.
+Packings ChoosePackings(const ir::Graph& graph, const target::Target& target, bool for_any_rows);
 
 // The transposition between [batch, word of the sum, panel, column, factor] and the order of storage, either way.
 inline Dims PanelOrder() { return {0, 2, 1, 3, 4}; }

@@ -17,6 +17,7 @@ struct Setting {
   const target::Target& reference;  // for whatever can change the order of a sum
   bool is_inlined;
   bool is_in_pipeline = false;  // or on a GPU in a loop: in either case, one thread or group does all of it
+  int64 assumed_rows = 0;       // if not 0, a product's tile is chosen as if it had this many
 
   // Of the memory that holds a node.
   const Dims& DimsOf(ir::Value node) const;

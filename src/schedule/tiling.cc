@@ -42,7 +42,7 @@ class Tiler {
         offsets_(operands.offsets) {
     CountInWords();
     AssignResultAxes();
-    ChooseTile();
+    ChooseTile(setting.assumed_rows > 0 ? setting.assumed_rows : tiling_.rows.size());
     GroupSums();
     ChoosePacking();
     ChooseSumBlocks();
@@ -128,9 +128,8 @@ class Tiler {
   }
 
   // The tile decides how a sum is blocked, so its cost is the reference's.
-  void ChooseTile() {
+  void ChooseTile(int64 m) {
     const target::Target& target = target_;
-    const int64 m = tiling_.rows.size();
     const int64 n = tiling_.columns.size();
     tiling_.width =
         static_cast<int>(std::min<uint64>(target.vector_bytes / bytes_, std::bit_ceil(static_cast<uint64>(n))));
@@ -447,6 +446,7 @@ Indices Tiling::PackedSteps(int side, Indices point) const {
 
 Divider ChooseContraction(const Setting& setting) {
   const ProductOperands operands(setting);
+  if (setting.assumed_rows > 0) return Tiler(setting, operands);
   // The two add in different orders, so they are compared on the reference.
   const Setting reference{setting.graph,     setting.stage,     setting.box, setting.tiles,
                           setting.reference, setting.reference, false};

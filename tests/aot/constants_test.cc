@@ -1,9 +1,8 @@
-#include "aot/constants.h"
-
 #include <gmock/gmock.h>
 
 #include "aot/compile.h"
 #include "backends/cpu/image.h"
+#include "driver/weights/passes.h"
 #include "ir/rewrite.h"
 #include "passes/pipeline.h"
 #include "schedule/schedule.h"

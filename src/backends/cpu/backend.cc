@@ -43,6 +43,11 @@ class CpuProgram : public driver::Program {
                          CallHost, Tick, CallLapack},
                         this,
                         host};
+    std::vector<const void*> all;
+    if (!image_.linked.empty()) {
+      all = Joined({arguments, arguments + image_.argument_count}, image_.linked);
+      arguments = all.data();
+    }
     if (image_.threads > 1) execution.pool = &runtime::ThreadPool::Shared(image_.threads);
     if (reinterpret_cast<EntryPoint>(code_->entry())(arguments, results, scratch, &execution) == 0) return;
     if (execution.error) std::rethrow_exception(execution.error);
@@ -164,6 +169,10 @@ class CpuBackend : public driver::Generator {
     target::Target target = MachineOf(options).target;
     target.may_open_lapack = true;
     return target;
+  }
+
+  std::optional<Options> OptionsForWeights(const Options& options) const override {
+    return cpu::OptionsForWeights(options);
   }
 
   std::unique_ptr<driver::Program> Load(const driver::ChoicesPtr& choices, const Options& options,

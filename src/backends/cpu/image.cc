@@ -49,6 +49,12 @@ codegen::Machine MachineOf(const Options& options) {
   return machine;
 }
 
+// The target's own code, where it can run, gives math functions the bits that they would have had.
+Options OptionsForWeights(Options options) {
+  options.profile = false;
+  return MachineOf(options).runs_here ? options : Options{.fast_math = options.fast_math};
+}
+
 Image BuildImage(const driver::ChoicesPtr& choices, const Options& options, runtime::PhaseTimer& timer) {
   const codegen::Machine machine = MachineOf(options);
   if (!machine.runs_here) {
@@ -71,6 +77,9 @@ Image BuildImage(const driver::ChoicesPtr& choices, const Options& options, runt
   timer.Begin("llvm");
   image.objects = CompileToObjects(module.code, machine, std::min(threads, DefaultThreadCount()));
   image.phases = timer.Finish();
+  for (const Literal* constant : plan.linked) image.linked.push_back(constant->bytes().data());
+  image.argument_count = plan.argument_count - std::ssize(plan.linked);
+  image.owners = {plan.linked.empty() ? nullptr : choices->graph, choices->shared};
   if (options.profile) image.choices = choices;
   return image;
 }

@@ -16,9 +16,15 @@ struct Image {
   std::vector<runtime::KernelReport> reports;
   std::vector<runtime::PhaseTime> phases;
   driver::ChoicesPtr choices;  // when profiling
+  // What follows the arguments, and what holds that and the weights that other programs may share.
+  std::vector<const void*> linked;
+  int64 argument_count = 0;
+  std::pair<ir::GraphPtr, driver::Weights> owners;
 };
 
 codegen::Machine MachineOf(const Options& options);
+// For code that runs here, and works on the weights of a program that has these options.
+Options OptionsForWeights(Options options);
 
 Image BuildImage(const driver::ChoicesPtr& choices, const Options& options, runtime::PhaseTimer& timer);
 

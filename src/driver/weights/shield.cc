@@ -1,9 +1,9 @@
-#include "aot/constants.h"
+#include "driver/weights/passes.h"
 #include "ir/equality.h"
 #include "ir/rewrite.h"
 #include "ops/expr.h"
 
-namespace ingot::aot {
+namespace ingot::driver {
 namespace {
 
 using ir::Op;
@@ -32,7 +32,7 @@ Value UnpackedNibbles(Expr packed, const Shape& shape) {
 
 }  // namespace
 
-Graphs ShieldConstants(Graphs graphs) {
+Graphs ShieldConstants(Graphs graphs, Precomputation& precomputation) {
   // Each constant as it was given, and as it is stored.
   std::unordered_multimap<uint64, std::pair<ir::ConstantValue, ir::ConstantValue>> known;
   const auto stored = [&](const ir::Node& node) {
@@ -43,13 +43,15 @@ Graphs ShieldConstants(Graphs graphs) {
     }
     const ir::ConstantValue value =
         InfoOf(node.type()).bits == 4
-            ? ir::ConstantValue{std::make_shared<const Literal>(PackedNibbles(*given.literal))}
+            ? precomputation.Converted(given, PackedNibbles)
             : given;
     return known.emplace(hash, std::pair(given, value))->second.second;
   };
   for (ir::GraphPtr& graph : graphs) {
     graph = ir::Rewrite(graph, [&](ir::Builder& builder, const ir::Node& node, const auto&, const auto&) -> Value {
       if (node.op != Op::kConstant || node.size() <= kSmallElements) return nullptr;
+      // The optimizer learns from tables of indices, and a copy in a process costs less than one in a file.
+      if (precomputation.shares() && (node.type() == S32 || node.type() == S64 || IsComplex(node.type()))) return nullptr;
       const std::span<const std::byte> bytes = node.Get<ir::ConstantValue>().literal->bytes();
       if (std::equal(bytes.begin() + ByteWidth(node.type()), bytes.end(), bytes.begin())) return nullptr;
       const Expr shielded(builder, builder.Unary(Op::kBarrier, builder.Emit(Op::kConstant, {}, stored(node))));
@@ -59,4 +61,4 @@ Graphs ShieldConstants(Graphs graphs) {
   return graphs;
 }
 
-}  // namespace ingot::aot
+}  // namespace ingot::driver

@@ -1,9 +1,9 @@
-#include "aot/constants.h"
+#include "driver/weights/passes.h"
 #include "index/element.h"
 #include "ir/equality.h"
 #include "ir/rewrite.h"
 
-namespace ingot::aot {
+namespace ingot::driver {
 namespace {
 
 using ir::Op;
@@ -21,7 +21,7 @@ bool IsLarge(Value node) { return node->shape.is_tuple() || node->size() > kSmal
 // graph they are.
 class FoldChooser {
  public:
-  explicit FoldChooser(const Graphs& graphs) {
+  FoldChooser(const Graphs& graphs, bool stores_slices) : stores_slices_(stores_slices) {
     ForEachFlowGraph(graphs, [&](const ir::Graph& graph) {
       for (const Value node : graph.nodes()) Classify(node);
       Need(graph.root());
@@ -29,18 +29,18 @@ class FoldChooser {
     ChooseStored();
   }
 
-  void AddTo(Precomputation& precomputation) {
+  // By the node that stands for each.
+  std::unordered_map<Value, ir::ConstantValue> Promise(Precomputation& precomputation) {
+    std::unordered_map<Value, ir::ConstantValue> values;
     Values copies;
     for (const Facts& facts : facts_) {
       const Value node = facts.node;
       copies.push_back(node->op == Op::kConstant ? precomputation.Import(*node)
                                                  : precomputation.builder().Emit(node->op, Pick(copies, facts.operands),
                                                                                  node->attributes, node->regions));
-      Facts& family = facts_[FamilyOf(std::ssize(copies) - 1)];
-      if (!facts.is_stored || family.growth > kSmallElements) continue;
-      family.is_taken = family.is_taken || !precomputation.is_full();
-      if (family.is_taken) precomputation.Want(node, copies.back());
+      if (facts.is_stored && facts_[FamilyOf(std::ssize(copies) - 1)].growth <= kSmallElements) values[node] = precomputation.Promise(copies.back());
     }
+    return values;
   }
 
   // The node that stands for this one, or null if it is not constant.
@@ -54,7 +54,6 @@ class FoldChooser {
     int64 source_bytes;      // of the stored data that it is made from, and no more than its own
     bool is_needed = false;  // by something that happens at run time
     bool is_stored = false;
-    bool is_taken = false;  // whether the family that this node stands for is folded in this round
     int64 growth = 0;       // of the object file, if the family that this node stands for is folded
   };
 
@@ -110,10 +109,10 @@ class FoldChooser {
   }
 
   // A view costs nothing, and schedules were chosen for the order of the array behind it.
-  static bool IsWorthStoring(const Facts& facts) {
+  bool IsWorthStoring(const Facts& facts) const {
     const Value node = facts.node;
     return node->op != Op::kConstant && !node->shape.is_tuple() && node->size() > 0 &&
-           (!index::IsView(node->op) || node->op == Op::kSlice) && ByteSize(node->shape) <= facts.source_bytes;
+           (!index::IsView(node->op) || (node->op == Op::kSlice && stores_slices_)) && ByteSize(node->shape) <= facts.source_bytes;
   }
 
   void ChooseStored() {
@@ -128,6 +127,7 @@ class FoldChooser {
     }
   }
 
+  bool stores_slices_;
   std::vector<Facts> facts_;  // of each different constant value, operands first
   std::unordered_map<Value, int64> numbers_;
   std::unordered_multimap<uint64, int64> by_hash_;
@@ -188,24 +188,19 @@ ir::GraphPtr SinkIntoLoops(ir::GraphPtr graph) {
 
 }  // namespace
 
-Graphs FoldConstants(Graphs graphs, const Options& options) {
+Graphs FoldConstants(Graphs graphs, Precomputation& precomputation) {
   for (ir::GraphPtr& graph : graphs) graph = ir::Rewrite(graph, Unshield);
-  for (bool is_more = true; is_more;) {
-    Precomputation precomputation(graphs, options);
-    FoldChooser chooser(graphs);
-    chooser.AddTo(precomputation);
-    is_more = precomputation.is_full();
-    const auto values = precomputation.Run();
-    const Graphs before = graphs;  // whose nodes the chooser refers to
-    for (ir::GraphPtr& graph : graphs) {
-      graph = ir::Rewrite(graph, [&](ir::Builder& builder, const ir::Node& node, const Values&, const Regions&) {
-        const auto found = values.find(chooser.FirstLike(&node));
-        return found == values.end() ? nullptr : builder.Emit(Op::kConstant, {}, found->second);
-      });
-    }
+  const Graphs before = graphs;  // whose nodes the chooser refers to
+  FoldChooser chooser(before, !precomputation.shares());
+  const auto values = chooser.Promise(precomputation);
+  for (ir::GraphPtr& graph : graphs) {
+    graph = ir::Rewrite(graph, [&](ir::Builder& builder, const ir::Node& node, const Values&, const Regions&) {
+      const auto found = values.find(chooser.FirstLike(&node));
+      return found == values.end() ? nullptr : builder.Emit(Op::kConstant, {}, found->second);
+    });
   }
   for (ir::GraphPtr& graph : graphs) graph = SinkIntoLoops(ir::Rewrite(graph, ReadInPlace));
   return graphs;
 }
 
-}  // namespace ingot::aot
+}  // namespace ingot::driver

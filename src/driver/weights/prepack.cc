@@ -1,11 +1,11 @@
 #include <unordered_set>
 
-#include "aot/constants.h"
+#include "driver/weights/passes.h"
 #include "index/element.h"
 #include "ir/rewrite.h"
 #include "schedule/panels.h"
 
-namespace ingot::aot {
+namespace ingot::driver {
 namespace {
 
 using ir::Op;
@@ -138,55 +138,40 @@ std::vector<PanelLayout> SharedLayouts(const ir::Values& dots, const schedule::P
   return layouts;
 }
 
-using Pending = std::unordered_map<const Literal*, std::vector<PanelLayout>>;
-
-// Packs some of the constants in `pending`, and takes them out of it.
-Graphs PackSome(const Graphs& graphs, Pending& pending, const Options& options) {
-  Precomputation precomputation(graphs, options);
-  std::unordered_map<Value, std::pair<Value, PanelLayout>> layouts;  // by dot, with the first that shares its panels
-  for (const ir::Values& dots : FindCandidates(graphs)) {
-    if (precomputation.is_full()) break;
-    const ir::Values chain = ChainOf(*dots[0]);
-    const auto found = pending.extract(LiteralOf(chain.back()));
-    if (!found) continue;
-    Value operand = precomputation.Import(*chain.back());
-    for (auto view = chain.rbegin() + 1; view != chain.rend(); ++view) {
-      if ((*view)->op != Op::kConvert)
-        operand = precomputation.builder().Emit((*view)->op, {operand}, (*view)->attributes);
-    }
-    Require(found.mapped().size() == dots.size(), "a constant that was to be packed has other uses");
-    for (size_t i = 0; i < dots.size(); ++i) layouts.try_emplace(dots[i], dots[0], found.mapped()[i]);
-    precomputation.Want(dots[0], found.mapped()[0].Pack(precomputation.builder(), operand));
+// Promises the constant of the dot as panels.
+ir::ConstantValue PromisePanels(const ir::Node& dot, const PanelLayout& layout, Precomputation& precomputation) {
+  const ir::Values chain = ChainOf(dot);
+  Value operand = precomputation.Import(*chain.back());
+  for (auto view = chain.rbegin() + 1; view != chain.rend(); ++view) {
+    if ((*view)->op != Op::kConvert) operand = precomputation.builder().Emit((*view)->op, {operand}, (*view)->attributes);
   }
-  Require(!layouts.empty(), "a constant that was to be packed is gone");
-  const auto panels = precomputation.Run();
-  Graphs packed;
-  for (const ir::GraphPtr& graph : graphs) {
-    packed.push_back(
-        ir::Rewrite(graph, [&](ir::Builder& b, const ir::Node& node, const ir::Values& x, const auto&) -> Value {
-          if (!layouts.contains(&node)) return nullptr;
-          const auto& [first, layout] = layouts.at(&node);
-          const Value operand = layout.Unpack(b, b.Emit(Op::kConstant, {}, panels.at(first)));
-          return b.Emit(Op::kDot, {x[0], b.Convert(operand, x[1]->type())}, node.attributes);
-        }));
-  }
-  return packed;
+  return precomputation.Promise(layout.Pack(precomputation.builder(), operand));
 }
 
 }  // namespace
 
-Graphs PrepackConstants(Graphs graphs, const target::Target& target, const Options& options) {
+Graphs PrepackConstants(Graphs graphs, const target::Target& target, Precomputation& precomputation) {
   const std::vector<ir::Values> candidates = FindCandidates(graphs);
   if (candidates.empty()) return graphs;
   schedule::Packings packings;
-  ForEachFlowGraph(graphs, [&](const ir::Graph& each) { packings.merge(schedule::ChoosePackings(each, target)); });
-  Pending pending;
+  ForEachFlowGraph(graphs, [&](const ir::Graph& each) { packings.merge(schedule::ChoosePackings(each, target, precomputation.shares())); });
+  std::unordered_map<Value, std::pair<ir::ConstantValue, PanelLayout>> packed;  // by dot
   for (const ir::Values& dots : candidates) {
-    if (std::vector<PanelLayout> layouts = SharedLayouts(dots, packings); !layouts.empty())
-      pending[LiteralOf(ChainOf(*dots[0]).back())] = std::move(layouts);
+    const std::vector<PanelLayout> layouts = SharedLayouts(dots, packings);
+    if (layouts.empty()) continue;
+    const ir::ConstantValue panels = PromisePanels(*dots[0], layouts[0], precomputation);
+    for (size_t i = 0; i < dots.size(); ++i) packed.try_emplace(dots[i], panels, layouts[i]);
   }
-  while (!pending.empty()) graphs = PackSome(graphs, pending, options);
+  const Graphs before = graphs;  // whose nodes are the keys
+  for (ir::GraphPtr& graph : graphs) {
+    graph = ir::Rewrite(graph, [&](ir::Builder& b, const ir::Node& node, const ir::Values& x, const auto&) -> Value {
+      if (!packed.contains(&node)) return nullptr;
+      const auto& [panels, layout] = packed.at(&node);
+      const Value operand = layout.Unpack(b, b.Emit(Op::kConstant, {}, panels));
+      return b.Emit(Op::kDot, {x[0], b.Convert(operand, x[1]->type())}, node.attributes);
+    });
+  }
   return graphs;
 }
 
-}  // namespace ingot::aot
+}  // namespace ingot::driver

@@ -1,0 +1,63 @@
+#include "cli/invocation.h"
+
+#include "driver/compiled_graph.h"
+#include "driver/prepare.h"
+#include "formats/onnx/reader.h"
+#include "formats/program.h"
+#include "runtime/phases.h"
+
+namespace ingot::cli {
+namespace {
+
+namespace onnx = formats::onnx;
+
+driver::Parameters OpenParameters(const onnx::Graph& graph) {
+  driver::Parameters parameters;
+  for (const onnx::Port& input : graph.inputs) {
+    if (graph.initializers.contains(input.name) || input.kind != onnx::Port::Kind::kTensor) continue;
+    Dims dims;
+    for (const onnx::Port::Axis& axis : input.axes.value_or(std::vector<onnx::Port::Axis>(1)))
+      dims.push_back(axis.size < 0 ? driver::kOpenSize : axis.size);
+    parameters.push_back({std::ssize(parameters), ArrayShape(onnx::ElementType(input.element_type), dims), input.name});
+  }
+  return parameters;
+}
+
+Invocation InvokeModel(const Request& request, std::string_view text, uint64 seed) {
+  runtime::Clock::time_point start = runtime::Clock::now();
+  const onnx::Model model = onnx::ParseModel(text, DisplayName(request.program));
+  const double parse_seconds = runtime::SecondsSince(start);
+  const driver::Parameters parameters = OpenParameters(model.graph);
+  driver::GivenArrays given = ReadGivenInputs(parameters, request.inputs);
+  onnx::Specialization specialization{.axes = request.axes, .answers = std::vector<Literal>(), .pads_outputs = false};
+  for (size_t i = 0; i < given.size(); ++i) {
+    if (given[i]) specialization.inputs[parameters[i].name] = given[i]->shape();
+  }
+  start = runtime::Clock::now();
+  onnx::Reading reading = Read(model, specialization);
+  const double read_seconds = parse_seconds + runtime::SecondsSince(start);
+  std::vector<Literal> arguments = driver::CompleteInputs(*reading.program.graph, std::move(given));
+  for (; reading.is_question; reading = Read(model, specialization)) {
+    driver::RngState state = {seed, 0};
+    specialization.answers->push_back(
+        driver::CompiledGraph(reading.program.graph, request.options).Run(arguments, nullptr, &state));
+  }
+  return {reading.program.graph, std::move(arguments), read_seconds};
+}
+
+}  // namespace
+
+Invocation ReadInvocation(const Request& request, std::string_view text, uint64 seed) {
+  if (onnx::IsModel(text) && request.entry.empty()) return InvokeModel(request, text, seed);
+  const runtime::Clock::time_point start = runtime::Clock::now();
+  ir::GraphPtr graph = formats::ReadWithSignature(text, DisplayName(request.program), request.entry,
+                                                  formats::CustomCalls::kRefuse, request.axes)
+                           .graph;
+  std::vector<Shape> dense;
+  for (const ir::Value parameter : graph->parameters()) dense.push_back(parameter->shape);
+  graph = driver::WithArgumentLayouts(graph, dense);
+  const double seconds = runtime::SecondsSince(start);
+  return {graph, ReadInputs(*graph, request.inputs), seconds};
+}
+
+}  // namespace ingot::cli

@@ -1,0 +1,17 @@
+// The program of a request, with its arguments.
+#pragma once
+
+#include "cli/commands.h"
+
+namespace ingot::cli {
+
+struct Invocation {
+  ir::GraphPtr graph;  // takes dense row-major arguments
+  std::vector<Literal> arguments;
+  double read_seconds = 0;  // for the program alone
+};
+
+// An ONNX model takes its shapes from the inputs. Where they depend on random operations, they hold for this seed.
+Invocation ReadInvocation(const Request& request, std::string_view text, uint64 seed = 0);
+
+}  // namespace ingot::cli
