@@ -45,7 +45,7 @@ class CpuProgram : public driver::Program {
                         host};
     std::vector<const void*> all;
     if (!image_.linked.empty()) {
-      all = Joined({arguments, arguments + image_.argument_count}, image_.linked);
+      all = Joined(std::vector<const void*>(arguments, arguments + image_.argument_count), image_.linked);
       arguments = all.data();
     }
     if (image_.threads > 1) execution.pool = &runtime::ThreadPool::Shared(image_.threads);

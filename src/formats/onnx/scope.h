@@ -28,6 +28,8 @@ struct Tensor {
   // If only the first positions along an axis count.
   Expr count;
   int64 padded_axis = 0;
+  // If it was computed in f32 and rounded. As in ONNX Runtime, the next such operator goes on from this.
+  Expr unrounded;
   bool keeps_type = false;  // although its operator computes narrow floats in f32
 };
 using Tensors = std::vector<Tensor>;

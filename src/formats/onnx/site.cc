@@ -8,7 +8,6 @@
 namespace ingot::formats::onnx {
 namespace {
 
-constexpr int64 kOldestOpset = 7;
 constexpr int64 kNewestOpset = 29;
 // Sizes and counts beyond this are surely damage, and arithmetic on them could overflow.
 constexpr int64 kLargestCount = int64{1} << 31;
@@ -36,8 +35,12 @@ const Operator* FindOperator(std::string_view type) {
 }
 
 Tensors Site::Apply(const Operator& known, Scope& scope, const Node& node, const Tensors& inputs) {
-  if (node.type.find('.') == std::string::npos && (scope.opset() < kOldestOpset || scope.opset() > kNewestOpset))
-    Unsupported("opset {} is not supported, only {} to {}", scope.opset(), kOldestOpset, kNewestOpset);
+  if (node.type.find('.') == std::string::npos && scope.opset() > kNewestOpset)
+    Unsupported("opset {} is newer than {}, the last that is supported", scope.opset(), kNewestOpset);
+  // Before opset 7, these broadcast by other rules, or train by default.
+  if (scope.opset() < 7 &&
+      (node.type == "PRelu" || node.type == "Dropout" || node.type == "Upsample" || node.type == "Tile"))
+    Unsupported("this operator of opset {} is not supported; convert the model to opset 11 or later", scope.opset());
   Site site(scope, node, inputs, (known.traits & Operator::kInF32) != 0);
   Tensors outputs = known.rule(site);
   for (const Attribute& attribute : node.attributes) {
@@ -53,8 +56,10 @@ Tensors Site::Apply(const Operator& known, Scope& scope, const Node& node, const
     if (site.Wants(i)) Unsupported("output {} ('{}') is not supported here", i, Excerpt(node.outputs[i]));
   }
   for (Tensor& output : outputs) {
-    if (site.narrow_type_ && !output.keeps_type && output.array.value != nullptr && output.array->type() == F32)
+    if (site.narrow_type_ && !output.keeps_type && output.array.value != nullptr && output.array->type() == F32) {
+      output.unrounded = output.array;
       output.array = Convert(output.array, *site.narrow_type_);
+    }
   }
   return outputs;
 }
@@ -70,7 +75,7 @@ Expr Site::operator[](size_t i) {
     Fail("input {} is {}", i, input.sequence ? "a sequence, expected a tensor" : "missing");
   if (!widens_ || !IsNarrowFloat(input.array->type())) return input.array;
   if (!narrow_type_ || i == 0) narrow_type_ = input.array->type();
-  return Convert(input.array, F32);
+  return input.unrounded.value != nullptr ? input.unrounded : Convert(input.array, F32);
 }
 
 Exprs Site::Arrays(size_t first) {

@@ -73,8 +73,11 @@ Expr Cast(Site& s, PrimitiveType type) {
   if (x->type() == type) return x;
   if (type == F8E8M0FNU) return ToExponent(x, rounding, saturates);
   if (IsFloat(type) && InfoOf(type).bits == 8 && saturates) return ConvertSaturating(x, type);
-  // Narrow integers wrap.
-  return Convert(IsFloat(x->type()) && IsInteger(type) && InfoOf(type).bits < 32 ? Convert(x, S32) : x, type);
+  if (!IsFloat(x->type()) || !IsInteger(type) || InfoOf(type).bits >= 32) return Convert(x, type);
+  // What is out of range is undefined. As in NumPy, bytes wrap, and anything narrower gives 0.
+  const Expr whole = Convert(x, S32);
+  return Convert(InfoOf(type).bits >= 8 ? whole : Where(Equal(Convert(Convert(whole, type), S32), whole), whole, 0),
+                 type);
 }
 
 Expr Random(Site& s, ir::Distribution distribution, PrimitiveType type, const Dims& dims, double a = 0, double b = 1) {
@@ -138,33 +141,33 @@ std::function<Expr(Expr)> NamedActivation(std::string name, std::vector<double>&
 Operators ElementwiseOperators() {
   return {
       {"Abs", kElementwise, Unary<Op::kAbs>},
-      {"Acos", kElementwise, Unary<Op::kAcos>},
-      {"Acosh", kElementwise, Unary<Op::kAcosh>},
-      {"Asin", kElementwise, Unary<Op::kAsin>},
-      {"Asinh", kElementwise, Unary<Op::kAsinh>},
-      {"Atan", kElementwise, Unary<Op::kAtan>},
-      {"Atanh", kElementwise, Unary<Op::kAtanh>},
+      {"Acos", kRounded, Unary<Op::kAcos>},
+      {"Acosh", kRounded, Unary<Op::kAcosh>},
+      {"Asin", kRounded, Unary<Op::kAsin>},
+      {"Asinh", kRounded, Unary<Op::kAsinh>},
+      {"Atan", kRounded, Unary<Op::kAtan>},
+      {"Atanh", kRounded, Unary<Op::kAtanh>},
       {"BitwiseNot", kElementwise, Unary<Op::kNot>},
-      {"Cos", kElementwise, Unary<Op::kCos>},
-      {"Cosh", kElementwise, Unary<Op::kCosh>},
-      {"Erf", kElementwise, Unary<Op::kErf>},
-      {"Exp", kElementwise, Unary<Op::kExp>},
-      {"Expm1", kElementwise, Unary<Op::kExpm1>},
-      {"Log", kElementwise, Unary<Op::kLog>},
-      {"Log1p", kElementwise, Unary<Op::kLog1p>},
+      {"Cos", kRounded, Unary<Op::kCos>},
+      {"Cosh", kRounded, Unary<Op::kCosh>},
+      {"Erf", kRounded, Unary<Op::kErf>},
+      {"Exp", kRounded, Unary<Op::kExp>},
+      {"Expm1", kRounded, Unary<Op::kExpm1>},
+      {"Log", kRounded, Unary<Op::kLog>},
+      {"Log1p", kRounded, Unary<Op::kLog1p>},
       {"Neg", kElementwise, Unary<Op::kNeg>},
       {"Not", kElementwise, Unary<Op::kNot>},
-      {"Sigmoid", kElementwise, Unary<Op::kLogistic>},
+      {"Sigmoid", kRounded, Unary<Op::kLogistic>},
       {"Sign", kElementwise, Unary<Op::kSign>},
-      {"Sin", kElementwise, Unary<Op::kSin>},
-      {"Sinh", kElementwise, Unary<Op::kSinh>},
-      {"Sqrt", kElementwise, Unary<Op::kSqrt>},
-      {"Tan", kElementwise, Unary<Op::kTan>},
-      {"Tanh", kElementwise, Unary<Op::kTanh>},
+      {"Sin", kRounded, Unary<Op::kSin>},
+      {"Sinh", kRounded, Unary<Op::kSinh>},
+      {"Sqrt", kRounded, Unary<Op::kSqrt>},
+      {"Tan", kRounded, Unary<Op::kTan>},
+      {"Tanh", kRounded, Unary<Op::kTanh>},
       {"Ceil", kElementwise, Rounding<Op::kCeil>},
       {"Floor", kElementwise, Rounding<Op::kFloor>},
       {"Round", kElementwise, Rounding<Op::kRoundEven>},
-      {"Reciprocal", kElementwise, [](Site& s) { return 1 / s[0]; }},
+      {"Reciprocal", kRounded, [](Site& s) { return 1 / s[0]; }},
       {"IsNaN", kElementwise, [](Site& s) { return IsNan(s[0]); }},
       {"IsInf", kRounded,
        [](Site& s) {
@@ -172,10 +175,10 @@ Operators ElementwiseOperators() {
                 (Equal(s[0], -INFINITY) & s.Flag("detect_negative", true));
        }},
 
-      {"Add", kElementwise, Folded<Op::kAdd>},
-      {"Sub", kElementwise, Folded<Op::kSub>},
-      {"Mul", kElementwise, Folded<Op::kMul>},
-      {"Div", kElementwise, Folded<Op::kDiv>},
+      {"Add", kRounded, Folded<Op::kAdd>},
+      {"Sub", kRounded, Folded<Op::kSub>},
+      {"Mul", kRounded, Folded<Op::kMul>},
+      {"Div", kRounded, Folded<Op::kDiv>},
       {"Max", kElementwise, Folded<Op::kMax>},
       {"Min", kElementwise, Folded<Op::kMin>},
       {"Sum", kRounded, Folded<Op::kAdd>},

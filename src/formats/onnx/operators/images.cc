@@ -20,13 +20,12 @@ struct ResizedAxis {
   double end = 1;
 
   double Place(double at, Mapping mapping) const {
-    const double exact = scale * from;
     switch (mapping) {
-      case kSymmetric: return from / 2 * (1 - to / exact) + (at + 0.5) / scale - 0.5;
-      case kCorners: return exact == 1 ? 0 : at * (from - 1) / (exact - 1);
+      case kSymmetric: return from / 2 * (1 - to / (scale * from)) + (at + 0.5) / scale - 0.5;
+      case kCorners: return to == 1 ? 0 : at * (from - 1) / (to - 1);
       case kAsymmetric: return at / scale;
       case kHalfForNearest: return (at + 0.5) / scale;
-      case kCrop: return (from - 1) * (start + (end - start) * (to == 1 ? 0.5 : at / (exact - 1)));
+      case kCrop: return (from - 1) * (start + (end - start) * (to == 1 ? 0.5 : at / (to - 1)));
       default: return mapping == kPyTorch && to == 1 ? 0 : (at + 0.5) / scale - 0.5;
     }
   }

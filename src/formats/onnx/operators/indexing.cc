@@ -14,9 +14,15 @@ Expr PointsAfter(Site& s, int64 batch) {
   return s.Within(FromEnd(points, sizes), sizes);
 }
 
-std::optional<Op> ScatterOp(Site& s) {
+// `put` scatters updates into an array.
+Expr Scattered(Site& s, const std::function<Expr(Expr, Expr, std::optional<Op>)>& put) {
   constexpr std::optional<Op> kOps[] = {std::nullopt, Op::kAdd, Op::kMul, Op::kMax, Op::kMin};
-  return kOps[s.Choice("reduction", {"none", "add", "mul", "max", "min"})];
+  const size_t reduction = s.Choice("reduction", {"none", "add", "mul", "max", "min", "mean"});
+  if (reduction < std::size(kOps)) return put(s[0], s[2], kOps[reduction]);
+  const auto wide = [](Expr x) { return Convert(x, IsFloat(x->type()) ? F64 : IsSigned(x->type()) ? S64 : U64); };
+  const Expr sums = put(wide(s[0]), wide(s[2]), Op::kAdd);
+  const Expr counts = put(Full(sums, 1), Full(wide(s[2]), 1), Op::kAdd);
+  return Convert((IsFloat(sums->type()) ? sums : sums - ops::FloorMod(sums, counts)) / counts, s[0]->type());
 }
 
 Results Gathered(Site& s) {
@@ -32,7 +38,14 @@ Results Gathered(Site& s) {
 
 Results ScatteredElements(Site& s) {
   const int64 axis = s.Integer("axis", 0);
-  return PutAlongAxis(s[0], PositionsAlong(s, axis), s[2], axis, ScatterOp(s));
+  const Expr positions = PositionsAlong(s, axis);
+  return Scattered(
+      s, [&](Expr x, Expr updates, std::optional<Op> op) { return PutAlongAxis(x, positions, updates, axis, op); });
+}
+
+Results ScatteredPoints(Site& s) {
+  const Expr points = PointsAfter(s, 0);
+  return Scattered(s, [&](Expr x, Expr updates, std::optional<Op> op) { return PutPoints(x, points, updates, op); });
 }
 
 Results OneHot(Site& s) {
@@ -103,7 +116,7 @@ Operators IndexingOperators() {
        }},
       {"Scatter", ScatteredElements},
       {"ScatterElements", ScatteredElements},
-      {"ScatterND", [](Site& s) { return PutPoints(s[0], PointsAfter(s, 0), s[2], ScatterOp(s)); }},
+      {"ScatterND", ScatteredPoints},
       {"TensorScatter", CacheUpdate},
       {"OneHot", OneHot},
       {"ReverseSequence", ReversedSequences},

@@ -81,11 +81,11 @@ Results UnitLength(Site& s) {
 }
 
 Results MeanVarianceNorm(Site& s) {
-  const Dims axes = s.Integers("axes", Dims{0, 2, 3});
+  const Dims given = s.Integers("axes", Dims{0, 2, 3});
+  const Dims axes = given.empty() ? Sequence(s[0]->rank()) : given;
   const Expr centred = s[0] - Mean(s[0], axes, true);
   const Expr variance = Mean(centred * centred, axes, true);
-  return centred /
-         (s.opset() < 29 ? Apply(Op::kSqrt, variance) + 1e-9 : Apply(Op::kSqrt, variance + s.Number("epsilon", 0)));
+  return centred / (Apply(Op::kSqrt, variance) + s.Number("epsilon", 1e-9));
 }
 
 Expr Loss(Site& s, Expr logarithms) {

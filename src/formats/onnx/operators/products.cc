@@ -123,7 +123,7 @@ Expr Norm(Site& s, const std::function<Expr(Expr)>& sum) {
 Dims ImageAxes(Expr x) { return Sequence(std::ssize(ImageOf(x)), 2); }
 
 Results Gemm(Site& s) {
-  if (s[0]->rank() != 2 || s[1]->rank() != 2) Fail("expected two matrices");
+  if (s[1]->rank() != 2) Fail("the second input is not a matrix");
   const auto scaled = [&](Expr x, std::string_view factor) {
     if (s.Number(factor, 1) == 1) return Widened(x);
     return IsFloat(x->type()) ? Widened(x) * s.Number(factor) : Convert(Convert(x, F64) * s.Number(factor), x->type());
@@ -178,6 +178,11 @@ Expr AveragePooled(Site& s, Expr x) {
   const ir::Window window = PoolWindow(s, x);
   ir::Window counted =
       s.Flag("count_include_pad") ? WindowOf(s, ImageOf(x), s.Integers("kernel_shape")) : ir::Window(window.size());
+  // What ceil_mode adds is not counted, as in PyTorch and ONNX Runtime. ONNX's own tests count it in dilated windows.
+  for (size_t d = 0; d < window.size() && s.Flag("count_include_pad"); ++d) {
+    if (window[d].dilation > 1 && window[d].pad_high > counted[d].pad_high)
+      Unsupported("runtimes disagree on dilations with both ceil_mode and count_include_pad");
+  }
   return AveragePool(x, window, counted);
 }
 
