@@ -28,8 +28,8 @@ class _Entry(ctypes.Structure):
     ]
 
 
-def _is_tensorflow(function: Any) -> bool:
-    return any(kind.__module__.partition(".")[0] == "tensorflow" for kind in type(function).__mro__)
+def _is_from(package: str, function: Any) -> bool:
+    return any(kind.__module__.partition(".")[0] == package for kind in type(function).__mro__)
 
 
 def _list(kind: Any, items: Sequence[Any]) -> tuple[Any, Any]:
@@ -42,7 +42,11 @@ def _entry(name: str, function: Any, examples: Sequence[Any], start: str) -> _En
     dropped: list[bytes | None] = []
     if is_path and not Path(function).is_dir():
         file_name, source = os.fspath(function), Path(function).read_bytes()
-    elif is_path or _is_tensorflow(function):
+    elif _is_from("torch", function):
+        from ingot._torch import export as from_torch
+
+        file_name, (source, values) = "<torch>", from_torch.program(function, examples)
+    elif is_path or _is_from("tensorflow", function):
         from ingot import _export_tensorflow
 
         file_name, (source, values) = "<tensorflow>", _export_tensorflow.program(function, examples)
@@ -83,8 +87,9 @@ def export(
 ) -> None:
     """Compiles ahead of time. For a `path` of DIR/NAME it writes DIR/NAME.o and DIR/NAME.h, or on failure nothing.
 
-    `function` is a JAX function, which may be jitted, lowered or exported already; a tf.function; the folder of a
-    SavedModel; or a program's file. For several entries it is a dictionary of those by name, each in a tuple with its
+    `function` is a JAX function, which may be jitted, lowered or exported already; a PyTorch module or
+    ExportedProgram; a tf.function; the folder of a SavedModel; or a program's file, such as an ONNX model, whose
+    symbolic axes `dims` gives. For several entries it is a dictionary of those by name, each in a tuple with its
     examples if it needs any. The examples give only shapes and types, apart from static ones. Arrays and variables that
     a function closes over become constants, as do the arguments that the array files in `weights` have values for. The
     other settings are those of `ingot compile`.

@@ -42,7 +42,7 @@ def load() -> ctypes.CDLL:
     text, size, pointer, number = ctypes.c_char_p, ctypes.c_size_t, ctypes.c_void_p, ctypes.c_int
     library.ingot_compile.argtypes = [text, size, text, text, number, number, pointer]
     library.ingot_arrays.argtypes = [pointer, ctypes.c_int]
-    library.ingot_run.argtypes = [pointer, pointer, size, pointer, size, number, pointer]
+    library.ingot_run.argtypes = [pointer, pointer, size, pointer, size, number, pointer, pointer]
     library.ingot_next_seed.argtypes = library.ingot_onnx_free.argtypes = [pointer]
     library.ingot_onnx_open.argtypes = [text, size, text, pointer, pointer]
     library.ingot_onnx_compile.argtypes = [pointer, pointer, pointer, size, number, number, pointer, pointer]

@@ -13,6 +13,12 @@ inline bool DoesNothing(const HostCallSite& site) {
   return site.kind == HostCallKind::kCustomCall && site.name == kKeepAlive;
 }
 
+// The functions of an OpenMP runtime that the process has already.
+struct OpenMp {
+  void (*parallel)(void (*body)(void*), void* data, unsigned threads, unsigned flags);  // GOMP_parallel
+  int (*thread_number)();
+};
+
 class Host {
  public:
   virtual ~Host() = default;
@@ -23,6 +29,8 @@ class Host {
 
   // Loops poll this flag, and the run ends with kCancelled once it is not 0.
   virtual const std::atomic<int32>* cancel_flag() const { return nullptr; }
+  // If there is one, its workers run the tasks in place of Ingot's own.
+  virtual const OpenMp* openmp() const { return nullptr; }
 };
 
 }  // namespace ingot::ir

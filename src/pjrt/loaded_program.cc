@@ -34,6 +34,8 @@ class PythonHost : public runtime::DefaultHost {
     }
   }
 
+  const ir::OpenMp* openmp() const override { return context_.openmp; }
+
  private:
   const LoadedProgram::Context& context_;
 };

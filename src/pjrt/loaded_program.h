@@ -16,6 +16,7 @@ class LoadedProgram {
     uint64 seed;
     runtime::Exchange* exchange = nullptr;
     int64 device = 0;
+    const ir::OpenMp* openmp = nullptr;
   };
 
   LoadedProgram(ir::GraphPtr graph, const Options& options);

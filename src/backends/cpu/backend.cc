@@ -48,7 +48,9 @@ class CpuProgram : public driver::Program {
       all = Joined(std::vector<const void*>(arguments, arguments + image_.argument_count), image_.linked);
       arguments = all.data();
     }
-    if (image_.threads > 1) execution.pool = &runtime::ThreadPool::Shared(image_.threads);
+    if (host != nullptr) execution.openmp = host->openmp();
+    if (image_.threads > 1 && execution.openmp == nullptr)
+      execution.pool = &runtime::ThreadPool::Shared(image_.threads);
     if (reinterpret_cast<EntryPoint>(code_->entry())(arguments, results, scratch, &execution) == 0) return;
     if (execution.error) std::rethrow_exception(execution.error);
     throw Error(StatusCode::kCancelled, "the execution was cancelled");
@@ -63,13 +65,24 @@ class CpuProgram : public driver::Program {
     const CpuProgram* program;
     ir::Host* host;
     runtime::ThreadPool* pool = nullptr;
+    const ir::OpenMp* openmp = nullptr;
     std::exception_ptr error = nullptr;
     bool is_in_tasks = false;
     std::vector<runtime::Span> parts = {};  // of the kernel that is being timed, by worker
   };
 
   static int32 RunTasks(Context* context, runtime::ThreadPool::Task task, void* frame, int64 threads) {
-    static_cast<Execution*>(context)->pool->Run(task, frame, static_cast<int>(threads));
+    const auto& execution = *static_cast<Execution*>(context);
+    if (execution.openmp == nullptr) {
+      execution.pool->Run(task, frame, static_cast<int>(threads));
+      return 0;
+    }
+    // The whole team is asked for, since a runtime may end the workers that a smaller one leaves out.
+    auto work = [&] {
+      if (const int number = execution.openmp->thread_number(); number < threads) task(frame, number);
+    };
+    execution.openmp->parallel([](void* self) { (*static_cast<decltype(work)*>(self))(); }, &work,
+                               execution.program->image_.threads, 0);
     return 0;
   }
 
