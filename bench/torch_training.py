@@ -7,6 +7,7 @@ usage: torch_training.py [--steps 30] [--dropout 0] [--threads N]
 import argparse
 import statistics
 import time
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -29,22 +30,21 @@ def transformer(dropout: float) -> tuple[Any, Any]:
     return nn.ModuleList([body, words, places, head]).parameters(), loss
 
 
-def train(backend: str | None, steps: int, dropout: float) -> tuple[list[float], list[float]]:
+def train(backend: str | None, steps: int, dropout: float) -> Iterator[tuple[float, float]]:
+    """Each step's loss and time."""
     torch.manual_seed(0)
     parameters, loss = transformer(dropout)
     compiled = loss if backend is None else torch.compile(loss, backend=backend)
     optimizer = torch.optim.AdamW(parameters, 1e-3, fused=True)
     batches = (torch.randint(VOCABULARY, (steps, BATCH, 1)) + 7 * torch.arange(LENGTH + 1)) % VOCABULARY
-    losses, times = [], []
-    for tokens in batches:
+    for step, tokens in enumerate(batches):
+        torch.manual_seed(step)
         start = time.perf_counter()
         optimizer.zero_grad()
         value = compiled(tokens)
         value.backward()
         optimizer.step()
-        times.append(time.perf_counter() - start)
-        losses.append(value.item())
-    return losses, times
+        yield value.item(), time.perf_counter() - start
 
 
 def main() -> None:
@@ -54,7 +54,10 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=torch.get_num_threads())
     options = parser.parse_args()
     torch.set_num_threads(options.threads)
-    runs = {name or "eager": train(name, options.steps, options.dropout) for name in (None, "inductor", "ingot")}
+    names = "eager", "inductor", "ingot"
+    # They take turns, so that a busy spell of the machine slows all alike.
+    turns = zip(*(train(None if name == "eager" else name, options.steps, options.dropout) for name in names), strict=True)
+    runs = {name: list(zip(*steps, strict=True)) for name, steps in zip(names, zip(*turns, strict=True), strict=True)}
     for name, (losses, times) in runs.items():
         apart = max(abs(a / b - 1) for a, b in zip(losses, runs["eager"][0], strict=True))
         speed = f"first step {times[0]:5.1f} s, then {statistics.median(times[1:]) * 1e3:6.1f} ms"

@@ -42,11 +42,11 @@ def load() -> ctypes.CDLL:
     text, size, pointer, number = ctypes.c_char_p, ctypes.c_size_t, ctypes.c_void_p, ctypes.c_int
     library.ingot_compile.argtypes = [text, size, text, text, number, number, pointer]
     library.ingot_arrays.argtypes = [pointer, ctypes.c_int]
-    library.ingot_run.argtypes = [pointer, pointer, size, pointer, size, number, pointer, pointer]
-    library.ingot_next_seed.argtypes = library.ingot_onnx_free.argtypes = [pointer]
+    library.ingot_run.argtypes = [pointer, pointer, size, pointer, size, number, pointer]
+    library.ingot_onnx_free.argtypes = [pointer]
     library.ingot_onnx_open.argtypes = [text, size, text, pointer, pointer]
     library.ingot_onnx_compile.argtypes = [pointer, pointer, pointer, size, number, number, pointer, pointer]
-    library.ingot_next_seed.restype = library.ingot_onnx_open.restype = library.ingot_onnx_compile.restype = text
+    library.ingot_onnx_open.restype = library.ingot_onnx_compile.restype = text
     library.ingot_cuda_stream.argtypes, library.ingot_cuda_stream.restype = [pointer], pointer
     library.ingot_free.argtypes = [pointer]
     library.ingot_set_python_hooks.argtypes = [ctypes.POINTER(Hooks)]
@@ -55,12 +55,6 @@ def load() -> ctypes.CDLL:
     library.ingot_compile.restype = library.ingot_arrays.restype = library.ingot_run.restype = text
     library.ingot_free.restype = library.ingot_onnx_free.restype = library.ingot_set_python_hooks.restype = None
     return library
-
-
-def next_seed() -> int:
-    seed = ctypes.c_uint64()
-    check(load().ingot_next_seed(ctypes.byref(seed)))
-    return seed.value
 
 
 def check(message: bytes | None) -> None:

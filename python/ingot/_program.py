@@ -85,14 +85,13 @@ class Program:
             outputs = self._run_on_arrays([self._checked(number, x) for number, x in enumerate(arguments)])
         return outputs[0] if len(outputs) == 1 else tuple(outputs)
 
-    def _run(self, read: list[int], written: list[int], on_gpu: bool = False, seed: int | None = None, openmp: Any = None) -> None:
+    def _run(self, read: list[int], written: list[int], on_gpu: bool = False, openmp: Any = None) -> None:
         """On the addresses of dense arrays. `openmp` is an ir::OpenMp."""
-        given = None if seed is None else ctypes.byref(ctypes.c_uint64(seed))
-        _library.check(_library.load().ingot_run(self._handle, *_pointers(read), *_pointers(written), on_gpu, given, openmp))
+        _library.check(_library.load().ingot_run(self._handle, *_pointers(read), *_pointers(written), on_gpu, openmp))
 
-    def _run_on_arrays(self, inputs: Sequence[Any], seed: int | None = None) -> list[Any]:
+    def _run_on_arrays(self, inputs: Sequence[Any]) -> list[Any]:
         outputs = [np.empty(shape, dtype) for dtype, shape in self.results]
-        self._run([x.ctypes.data for x in inputs], [x.ctypes.data for x in outputs], seed=seed)
+        self._run([x.ctypes.data for x in inputs], [x.ctypes.data for x in outputs])
         return outputs
 
     def _run_on_gpu(self, arguments: Sequence[Any]) -> list[Any]:

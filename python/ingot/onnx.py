@@ -166,13 +166,13 @@ class InferenceSession:
         shapes = tuple(None if array is None else (array.dtype, array.shape) for array in given)
         inputs = [array for array in given if array is not None]
         answers: _Answers = ()
-        seed = _library.next_seed()  # the same for all stages, so that they draw the same numbers
         while True:
             program, forms = self._program_for(shapes, answers)
-            arrays = program._run_on_arrays(inputs, seed)
+            arrays = program._run_on_arrays(inputs)
             if forms is not None:
                 break
             answers += ((_program.shape_text(arrays[0].dtype, arrays[0].shape), arrays[0].tobytes()),)
+            inputs += arrays[1:]
         outputs = _outputs(arrays, forms)
         return [outputs[self._output_numbers[name]] for name in output_names] if output_names else outputs
 

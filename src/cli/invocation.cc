@@ -38,9 +38,12 @@ Invocation InvokeModel(const Request& request, std::string_view text, uint64 see
   const double read_seconds = parse_seconds + runtime::SecondsSince(start);
   std::vector<Literal> arguments = driver::CompleteInputs(*reading.program.graph, std::move(given));
   for (; reading.is_question; reading = Read(model, specialization)) {
-    driver::RngState state = {seed, 0};
-    specialization.answers->push_back(
-        driver::CompiledGraph(reading.program.graph, request.options).Run(arguments, nullptr, &state));
+    driver::RngState state = {HashCombine(seed, specialization.answers->size() + 1), 0};
+    const Literal result =
+        driver::CompiledGraph(reading.program.graph, request.options).Run(arguments, nullptr, &state);
+    const std::vector<const Literal*> arrays = Leaves(result);
+    specialization.answers->push_back(*arrays[0]);
+    for (const Literal* carried : std::span(arrays).subspan(1)) arguments.push_back(*carried);
   }
   return {reading.program.graph, std::move(arguments), read_seconds};
 }

@@ -29,6 +29,7 @@ ir::GraphPtr Optimize(ir::GraphPtr graph, const target::Target& target) {
   graph = SelectInsideUpdates(graph);
   graph = AddToStatesInPlace(graph);
   graph = ChooseLayouts(graph, target);
+  graph = ChooseWinograd(graph, target);
   graph = ConvolutionsToDots(graph);
   graph = BlockBatches(graph, target);
   graph = SplitEnsembles(graph, target);

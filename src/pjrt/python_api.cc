@@ -9,7 +9,6 @@
 #include "pjrt/interrupts.h"
 #include "pjrt/messages.h"
 #include "pjrt/python.h"
-#include "pjrt/seeds.h"
 #include "runtime/host.h"
 
 namespace ingot::pjrt {
@@ -17,7 +16,7 @@ namespace {
 
 // On arrays in the back end's memory, or else in the host's, which are copied if that is another.
 void Run(const LoadedProgram& program, std::vector<const void*> inputs, const std::vector<void*>& outputs,
-         bool are_on_device, const uint64* seed, const ir::OpenMp* openmp) {
+         bool are_on_device, const ir::OpenMp* openmp) {
   const driver::CompiledGraph& code = program.code();
   std::deque<runtime::Buffer> arguments;
   std::deque<runtime::Buffer> results;
@@ -40,7 +39,7 @@ void Run(const LoadedProgram& program, std::vector<const void*> inputs, const st
     interruptible->Start(/*is_awaited=*/true);
   }
   program.Run(std::move(inputs), std::move(written),
-              {.cancel = &cancel, .seed = seed != nullptr ? *seed : program.SeedForRun(), .openmp = openmp});
+              {.cancel = &cancel, .seed = program.SeedForRun(), .openmp = openmp});
   for (size_t i = 0; i < results.size(); ++i) results[i].Read(outputs[i]);
 }
 
@@ -110,10 +109,6 @@ INGOT_API const char* ingot_compile(const char* source, size_t size, const char*
   }));
 }
 
-INGOT_API const char* ingot_next_seed(uint64* seed) {
-  return MessageOf(Guard([&] { *seed = NextSeed(); }));
-}
-
 INGOT_API const char* ingot_version() { return INGOT_VERSION; }
 
 INGOT_API void ingot_free(LoadedProgram* program) { delete program; }
@@ -129,11 +124,11 @@ INGOT_API const char* ingot_arrays(const LoadedProgram* program, int of_result) 
 }
 
 INGOT_API const char* ingot_run(const LoadedProgram* program, const void* const* inputs, size_t input_count,
-                                void* const* outputs, size_t output_count, int are_on_device, const uint64* seed,
+                                void* const* outputs, size_t output_count, int are_on_device,
                                 const ir::OpenMp* openmp) {
   return MessageOf(Guard([&] {
     Run(*program, std::vector(inputs, inputs + input_count), std::vector(outputs, outputs + output_count),
-        are_on_device != 0, seed, openmp);
+        are_on_device != 0, openmp);
   }));
 }
 

@@ -15,13 +15,17 @@ using Regions = std::vector<ir::GraphPtr>;
 // of folding in proportion to the program's size.
 constexpr int64 kMaxExpansion = 16;
 
+// Under fast math a product may be this many times its operands, as are the two that make Winograd's kernel.
+constexpr int64 kProductGrowth = 2;
+
 bool IsLarge(Value node) { return node->shape.is_tuple() || node->size() > kSmallElements; }
 
 // Chooses which nodes become constants. Those that compute the same from the same constants count as one, in whichever
 // graph they are.
 class FoldChooser {
  public:
-  FoldChooser(const Graphs& graphs, bool stores_slices) : stores_slices_(stores_slices) {
+  FoldChooser(const Graphs& graphs, const Precomputation& precomputation)
+      : stores_slices_(!precomputation.shares()), lets_products_grow_(precomputation.options().fast_math) {
     ForEachFlowGraph(graphs, [&](const ir::Graph& graph) {
       for (const Value node : graph.nodes()) Classify(node);
       Need(graph.root());
@@ -38,7 +42,8 @@ class FoldChooser {
       copies.push_back(node->op == Op::kConstant ? precomputation.Import(*node)
                                                  : precomputation.builder().Emit(node->op, Pick(copies, facts.operands),
                                                                                  node->attributes, node->regions));
-      if (facts.is_stored && facts_[FamilyOf(std::ssize(copies) - 1)].growth <= kSmallElements) values[node] = precomputation.Promise(copies.back());
+      if (facts.is_stored && facts_[FamilyOf(std::ssize(copies) - 1)].growth <= kSmallElements)
+        values[node] = precomputation.Promise(copies.back());
     }
     return values;
   }
@@ -54,7 +59,7 @@ class FoldChooser {
     int64 source_bytes;      // of the stored data that it is made from, and no more than its own
     bool is_needed = false;  // by something that happens at run time
     bool is_stored = false;
-    int64 growth = 0;       // of the object file, if the family that this node stands for is folded
+    int64 growth = 0;  // of the object file, if the family that this node stands for is folded
   };
 
   // A family is the large nodes that are made from each other.
@@ -96,6 +101,10 @@ class FoldChooser {
       hash = HashCombine(hash, facts.operands.back());
       facts.source_bytes += std::min(facts_[facts.operands.back()].source_bytes, bytes - facts.source_bytes);
     }
+    if (lets_products_grow_ && node->op == Op::kDot && bytes <= kProductGrowth * facts.source_bytes) {
+      facts.growth = facts.source_bytes - bytes;
+      facts.source_bytes = bytes;
+    }
     for (auto [match, end] = by_hash_.equal_range(hash); match != end; ++match) {
       if (facts_[match->second].operands != facts.operands || !ir::SameOperation(facts_[match->second].node, node))
         continue;
@@ -104,7 +113,9 @@ class FoldChooser {
     }
     const int64 number = numbers_[node] = by_hash_.emplace(hash, facts.family)->second;
     for (const int64 operand : facts_.emplace_back(std::move(facts)).operands) {
-      if (IsLarge(facts_[operand].node)) facts_[FamilyOf(operand)].family = FamilyOf(number);
+      if (!IsLarge(facts_[operand].node) || FamilyOf(operand) == FamilyOf(number)) continue;
+      facts_[FamilyOf(number)].growth += facts_[FamilyOf(operand)].growth;
+      facts_[FamilyOf(operand)].family = FamilyOf(number);
     }
   }
 
@@ -112,7 +123,8 @@ class FoldChooser {
   bool IsWorthStoring(const Facts& facts) const {
     const Value node = facts.node;
     return node->op != Op::kConstant && !node->shape.is_tuple() && node->size() > 0 &&
-           (!index::IsView(node->op) || (node->op == Op::kSlice && stores_slices_)) && ByteSize(node->shape) <= facts.source_bytes;
+           (!index::IsView(node->op) || (node->op == Op::kSlice && stores_slices_)) &&
+           ByteSize(node->shape) <= facts.source_bytes;
   }
 
   void ChooseStored() {
@@ -128,6 +140,7 @@ class FoldChooser {
   }
 
   bool stores_slices_;
+  bool lets_products_grow_;
   std::vector<Facts> facts_;  // of each different constant value, operands first
   std::unordered_map<Value, int64> numbers_;
   std::unordered_multimap<uint64, int64> by_hash_;
@@ -191,7 +204,7 @@ ir::GraphPtr SinkIntoLoops(ir::GraphPtr graph) {
 Graphs FoldConstants(Graphs graphs, Precomputation& precomputation) {
   for (ir::GraphPtr& graph : graphs) graph = ir::Rewrite(graph, Unshield);
   const Graphs before = graphs;  // whose nodes the chooser refers to
-  FoldChooser chooser(before, !precomputation.shares());
+  FoldChooser chooser(before, precomputation);
   const auto values = chooser.Promise(precomputation);
   for (ir::GraphPtr& graph : graphs) {
     graph = ir::Rewrite(graph, [&](ir::Builder& builder, const ir::Node& node, const Values&, const Regions&) {

@@ -33,6 +33,7 @@ class Precomputation {
       : backend_(backend), options_(std::move(options)), shares_(shares), builder_(kPrecomputation) {}
 
   bool shares() const { return shares_; }
+  const Options& options() const { return options_; }
   ir::Builder& builder() { return builder_; }
   // A Constant node of any graph, as a value of this one.
   ir::Value Import(const ir::Node& constant);

@@ -63,14 +63,6 @@ Port ParsePort(std::string_view message) {
   return port;
 }
 
-Names NamesReadBy(const Node& node) {
-  Names names = node.inputs;
-  for (const Attribute& attribute : node.attributes) {
-    if (attribute.graph) names = Joined(std::move(names), attribute.graph->captured);
-  }
-  return names;
-}
-
 // Keeps the nodes that the outputs need, and finds what is captured. Some tools write nodes out of order.
 void Order(Graph& graph) {
   std::unordered_map<std::string_view, size_t> makers;
@@ -259,6 +251,14 @@ class Parser {
 };
 
 }  // namespace
+
+Names NamesReadBy(const Node& node) {
+  Names names = node.inputs;
+  for (const Attribute& attribute : node.attributes) {
+    if (attribute.graph) names = Joined(std::move(names), attribute.graph->captured);
+  }
+  return names;
+}
 
 // The first field is the version of the format.
 bool IsModel(std::string_view bytes) { return bytes.starts_with('\x08'); }

@@ -78,6 +78,9 @@ struct Model {
   std::map<std::string, std::string> metadata;
 };
 
+// Its inputs, and what its subgraphs capture.
+Names NamesReadBy(const Node& node);
+
 bool IsModel(std::string_view bytes);
 // External data is looked for beneath the folder of `file_name`, if there is such a file. If the bytes are `mapped`,
 // their memory is released as they are read.

@@ -114,8 +114,7 @@ Reading ReadGraph(const Model& model, const Specialization& specialization) {
       add(bench.Trimmed(output), "");
     }
   }
-  bench.set_location({});
-  reading.program.graph = bench.Finish(bench.Pack(results));
+  reading.program.graph = bench.FinishStage(results);
   return reading;
 }
 

@@ -48,6 +48,8 @@ struct Conversion {
   int64 depth = 0;
 };
 
+class Scope;
+
 // A graph that is being built, with the values in it that are known already.
 class Workbench : public ir::Builder {
  public:
@@ -62,11 +64,19 @@ class Workbench : public ir::Builder {
   Array Known(ir::Value value, std::string_view what);
   // Without padding.
   Expr Trimmed(const Tensor& tensor);
+  // The part of the graph since the last question.
+  ir::GraphPtr FinishStage(const ir::Values& results) const;
+
+  std::vector<const Scope*> open_scopes;
 
  private:
+  ir::Values LiveValues() const;
+
   Conversion& conversion_;
   bool is_entry_;
   std::unordered_map<ir::Value, Array> known_;
+  ir::Values carried_;   // results of the earlier stages
+  int stage_start_ = 0;  // the id of its first node
 };
 
 // The names of one ONNX graph.
@@ -86,6 +96,8 @@ class Scope {
 
   // Gives the graph's outputs. Inputs that are left out must be defined already.
   Tensors Convert(const Graph& graph, const Tensors& inputs);
+  // Meanwhile: the values that it has yet to read.
+  std::vector<const Tensor*> Awaited() const;
 
  private:
   using Call = std::map<std::string, const Attribute*>;
@@ -97,6 +109,8 @@ class Scope {
   const Scope* outer_ = nullptr;
   int64 opset_;
   const Call* call_ = nullptr;
+  const Graph* graph_ = nullptr;
+  size_t position_ = 0;
   std::unordered_map<std::string, Tensor> values_;
 };
 

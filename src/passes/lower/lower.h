@@ -8,6 +8,8 @@ namespace ingot::passes {
 
 // Convolutions become dots over windows, and transposes and slices of a dot's result become part of it.
 ir::GraphPtr ConvolutionsToDots(const ir::GraphPtr& graph);
+// Under fast math, 3x3 convolutions are computed by Winograd's method where that is faster.
+ir::GraphPtr ChooseWinograd(const ir::GraphPtr& graph, const target::Target& target);
 
 // A scatter to a dense enough slice, as JAX makes of x.at[::2], becomes a pass that chooses each element.
 ir::GraphPtr StridedScattersToSelects(const ir::GraphPtr& graph);

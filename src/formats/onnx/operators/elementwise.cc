@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "formats/onnx/operators/operators.h"
+#include "index/element.h"
 
 namespace ingot::formats::onnx {
 namespace {
@@ -43,6 +44,17 @@ Results Power(Site& s) {
   }
   const PrimitiveType type = IsFloat(x->type()) || IsInteger(s[1]->type()) ? x->type() : F64;
   return Convert(Elementwise(Op::kPow, Convert(x, type), Convert(s[1], type)), x->type());
+}
+
+// Exporters spell a phase as the arctangent of a quotient. Where a transform should give 0, other runtimes give
+// rounding errors, and so a number. Ingot may give exactly 0, which must not make that NaN.
+Results Arctangent(Site& s) {
+  const Expr x = s[0];
+  Value source = x->op == Op::kDiv ? x->operands[1] : nullptr;
+  const auto selects = [](Op op) { return index::IsView(op) || op == Op::kConcatenate || op == Op::kReal; };
+  while (source != nullptr && selects(source->op)) source = source->operands[0];
+  if (source == nullptr || source->op != Op::kFft) return Apply(Op::kAtan, x);
+  return Where(Equal(x.With(x->operands[0]), 0) & Equal(x.With(x->operands[1]), 0), 0, Apply(Op::kAtan, x));
 }
 
 Results Clip(Site& s) {
@@ -145,7 +157,7 @@ Operators ElementwiseOperators() {
       {"Acosh", kRounded, Unary<Op::kAcosh>},
       {"Asin", kRounded, Unary<Op::kAsin>},
       {"Asinh", kRounded, Unary<Op::kAsinh>},
-      {"Atan", kRounded, Unary<Op::kAtan>},
+      {"Atan", kRounded, Arctangent},
       {"Atanh", kRounded, Unary<Op::kAtanh>},
       {"BitwiseNot", kElementwise, Unary<Op::kNot>},
       {"Cos", kRounded, Unary<Op::kCos>},
