@@ -38,7 +38,7 @@ test-all: .venv/installed
 	$(MAKE) test-packages
 
 test-wheel: python
-	.venv/bin/pip install -q tensorflow flax optax diffrax numpyro huggingface_hub safetensors 'tokenizers>=1' torch transformers
+	.venv/bin/pip install -q tensorflow flax optax diffrax numpyro huggingface_hub safetensors 'tokenizers>=1' torch transformers expecttest
 	tests/python/wheel.sh .venv
 
 test-packages: packages
@@ -68,7 +68,7 @@ python: .venv/installed
 .venv/installed:
 	@$(INSTALL_PACKAGES) python
 	python3 -m venv .venv
-	.venv/bin/pip install -q jax scipy scipy-openblas32 scikit-build-core
+	.venv/bin/pip install -q jax onnx onnxruntime scipy scipy-openblas32 scikit-build-core
 	touch $@
 
 bench: all python

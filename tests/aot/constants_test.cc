@@ -2,9 +2,9 @@
 
 #include "aot/compile.h"
 #include "backends/cpu/image.h"
-#include "driver/weights/passes.h"
+#include "backends/cpu/backend.h"
+#include "driver/generator.h"
 #include "ir/rewrite.h"
-#include "passes/pipeline.h"
 #include "schedule/schedule.h"
 #include "support/compare.h"
 #include "support/linked.h"
@@ -28,11 +28,13 @@ struct Frozen {
                               : b.Constant(testing::RandomLiteral(random, parameter->shape, testing::Flavor::kTame)));
     }
     const target::Target target = target::ReferenceOf(cpu::MachineOf({}).target);
-    graph = passes::Optimize(ShieldConstants({b.Finish(b.Inline(*program, arguments))})[0], target);
-    graph = PrepackConstants(FoldConstants({graph}, {}), target, {})[0];
-    plan::ProgramPlan plan = plan::PlanProgram(graph, target);
-    constant_bytes = plan.constant_bytes;
-    packs_when_run = ToString(schedule::ChooseSchedule(plan, target, 1), plan).find("B packed") != std::string::npos;
+    runtime::PhaseTimer timer;
+    driver::Precomputation precomputation(cpu::GetBackend(), {}, false);
+    const driver::ChoicesPtr choices =
+        driver::ChooseTogether({b.Finish(b.Inline(*program, arguments))}, target, 1, timer, &precomputation)[0];
+    graph = choices->graph;
+    constant_bytes = choices->plan.constant_bytes;
+    packs_when_run = ToString(choices->schedule, choices->plan).find("B packed") != std::string::npos;
   }
 
   bool Has(Op op) const {

@@ -28,7 +28,7 @@ PRELUDE = f'set -eo pipefail\nmake() {{ command make -n -C "{ROOT}" "$@" >/dev/n
 
 def is_available(need):
     """A Python module, or a program."""
-    if need in ("jax", "tensorflow"):
+    if need in ("jax", "onnx", "tensorflow", "torch"):
         return PYTHON.exists() and any(PYTHON.parents[1].glob(f"lib/*/site-packages/{need}"))
     return (BUILD / need).exists() or shutil.which(need) is not None
 
@@ -79,7 +79,8 @@ class Manual(unittest.TestCase):
             for command, shown in re.findall(r"^\$ (.*)\n((?:[^$\n].*\n|\n)*)", text, re.MULTILINE):
                 self.assertEqual(self.execute(folder, command), shown)
         elif language == "python":
-            (folder / "block.py").write_text(f"from given{'_tensorflow' * (need == 'tensorflow')} import *\n{text}")
+            given = f"given_{need}" if need in ("tensorflow", "torch") else "given"
+            (folder / "block.py").write_text(f"from {given} import *\n{text}")
             self.execute(folder, "python block.py")
         else:
             self.assertEqual(language, "sh", "a block in another language must be saved or skipped")

@@ -1,5 +1,5 @@
 add_custom_target(parser_fuzzers)
-foreach(format stablehlo bytecode hlo arrays)
+foreach(format stablehlo bytecode hlo onnx arrays)
   add_executable(fuzz_${format} ${format}.cc)
   target_link_libraries(fuzz_${format} PRIVATE ingot_formats)
   target_link_options(fuzz_${format} PRIVATE -fsanitize=fuzzer)

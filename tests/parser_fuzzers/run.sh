@@ -1,10 +1,10 @@
 #!/bin/sh
 # Fuzzes parsers, starting from the files in tests/data. What each run finds is kept in BUILD/corpus for the next.
-# usage: run.sh BUILD SECONDS [stablehlo|bytecode|hlo|arrays]...
+# usage: run.sh BUILD SECONDS [stablehlo|bytecode|hlo|onnx|arrays]...
 set -eu
 build=$1 seconds=$2
 shift 2
-[ $# -gt 0 ] || set -- stablehlo bytecode hlo arrays
+[ $# -gt 0 ] || set -- stablehlo bytecode hlo onnx arrays
 data=$(dirname "$0")/../data
 
 for format in "$@"; do

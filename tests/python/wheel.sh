@@ -9,6 +9,7 @@ unset INGOT_LIBRARY PYTHONPATH
 
 JAX_PLATFORMS=ingot,cpu "$python" -m unittest discover -s "$root/tests/libraries"
 "$python" -m unittest discover -s "$root/tests/tensorflow"
+"$python" -m unittest discover -s "$root/tests/torch"
 "$python" -m unittest discover -s "$root/tests/models"
 "$python" "$root/examples/keras_model.py"
 

@@ -23,7 +23,9 @@ def _dropout(x: Any, p: float, train: bool | None) -> Any:
     """PyTorch draws the mask, so that a seed gives what it gives in eager code. That need not wait for `x`."""
     if train is False or p >= 1:
         return NotImplemented
-    mask = torch.ops.aten.bernoulli.p(torch.empty_like(x, dtype=torch.bool), 1 - p)
+    order = x.dim_order()  # in which eager code draws
+    drawn = torch.ops.aten.bernoulli.p(x.new_empty([x.shape[d] for d in order], dtype=torch.bool), 1 - p)
+    mask = drawn.permute([order.index(d) for d in range(x.ndim)])
     return x * mask * (1 / (1 - p)), mask
 
 

@@ -29,7 +29,8 @@ def program(function: Any, examples: Sequence[Any]) -> tuple[bytes, list[Any]]:
     if not isinstance(function, torch.export.ExportedProgram):
         with torch.no_grad():
             function = torch.export.export(function, tuple(examples))
-    exported = function.run_decompositions(dict(decompositions.table()))
+    composites = {op: rule for op, rule in torch.export.default_decompositions().items() if op not in rules.RULES}
+    exported = function.run_decompositions(composites | decompositions.table())
     signature, stored = exported.graph_signature, {**exported.state_dict, **exported.constants}
     by_name = {node.name: node for node in exported.graph.nodes}
     nodes = [node for node in exported.graph.nodes if node.op == "call_function" and node.target not in _CHECKS]

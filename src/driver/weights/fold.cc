@@ -15,8 +15,8 @@ using Regions = std::vector<ir::GraphPtr>;
 // of folding in proportion to the program's size.
 constexpr int64 kMaxExpansion = 16;
 
-// Under fast math a product may be this many times its operands, as are the two that make Winograd's kernel.
-constexpr int64 kProductGrowth = 2;
+// Under fast math, floats may become this many times as many, as a kernel does for Winograd's convolution.
+constexpr int64 kFloatGrowth = 4;
 
 bool IsLarge(Value node) { return node->shape.is_tuple() || node->size() > kSmallElements; }
 
@@ -25,7 +25,7 @@ bool IsLarge(Value node) { return node->shape.is_tuple() || node->size() > kSmal
 class FoldChooser {
  public:
   FoldChooser(const Graphs& graphs, const Precomputation& precomputation)
-      : stores_slices_(!precomputation.shares()), lets_products_grow_(precomputation.options().fast_math) {
+      : stores_slices_(!precomputation.shares()), lets_floats_grow_(precomputation.options().fast_math) {
     ForEachFlowGraph(graphs, [&](const ir::Graph& graph) {
       for (const Value node : graph.nodes()) Classify(node);
       Need(graph.root());
@@ -59,7 +59,8 @@ class FoldChooser {
     int64 source_bytes;      // of the stored data that it is made from, and no more than its own
     bool is_needed = false;  // by something that happens at run time
     bool is_stored = false;
-    int64 growth = 0;  // of the object file, if the family that this node stands for is folded
+    bool is_of_floats = false;  // and so not widened from anything
+    int64 growth = 0;           // of the object file, if the family that this node stands for is folded
   };
 
   // A family is the large nodes that are made from each other.
@@ -101,10 +102,8 @@ class FoldChooser {
       hash = HashCombine(hash, facts.operands.back());
       facts.source_bytes += std::min(facts_[facts.operands.back()].source_bytes, bytes - facts.source_bytes);
     }
-    if (lets_products_grow_ && node->op == Op::kDot && bytes <= kProductGrowth * facts.source_bytes) {
-      facts.growth = facts.source_bytes - bytes;
-      facts.source_bytes = bytes;
-    }
+    facts.is_of_floats =
+        node->type() == F32 && std::ranges::all_of(facts.operands, [&](int64 x) { return facts_[x].is_of_floats; });
     for (auto [match, end] = by_hash_.equal_range(hash); match != end; ++match) {
       if (facts_[match->second].operands != facts.operands || !ir::SameOperation(facts_[match->second].node, node))
         continue;
@@ -113,9 +112,7 @@ class FoldChooser {
     }
     const int64 number = numbers_[node] = by_hash_.emplace(hash, facts.family)->second;
     for (const int64 operand : facts_.emplace_back(std::move(facts)).operands) {
-      if (!IsLarge(facts_[operand].node) || FamilyOf(operand) == FamilyOf(number)) continue;
-      facts_[FamilyOf(number)].growth += facts_[FamilyOf(operand)].growth;
-      facts_[FamilyOf(operand)].family = FamilyOf(number);
+      if (IsLarge(facts_[operand].node)) facts_[FamilyOf(operand)].family = FamilyOf(number);
     }
   }
 
@@ -124,14 +121,15 @@ class FoldChooser {
     const Value node = facts.node;
     return node->op != Op::kConstant && !node->shape.is_tuple() && node->size() > 0 &&
            (!index::IsView(node->op) || (node->op == Op::kSlice && stores_slices_)) &&
-           ByteSize(node->shape) <= facts.source_bytes;
+           ByteSize(node->shape) <= facts.source_bytes * (lets_floats_grow_ && facts.is_of_floats ? kFloatGrowth : 1);
   }
 
   void ChooseStored() {
     for (int64 number = std::ssize(facts_) - 1; number >= 0; --number) {
       Facts& facts = facts_[number];
       facts.is_stored = facts.is_needed && IsWorthStoring(facts);
-      if (facts.is_stored) facts_[FamilyOf(number)].growth += ByteSize(facts.node->shape);
+      if (facts.is_stored)
+        facts_[FamilyOf(number)].growth += lets_floats_grow_ && facts.is_of_floats ? 0 : ByteSize(facts.node->shape);
       if (facts.node->op == Op::kConstant && !facts.is_needed)
         facts_[FamilyOf(number)].growth -= ByteSize(facts.node->shape);
       if (facts.is_stored || !facts.is_needed) continue;
@@ -140,7 +138,7 @@ class FoldChooser {
   }
 
   bool stores_slices_;
-  bool lets_products_grow_;
+  bool lets_floats_grow_;
   std::vector<Facts> facts_;  // of each different constant value, operands first
   std::unordered_map<Value, int64> numbers_;
   std::unordered_multimap<uint64, int64> by_hash_;

@@ -23,6 +23,25 @@ std::string Declared(const Port& input) {
                      fmt::join(input.axes ? sizes : Names{"..."}, ","));
 }
 
+// Exporters make up such names for the axes that their user did not name.
+bool IsMadeUp(std::string_view name) {
+  const std::string_view stem = name.substr(0, name.find_last_not_of("0123456789") + 1);
+  return name.empty() || (stem != name && (stem == "s" || stem == "unk__"));
+}
+
+// An axis with a made-up name follows the first input of its rank that has a size there, as a mask follows its tokens.
+void FollowOtherInputs(const Graph& graph, AxisSizes& sizes) {
+  std::map<std::pair<size_t, size_t>, int64> usual;  // by rank and axis
+  for (const Port& input : graph.inputs) {
+    for (size_t d = 0; input.axes && d < input.axes->size(); ++d) {
+      const std::pair place(input.axes->size(), d);
+      const std::string name = NameOf(input, d);
+      if (sizes.contains(name)) usual.try_emplace(place, sizes.at(name));
+      if (IsMadeUp((*input.axes)[d].name) && usual.contains(place)) sizes.try_emplace(name, usual.at(place));
+    }
+  }
+}
+
 // Those that are named, and those that the given inputs show.
 AxisSizes SizesOfAxes(const Graph& graph, const Specialization& given) {
   AxisSizes sizes = given.axes;
@@ -41,6 +60,7 @@ AxisSizes SizesOfAxes(const Graph& graph, const Specialization& given) {
       Fail("no input has an axis named '{}'; the symbolic axes are: {}", Excerpt(name),
            names.empty() ? "none" : Excerpt(fmt::format("{}", fmt::join(names, ", "))));
   }
+  FollowOtherInputs(graph, sizes);
   return sizes;
 }
 

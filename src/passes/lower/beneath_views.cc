@@ -54,11 +54,17 @@ Value ConvertBeneathViews(ir::Builder& builder, Value x, PrimitiveType type) {
   });
 }
 
-Value PadBeneathViews(ir::Builder& builder, Value x, int64 d, int64 count) {
+Value PadBeneathViews(ir::Builder& builder, Value x, int64 d, int64 count, bool needs_zeros) {
   if (count == 0) return x;
+  if (const int64 axis = d - x->rank() / 2; x->op == Op::kWindows && axis >= 0 && !needs_zeros) {
+    ir::Window window = x->Get<ir::Window>();
+    window[axis].size += count;
+    return builder.Emit(Op::kWindows,
+                        {ops::PadInDim({builder, x->operands[0]}, axis, 0, count * window[axis].dilation)}, window);
+  }
   const std::optional<int64> same = SameDimension(x, d);
   if (!same) return ops::PadInDim({builder, x}, d, 0, count);
-  const Value padded = PadBeneathViews(builder, x->operands[0], *same, count);
+  const Value padded = PadBeneathViews(builder, x->operands[0], *same, count, needs_zeros);
   Dims dims = x->dims();
   dims[d] += count;
   return x->op == Op::kReshape ? builder.Reshape(padded, dims) : builder.Emit(x->op, {padded}, x->attributes);

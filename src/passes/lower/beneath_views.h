@@ -15,7 +15,7 @@ PrimitiveType OriginalType(ir::Value x);
 
 ir::Value MapBeneathViews(ir::Builder& builder, ir::Value x, const std::function<ir::Value(ir::Value)>& map);
 ir::Value ConvertBeneathViews(ir::Builder& builder, ir::Value x, PrimitiveType type);
-// Adds zeros at the end of dimension `d`.
-ir::Value PadBeneathViews(ir::Builder& builder, ir::Value x, int64 d, int64 count);
+// Adds zeros at the end of dimension `d`. If any values will do, windows are only made longer.
+ir::Value PadBeneathViews(ir::Builder& builder, ir::Value x, int64 d, int64 count, bool needs_zeros);
 
 }  // namespace ingot::passes

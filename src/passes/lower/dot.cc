@@ -369,7 +369,8 @@ Value DotOfWords(ir::Builder& builder, Contraction c, PrimitiveType type, const 
   // Windows would be written out to transpose them.
   if (2 * padding > c.lhs.SizeOf(label) || (!run && StoredSize(c.lhs.value) < c.lhs.value->size())) return nullptr;
   for (Labelled* side : {&c.lhs, &c.rhs})
-    side->value = PadBeneathViews(builder, side->value, side->PositionOf(label), padding);
+    side->value =
+        PadBeneathViews(builder, side->value, side->PositionOf(label), padding, side == &c.rhs || !IsInteger(type));
   Dims order = c.lhs.labels;
   MoveLast(order, label);
   c.lhs = run ? Labelled{c.lhs.InOrder(builder, order), order} : StoredWithLast(builder, c.lhs, label);

@@ -49,6 +49,7 @@ Expr Convolved(Site& s, Expr x, Expr kernel);
 Expr AveragePooled(Site& s, Expr x);
 Expr MatrixProduct(const Tensor& a, const Tensor& b, bool transposes_a, bool transposes_b);
 
+Tensor Dequantized(Expr codes, const Scaling& scaling);
 // The codes that a scale and a zero point follow among the inputs, as floats. The zero point may be left out.
 Tensor DequantizedInput(Site& s, size_t codes, size_t scales, size_t zero_points, int64 axis);
 Tensor DynamicallyQuantized(Expr x);

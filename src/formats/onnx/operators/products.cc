@@ -99,6 +99,11 @@ Results MaxPool(Site& s) {
   const ir::Window window = PoolWindow(s, x);
   Dims order = Sequence(x->rank());
   if (s.Flag("storage_order")) std::reverse(order.begin() + 2, order.end());
+  // A positive scale keeps the order, so the codes can be pooled.
+  const Tensor input = s.WithCodes(0);
+  const Array scale = HasCodes(input, {}) && !s.Wants(1) ? s.bench().IfKnown(input.scaling.scales) : nullptr;
+  if (scale && ElementAsDouble(*scale, 0) > 0 && x->type() == F32)
+    return Dequantized(Pool(Op::kMax, input.codes, window), input.scaling);
   if (!s.Wants(1)) return Pool(Op::kMax, x, window);
   return {Pool(Op::kMax, x, window),
           PoolPositions(x, Transpose(x.With(s.bench().Positions(S64, Pick(x->dims(), order))), order), window)};

@@ -8,13 +8,6 @@ Scaling ScalingAt(Site& s, size_t scales, size_t zero_points, PrimitiveType type
   return {s[scales], s.Has(zero_points) ? s[zero_points] : s.Full(type, {}, 0), axis};
 }
 
-Tensor Dequantized(Expr codes, const Scaling& scaling) {
-  Tensor floats = Dequantize(codes, scaling);
-  floats.codes = codes;
-  floats.scaling = scaling;
-  return floats;
-}
-
 Scaling WithBlocks(Site& s, Scaling scaling) {
   scaling.block = s.Integer("block_size", 0) != 0 ? s.Count("block_size") : 0;
   return scaling;
@@ -192,6 +185,13 @@ Results Repacked(Site& s) {
 }
 
 }  // namespace
+
+Tensor Dequantized(Expr codes, const Scaling& scaling) {
+  Tensor floats = Dequantize(codes, scaling);
+  floats.codes = codes;
+  floats.scaling = scaling;
+  return floats;
+}
 
 Tensor DequantizedInput(Site& s, size_t codes, size_t scales, size_t zero_points, int64 axis) {
   return Dequantized(s[codes], ScalingAt(s, scales, zero_points, s[codes]->type(), axis));
