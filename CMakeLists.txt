@@ -20,7 +20,7 @@ find_package(fmt REQUIRED)
 find_package(Threads REQUIRED)
 
 # In dependency order: a folder uses only those before it.
-foreach(folder base target ir index ops interpreter formats passes plan schedule kernel codegen runtime driver backends
+foreach(folder base target ir index ops interpreter formats passes plan schedule kernel quick codegen runtime driver backends
                aot report client cli)
   add_subdirectory(src/${folder})
 endforeach()

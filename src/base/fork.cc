@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include <atomic>
 #include <thread>
 #include <vector>
 
@@ -9,6 +10,7 @@ namespace ingot {
 namespace {
 
 struct ForkGuards {
+  std::atomic<int> waiting = 0;
   std::mutex own;
   std::vector<std::mutex*> mutexes;
   std::vector<std::function<void()>> resets;
@@ -22,6 +24,7 @@ ForkGuards& TheForkGuards() {
 // Threads take these in various orders, so it backs off rather than waits while it holds any.
 void LockForFork() {
   ForkGuards& guards = TheForkGuards();
+  ++guards.waiting;
   for (;; std::this_thread::yield()) {
     guards.own.lock();
     size_t held = 0;
@@ -35,15 +38,24 @@ void LockForFork() {
 void UnlockAfterFork() {
   for (std::mutex* mutex : TheForkGuards().mutexes) mutex->unlock();
   TheForkGuards().own.unlock();
+  --TheForkGuards().waiting;
 }
 
 void ResetInChild() {
   UnlockAfterFork();
+  TheForkGuards().waiting = 0;
   const std::vector<std::function<void()>> resets = TheForkGuards().resets;  // one may lead to another being added
   for (const std::function<void()>& reset : resets) reset();
 }
 
 }  // namespace
+
+void YieldToFork(std::mutex& mutex) {
+  if (TheForkGuards().waiting == 0) return;
+  mutex.unlock();
+  while (TheForkGuards().waiting > 0) std::this_thread::yield();
+  mutex.lock();
+}
 
 void ProtectFromFork(std::mutex& mutex, std::function<void()> reset) {
   static const int registered = pthread_atfork(LockForFork, UnlockAfterFork, ResetInChild);

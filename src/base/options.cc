@@ -16,6 +16,13 @@ std::string_view Variable(const char* name) {
   return value == nullptr ? "" : value;
 }
 
+Tier TierFromEnvironment() {
+  const std::string_view name = Variable("INGOT_TIER");
+  if (name.empty() || name == "adaptive") return Tier::kAdaptive;
+  if (name != "quick" && name != "optimized") Fail("INGOT_TIER is '{}', expected adaptive, quick or optimized", name);
+  return name == "quick" ? Tier::kQuick : Tier::kOptimized;
+}
+
 std::string CacheFolder() {
   if (const std::string_view given = Variable("INGOT_CACHE"); !given.empty())
     return given == "off" ? "" : std::string(given);
@@ -55,6 +62,7 @@ Options Options::FromEnvironment() {
   if (const std::string_view backend = Variable("INGOT_BACKEND"); !backend.empty()) options.backend = backend;
   options.threads = CountFromEnvironment("INGOT_THREADS", 0, kMaxThreads);
   options.machine = Variable("INGOT_MACHINE");
+  options.tier = TierFromEnvironment();
   options.cache_folder = CacheFolder();
   options.dump_folder = Variable("INGOT_DUMP");
   return options;

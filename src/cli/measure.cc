@@ -20,6 +20,7 @@ void WarmUp(Options options) {
   ir::Builder b("warm_up");
   const ir::Value x = b.Parameter(ArrayShape(F32, {64}));
   const driver::CompiledGraph compiled(b.Finish(b.Unary(ir::Op::kSin, x)), options);
+  compiled.program().Optimize();
 }
 
 void AddProfile(const driver::CompiledGraph& profiled, report::Runner runner, double seconds, Measurement& m) {
@@ -50,6 +51,7 @@ Measurement MeasureHere(const Request& request, std::string_view text, Progress&
                 .phases = Joined({{"read", read_seconds}}, compiled.program().compile_phases()),
                 .temp_bytes = compiled.program().scratch_bytes(),
                 .kernel_count = std::ssize(compiled.program().profile().kernels())};
+  compiled.program().Optimize();
   CheckingHost host;
   progress.Set(fmt::format("timing runs for at least {} s", request.seconds));
   m.run_seconds = report::Runner(compiled, arguments, &host).Time(request.seconds);

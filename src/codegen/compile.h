@@ -2,15 +2,14 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
 #include "codegen/linkage.h"
 #include "codegen/machine.h"
 
 namespace ingot::codegen {
 
-// Object files that together define every function, made on up to `threads` threads.
-std::vector<std::string> CompileToObjects(const kernel::Module& module, const Machine& machine, int threads);
+// For the JIT.
+std::string CompileToObject(const kernel::Module& module, const Machine& machine);
 
 // One object file that stands alone.
 ObjectAroundData CompileForLinker(const kernel::Module& module, const Machine& machine, const Linkage& linkage);

@@ -464,6 +464,12 @@ class Emitter {
         return nullptr;
       }
       case Opcode::kFunctionAddress:
+        if (instruction.data[0] < 0) {
+          llvm::Value* slot = module_.getOrInsertGlobal(source_.slots[-1 - instruction.data[0]], b_.getPtrTy());
+          llvm::LoadInst* address = b_.CreateLoad(b_.getPtrTy(), slot);
+          address->setAtomic(llvm::AtomicOrdering::Acquire);
+          return address;
+        }
         if (llvm::Value* known = module_.getNamedValue(source_.names[instruction.data[0]])) return known;
         return Declare(instruction.data[0]);
       default: {
@@ -490,10 +496,9 @@ class Emitter {
 
 }  // namespace
 
-void EmitFunctions(const kernel::Module& source, const std::vector<int>& chosen, const target::Target& target,
-                   llvm::Module& module) {
+void EmitFunctions(const kernel::Module& source, const target::Target& target, llvm::Module& module) {
   Emitter emitter(source, target, module);
-  for (int number : chosen) emitter.Define(number);
+  for (int number = 0; number < std::ssize(source.functions); ++number) emitter.Define(number);
 }
 
 }  // namespace ingot::codegen

@@ -1,8 +1,10 @@
 #include "codegen/jit.h"
 
+#include <llvm/ADT/StringExtras.h>
 #include <llvm/ExecutionEngine/Orc/Core.h>
 #include <llvm/ExecutionEngine/Orc/ExecutionUtils.h>
 #include <llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h>
+#include <llvm/Support/BLAKE3.h>
 
 #include "base/error.h"
 #include "codegen/llvm_versions.h"
@@ -31,17 +33,28 @@ struct LoadedCode::Session {
   llvm::orc::ExecutionSession orc{Checked(
       llvm::orc::SelfExecutorProcessControl::Create(nullptr, std::make_unique<llvm::orc::InPlaceTaskDispatcher>()))};
   llvm::orc::ObjectLinkingLayer linker{orc};
+  llvm::orc::JITDylib& library = orc.createBareJITDylib("ingot");
 };
 
-LoadedCode::LoadedCode(const std::vector<std::string>& objects, const std::string& entry_name)
+LoadedCode::LoadedCode(const std::vector<std::string_view>& objects, const std::map<std::string, const void*>& symbols)
     : session_(std::make_unique<Session>()) {
-  llvm::orc::JITDylib& library = session_->orc.createBareJITDylib("ingot");
+  llvm::orc::JITDylib& library = session_->library;
   // Generated code may call memcpy and a few functions of libm.
   library.addGenerator(Checked(llvm::orc::DynamicLibrarySearchGenerator::GetForCurrentProcess('\0')));
-  for (const std::string& object : objects) {
+  llvm::orc::SymbolMap given;
+  for (const auto& [name, address] : symbols)
+    given[session_->orc.intern(name)] = {llvm::orc::ExecutorAddr::fromPtr(address), llvm::JITSymbolFlags::Exported};
+  if (!given.empty()) Check(library.define(llvm::orc::absoluteSymbols(std::move(given))));
+  for (const std::string_view object : objects)
     Check(session_->linker.add(library, llvm::MemoryBuffer::getMemBufferCopy(object)));
-  }
-  entry_ = Checked(session_->orc.lookup({&library}, entry_name)).getAddress().toPtr<void*>();
+}
+
+void* LoadedCode::AddressOf(const std::string& name) const {
+  return Checked(session_->orc.lookup({&session_->library}, name)).getAddress().toPtr<void*>();
+}
+
+std::string Digest(std::string_view bytes) {
+  return llvm::toHex(llvm::BLAKE3::hash<20>(llvm::arrayRefFromStringRef(bytes)));
 }
 
 LoadedCode::~LoadedCode() = default;

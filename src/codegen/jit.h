@@ -1,6 +1,7 @@
 // Object files linked into this process.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -10,16 +11,19 @@ namespace ingot::codegen {
 // Owns the code: its memory is returned on destruction.
 class LoadedCode {
  public:
-  LoadedCode(const std::vector<std::string>& objects, const std::string& entry_name);
+  // `symbols` has what the objects need besides the C library.
+  LoadedCode(const std::vector<std::string_view>& objects, const std::map<std::string, const void*>& symbols);
   ~LoadedCode();
 
-  void* entry() const { return entry_; }
+  void* AddressOf(const std::string& name) const;
 
  private:
   struct Session;
 
   std::unique_ptr<Session> session_;
-  void* entry_ = nullptr;
 };
+
+// A name for the bytes that no others will have.
+std::string Digest(std::string_view bytes);
 
 }  // namespace ingot::codegen

@@ -13,6 +13,7 @@
 #include <mutex>
 
 #include "base/error.h"
+#include "base/fork.h"
 #include "codegen/arm_features.h"
 #include "codegen/llvm_versions.h"
 #include "codegen/x86_features.h"
@@ -76,6 +77,7 @@ void DescribeTarget(Machine& machine) {
     target.vector_bytes = avx512 ? 64 : subtarget->checkFeatures("+avx2") ? 32 : 16;
     target.vector_registers = avx512 ? 32 : 16;
     machine.has_rounding = subtarget->checkFeatures("+sse4.1");
+    machine.has_quick_tier = subtarget->checkFeatures("+avx2,+fma,+f16c,+bmi2,+lzcnt,+popcnt");
     target.has_fma = subtarget->checkFeatures("+fma");
     target.has_half_conversion = subtarget->checkFeatures("+f16c");
     target.has_scale = target.has_fast_lookup = target.has_cheap_masks = target.has_estimates = avx512;
@@ -200,7 +202,11 @@ std::shared_ptr<llvm::TargetMachine> BorrowTargetMachine(const Machine& machine)
     std::mutex mutex;
     std::multimap<std::string, llvm::TargetMachine*> idle;
   };
-  static Shelf& shelf = *new Shelf;  // never destroyed: another thread may be compiling at exit
+  static Shelf& shelf = *[] {
+    auto* made = new Shelf;  // never destroyed: another thread may be compiling at exit
+    ProtectFromFork(made->mutex);
+    return made;
+  }();
 
   std::string key = machine.triple + " " + machine.cpu + " " + machine.features;
   llvm::TargetMachine* borrowed = nullptr;

@@ -20,6 +20,7 @@ struct Machine {
   bool runs_here = true;       // whether this process's CPU has all its instructions
   std::string tuned_for = {};  // a processor whose timings to schedule for, if not `cpu`
   int pointer_bytes = 8;
+  bool has_quick_tier = false;
   bool has_rounding = true;  // instructions for floor and the like
 };
 

@@ -38,6 +38,9 @@ class Program {
     Run(arguments, results, scratch, host);
   }
 
+  // Makes its code as fast as it would become by running often.
+  virtual void Optimize() const {}
+
   virtual int64 scratch_bytes() const = 0;
   virtual std::vector<PhaseTime> compile_phases() const { return {}; }
   // What it follows. They are kept only with Options::profile.

@@ -48,6 +48,7 @@ const std::string build_identity = IdentifyBuild();
 }  // namespace
 
 DiskCache::DiskCache(std::string folder, Limits limits) : folder_(std::move(folder)), limits_(limits) {
+  if (folder_.empty() || build_identity.empty()) return;
   while (folder_.size() > 1 && folder_.ends_with('/')) folder_.pop_back();
   std::error_code ignored;
   fs::create_directories(fs::path(folder_).parent_path(), ignored);
@@ -60,9 +61,10 @@ std::string DiskCache::PathOf(std::string_view key) const {
 }
 
 std::optional<std::string> DiskCache::Find(std::string_view key) const {
+  if (!usable_) return std::nullopt;
   const std::string path = PathOf(key);
   std::error_code ignored;
-  if (!usable_ || !IsPrivate(path) || !fs::is_regular_file(path, ignored)) return std::nullopt;
+  if (!IsPrivate(path) || !fs::is_regular_file(path, ignored)) return std::nullopt;
   std::optional<std::string> found;
   const Status read = Guard([&] {
     const std::string entry = formats::ReadFile(path, limits_.bytes, "a cache entry");
@@ -117,13 +119,14 @@ void DiskCache::Trim() const {
   }
 }
 
+std::string KeyOfBuild(std::string_view key) { return fmt::format("{}\n{}", build_identity, key); }
+
 std::unique_ptr<Program> CompileCached(const Backend& backend, const ir::GraphPtr& graph, const Options& options) {
   const std::string target = options.cache_folder.empty() || build_identity.empty() ? "" : backend.CacheKey(options);
-  // With weights, making the key would take longer than compiling.
+  // With weights, making the key would take longer than compiling. The kernels are still found one by one.
   if (target.empty() || HasWeights(*graph)) return backend.Compile(graph, options);
   const DiskCache cache(options.cache_folder, {});
-  const std::string key =
-      fmt::format("{}\n{} {}\n{}", build_identity, options.backend, target, formats::PrintHlo(*graph));
+  const std::string key = KeyOfBuild(fmt::format("{} {}\n{}", options.backend, target, formats::PrintHlo(*graph)));
   if (const std::optional<std::string> saved = cache.Find(key)) return backend.Restore(graph, options, *saved);
   std::string saved;
   std::unique_ptr<Program> program = backend.CompileAndSave(graph, options, saved);

@@ -12,10 +12,11 @@ class DiskCache {
  public:
   struct Limits {
     int64 bytes = int64{512} << 20;
-    int64 entries = 4096;
+    int64 entries = 16384;
   };
 
-  // Makes the folder if need be. One that others can write to is not used, since its entries are run as code.
+  // Makes the folder if need be, and keeps nothing if it is empty. One that others can write to is not used, since its
+  // entries are run as code.
   DiskCache(std::string folder, Limits limits);
 
   std::optional<std::string> Find(std::string_view key) const;
@@ -30,6 +31,9 @@ class DiskCache {
   Limits limits_;
   bool usable_ = false;
 };
+
+// A key that no other build of Ingot has.
+std::string KeyOfBuild(std::string_view key);
 
 // Backend::Compile, through the cache in Options::cache_folder.
 std::unique_ptr<Program> CompileCached(const Backend& backend, const ir::GraphPtr& graph, const Options& options);

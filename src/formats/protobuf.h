@@ -13,9 +13,9 @@ namespace ingot::formats {
 // Asking for a value of the wrong wire type throws.
 class Field {
  public:
-  explicit Field(protozero::pbf_reader& reader) : reader_(reader) {}
+  explicit Field(protozero::pbf_reader& reader) : reader_(reader), number_(reader.tag()) {}
 
-  uint32 number() const { return reader_.tag(); }
+  uint32 number() const { return number_; }
   int64 Integer();
   float Float();
   std::string_view Bytes();
@@ -29,6 +29,7 @@ class Field {
   void Take(protozero::pbf_wire_type type);
 
   protozero::pbf_reader& reader_;
+  uint32 number_;  // the reader forgets it once the value is read
   bool is_read_ = false;
 };
 

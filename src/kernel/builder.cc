@@ -411,7 +411,8 @@ void Builder::IfRare(Value condition, const std::function<void()>& then) { Branc
 void Builder::ReturnIf(Value condition, Value status) { Effect({Opcode::kReturn, {}, {condition.id(), status.id()}}); }
 
 Value Builder::FunctionAddress(int64 number) {
-  return Pure({Opcode::kFunctionAddress, {Scalar::kPointer}, {}, {number}});
+  // Not hoisted, so that a long loop finds a function that was optimized meanwhile.
+  return Effect({Opcode::kFunctionAddress, {Scalar::kPointer}, {}, {number}});
 }
 
 Value Builder::Call(Value function, const std::vector<Value>& arguments) {

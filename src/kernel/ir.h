@@ -101,7 +101,7 @@ struct Type {
   X(Break)        /* condition */ \
   X(If)           /* condition; data: whether it is rare; then, else */ \
   X(Return)       /* condition, status */ \
-  X(FunctionAddress) /* data: the function's number in its module */ \
+  X(FunctionAddress) /* data: the function's number in its module, or -1 - the number of a slot */ \
   X(Call)         /* function pointer, arguments... */
 
 enum class Opcode : std::uint8_t {
@@ -138,6 +138,7 @@ struct Function {
 struct Module {
   std::vector<Function> functions;
   std::vector<std::string> names;
+  std::vector<std::string> slots = {};  // symbols that hold the addresses of functions elsewhere, which may change
 };
 
 uint64 Hash(const Instruction& instruction);

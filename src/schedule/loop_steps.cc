@@ -5,12 +5,12 @@
 
 namespace ingot::schedule {
 
-double StepsOf(const ir::Node& loop) {
+std::optional<double> KnownSteps(const ir::Node& loop) {
   const ir::Graph& condition = *loop.regions[0];
   if (const std::optional<int64> steps = ir::ConstantSteps(condition, *loop.regions[1], loop.operands))
     return static_cast<double>(*steps);
   const std::optional<ir::CountedLoop> counted = ir::AsCountedLoop(condition, *loop.regions[1]);
-  if (!counted || counted->stride != 1) return 1;
+  if (!counted || counted->stride != 1) return std::nullopt;
   // A start or a bound that is picked from a table of constants is taken to be their mean.
   const auto mean = [](ir::Value x) -> std::optional<double> {
     while (x->op == ir::Op::kReshape || x->op == ir::Op::kDynamicSlice || x->op == ir::Op::kSelect)
@@ -25,7 +25,7 @@ double StepsOf(const ir::Node& loop) {
   const std::optional<double> first = mean(loop.operands[counted->counter]);
   const std::optional<double> last =
       mean(bound->op == ir::Op::kParameter ? loop.operands[bound->Get<ir::ParameterInfo>().number] : bound);
-  return first && last ? std::max(*last - *first, 1.0) : 1;
+  return first && last ? std::optional(std::max(*last - *first, 1.0)) : std::nullopt;
 }
 
 std::set<int> PrivateBuffers(const plan::ProgramPlan& plan, const plan::Step& loop, bool are_independent) {

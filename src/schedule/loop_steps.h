@@ -7,8 +7,9 @@
 
 namespace ingot::schedule {
 
-// A loop of unknown length counts once, unless its bound has a limit.
-double StepsOf(const ir::Node& loop);
+// Nothing for a loop whose bound has no limit.
+std::optional<double> KnownSteps(const ir::Node& loop);
+inline double StepsOf(const ir::Node& loop) { return KnownSteps(loop).value_or(1); }
 
 // The buffers that are no use outside one step: all but constants and states, and in independent steps the counter.
 std::set<int> PrivateBuffers(const plan::ProgramPlan& plan, const plan::Step& loop, bool are_independent);

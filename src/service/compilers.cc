@@ -98,6 +98,7 @@ ir::GraphPtr Source::Graph() const {
 
 Options Source::OptionsFrom(Options options) const {
   options.fast_math = fast_math;
+  options.tier = Tier::kOptimized;  // so that LLVM runs in the child, within its limits
   return options;
 }
 

@@ -1,8 +1,8 @@
 #include <gmock/gmock.h>
 
 #include "aot/compile.h"
-#include "backends/cpu/image.h"
 #include "backends/cpu/backend.h"
+#include "backends/cpu/image.h"
 #include "driver/generator.h"
 #include "ir/rewrite.h"
 #include "schedule/schedule.h"

@@ -121,6 +121,11 @@ class SessionTest(unittest.TestCase):
             with self.subTest(location), self.assertRaisesRegex(ingot.IngotError, "outside the model's folder|no such file"):
                 ingot.onnx.InferenceSession(path)
 
+    def test_metadata_is_read(self):
+        model = onnx.load(self.path)
+        onnx.helper.set_model_props(model, {"language": "en", "rate": "22050"})
+        self.assertEqual(session(model).get_modelmeta().custom_metadata_map, {"language": "en", "rate": "22050"})
+
     def test_bad_files_are_named(self):
         whole = self.path.read_bytes()
         unknown = parse("g (float[1] x) => (float[] y) { a = own.One(x)  y = own.Two(a) }").SerializeToString()

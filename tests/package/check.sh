@@ -18,7 +18,7 @@ done
 library=$(find "$work/prefix" -name libingot.so)
 
 check_examples() {
-  if nm -DC --defined-only "$library" | cut -d' ' -f3- | grep -vE '^ingot::([A-Z]|internal::Die\()'; then
+  if nm -DC --defined-only "$library" | cut -d' ' -f3- | grep -vE '^ingot::([A-Z]|internal::(Die\(|Bytes::))'; then
     echo "the library exports the symbols above, which are not its API"
     exit 1
   fi

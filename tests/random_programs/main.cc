@@ -59,10 +59,16 @@ void RestartTimers() {
 std::string Check(const Program& program) {
   std::string failure;
   const Status status = Guard([&] {
-    const Literal result = RunGuarded(program.graph, program.arguments, program.options, program.guard_ends);
-    failure = Judge(*program.graph, program.arguments, result);
-    if (!failure.empty() || program.other_threads == 0) return;
     Options options = program.options;
+    options.tier = Tier::kOptimized;
+    const Literal result = RunGuarded(program.graph, program.arguments, options, program.guard_ends);
+    failure = Judge(*program.graph, program.arguments, result);
+    options.tier = Tier::kQuick;
+    if (failure.empty() && options.backend == "cpu") {
+      failure = Difference(RunGuarded(program.graph, program.arguments, options, program.guard_ends), result);
+      if (!failure.empty()) failure = "in the quick tier: " + failure;
+    }
+    if (!failure.empty() || program.other_threads == 0) return;
     options.threads = program.other_threads;
     if (options.backend == "cpu") options.machine = MachinePath(program.machine + 1);
     failure = Difference(RunGuarded(program.graph, program.arguments, options, !program.guard_ends), result);

@@ -39,7 +39,8 @@ bool IsPrimitive(const ir::Node& node) {
 }
 
 ir::GraphPtr Decomposed(ir::GraphPtr graph) {
-  graph = passes::DecomposeComplex(passes::FlattenTuples(passes::DecomposeComposites(passes::InlineCalls(graph))));
+  graph = passes::WidenAccumulators(passes::InlineCalls(graph));
+  graph = passes::DecomposeComplex(passes::FlattenTuples(passes::DecomposeComposites(graph)));
   ir::Verify(*graph);
   Require(!ir::AnyNode(*graph, std::not_fn(IsPrimitive)), "decomposition left an op that is not primitive");
   return graph;
@@ -145,7 +146,14 @@ Literal RunGuarded(const ir::GraphPtr& graph, const std::vector<Literal>& argume
 }
 
 std::string Compare(const ir::GraphPtr& graph, const std::vector<Literal>& arguments, const Options& options) {
-  return Judge(*graph, arguments, RunGuarded(graph, arguments, options));
+  Options each = options;
+  each.tier = Tier::kOptimized;
+  const Literal result = RunGuarded(graph, arguments, each);
+  if (std::string failure = Judge(*graph, arguments, result); !failure.empty() || options.backend != "cpu")
+    return failure;
+  each.tier = Tier::kQuick;
+  const std::string difference = Difference(RunGuarded(graph, arguments, each, false), result);
+  return difference.empty() ? "" : "in the quick tier: " + difference;
 }
 
 std::string CompareOnRandomInputs(const ir::GraphPtr& graph, const Options& options, Flavor flavor, uint64 seed) {

@@ -25,7 +25,8 @@ Status FindDevice(const std::string& backend);
 Literal RunGuarded(const ir::GraphPtr& graph, const std::vector<Literal>& arguments, const Options& options,
                    bool guard_ends = true);
 
-// Both give an empty string if the back end is right, and otherwise the first difference.
+// On the CPU these run both tiers, which must agree. Both give an empty string if the back end is right, and otherwise
+// the first difference.
 std::string Compare(const ir::GraphPtr& graph, const std::vector<Literal>& arguments, const Options& options = {});
 std::string CompareOnRandomInputs(const ir::GraphPtr& graph, const Options& options = {}, Flavor flavor = Flavor::kTame,
                                   uint64 seed = 1);

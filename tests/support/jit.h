@@ -19,16 +19,19 @@ class JitFunction {
     kernel::Builder builder(machine.target, std::move(parameters));
     body(builder);
     const kernel::Module module{{builder.Finish()}, {"test"}};
-    code_ = std::make_unique<codegen::LoadedCode>(codegen::CompileToObjects(module, machine, 1), "test");
+    code_ = std::make_unique<codegen::LoadedCode>(std::vector<std::string_view>{CompileToObject(module, machine)},
+                                                  std::map<std::string, const void*>());
+    entry_ = code_->AddressOf("test");
   }
 
   template <class... Args>
   int32 operator()(Args... arguments) const {
-    return reinterpret_cast<int32 (*)(Args...)>(code_->entry())(arguments...);
+    return reinterpret_cast<int32 (*)(Args...)>(entry_)(arguments...);
   }
 
  private:
   std::unique_ptr<codegen::LoadedCode> code_;
+  void* entry_;
 };
 
 }  // namespace ingot::testing

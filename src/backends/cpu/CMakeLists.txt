@@ -1,1 +1,1 @@
-ingot_component(cpu ingot_linalg ingot_codegen)
+ingot_component(cpu ingot_linalg ingot_codegen ingot_quick)

@@ -4,11 +4,11 @@
 
 #include "backends/cpu/abi.h"
 #include "backends/cpu/image.h"
+#include "backends/cpu/jit/tiers.h"
 #include "backends/cpu/module.h"
 #include "base/error.h"
 #include "base/machine.h"
 #include "codegen/compile.h"
-#include "codegen/jit.h"
 #include "runtime/buffer.h"
 #include "runtime/lapack.h"
 #include "runtime/phases.h"
@@ -19,21 +19,20 @@ namespace ingot::cpu {
 namespace {
 
 using runtime::Clock;
-using runtime::SecondsSince;
 
 class CpuProgram : public driver::Program {
  public:
-  explicit CpuProgram(Image image) : Program(std::move(image.reports)), image_(std::move(image)) {
+  CpuProgram(Image image, const Options& options, runtime::PhaseTimer& timer)
+      : Program(std::move(image.reports)), image_(std::move(image)) {
     CheckFitsInMemory(image_.scratch_bytes, "the program's scratch memory");
-    const Clock::time_point start = Clock::now();
-    code_ = std::make_unique<codegen::LoadedCode>(std::exchange(image_.objects, {}), kEntryName);
+    code_ = std::make_shared<TieredCode>(std::move(image_.sources), image_.seconds, MachineOf(options), options, timer);
+    phases_ = timer.Finish();
     const std::string constants = std::move(image_.constants);
     constants_ = runtime::Buffer(std::ssize(constants), "the program's constants");
     std::ranges::copy(std::as_bytes(std::span(constants)), constants_.data());
     for (const ir::HostCallSite& site : image_.host_calls) {
       operand_counts_.push_back(std::ssize(Leaves(ShapeUtil::MakeTupleShape(site.operand_shapes))));
     }
-    image_.phases.push_back({"link", SecondsSince(start)});
   }
 
   void Run(const void* const* arguments, void* const* results, void* scratch, ir::Host* host) const override {
@@ -51,13 +50,15 @@ class CpuProgram : public driver::Program {
     if (host != nullptr) execution.openmp = host->openmp();
     if (image_.threads > 1 && execution.openmp == nullptr)
       execution.pool = &runtime::ThreadPool::Shared(image_.threads);
+    const TieredCode::Running running(*code_);
     if (reinterpret_cast<EntryPoint>(code_->entry())(arguments, results, scratch, &execution) == 0) return;
     if (execution.error) std::rethrow_exception(execution.error);
     throw Error(StatusCode::kCancelled, "the execution was cancelled");
   }
 
+  void Optimize() const override { code_->Finish(); }
   int64 scratch_bytes() const override { return image_.scratch_bytes; }
-  std::vector<runtime::PhaseTime> compile_phases() const override { return image_.phases; }
+  std::vector<runtime::PhaseTime> compile_phases() const override { return phases_; }
   driver::ChoicesPtr choices() const override { return image_.choices; }
 
  private:
@@ -141,7 +142,8 @@ class CpuProgram : public driver::Program {
   Image image_;
   Dims operand_counts_;  // by host call
   runtime::Buffer constants_;
-  std::unique_ptr<codegen::LoadedCode> code_;
+  std::shared_ptr<TieredCode> code_;
+  std::vector<runtime::PhaseTime> phases_;
 };
 
 class CpuBackend : public driver::Generator {
@@ -155,8 +157,9 @@ class CpuBackend : public driver::Generator {
   std::string CacheKey(const Options& options) const override {
     const codegen::Machine machine = MachineOf(options);
     if (!machine.runs_here || options.profile) return "";
-    return fmt::format("{} {} {} {} {} {}", machine.triple, machine.cpu, machine.features,
-                       ToJson(machine.target.hardware), options.threads, options.fast_math);
+    return fmt::format("{} {} {} {} {} {} {}", machine.triple, machine.cpu, machine.features,
+                       ToJson(machine.target.hardware), options.threads, options.fast_math,
+                       static_cast<int>(options.tier));
   }
 
   std::unique_ptr<driver::Program> CompileAndSave(const ir::GraphPtr& graph, const Options& options,
@@ -164,13 +167,17 @@ class CpuBackend : public driver::Generator {
     const target::Target target = TargetFor(options);
     runtime::PhaseTimer timer;
     Image image = BuildImage(driver::Choose(graph, target, driver::ThreadsFor(target, options), timer), options, timer);
+    // Whoever restores it then needs no LLVM.
+    if (options.tier == Tier::kOptimized && options.cache_folder.empty())
+      OptimizeAll(image.sources, MachineOf(options), DefaultThreadCount());
     saved = Save(image, *graph);
-    return std::make_unique<CpuProgram>(std::move(image));
+    return std::make_unique<CpuProgram>(std::move(image), options, timer);
   }
 
-  std::unique_ptr<driver::Program> Restore(const ir::GraphPtr& graph, const Options& /*options*/,
+  std::unique_ptr<driver::Program> Restore(const ir::GraphPtr& graph, const Options& options,
                                            std::string_view saved) const override {
-    return std::make_unique<CpuProgram>(cpu::Restore(saved, *graph));
+    runtime::PhaseTimer timer;
+    return std::make_unique<CpuProgram>(cpu::Restore(saved, *graph), options, timer);
   }
 
   driver::Needs NeedsOf(const driver::Choices& choices) const override {
@@ -190,7 +197,7 @@ class CpuBackend : public driver::Generator {
 
   std::unique_ptr<driver::Program> Load(const driver::ChoicesPtr& choices, const Options& options,
                                         runtime::PhaseTimer& timer) const override {
-    return std::make_unique<CpuProgram>(BuildImage(choices, options, timer));
+    return std::make_unique<CpuProgram>(BuildImage(choices, options, timer), options, timer);
   }
 
   std::string CodeText(const driver::Choices& choices, const Options& options, driver::Stage stage) const override {

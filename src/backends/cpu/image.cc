@@ -6,7 +6,6 @@
 
 #include "backends/cpu/module.h"
 #include "base/machine.h"
-#include "codegen/compile.h"
 #include "ir/rewrite.h"
 #include "runtime/phases.h"
 #include "runtime/record.h"
@@ -52,7 +51,7 @@ codegen::Machine MachineOf(const Options& options) {
 // The target's own code, where it can run, gives math functions the bits that they would have had.
 Options OptionsForWeights(Options options) {
   options.profile = false;
-  return MachineOf(options).runs_here ? options : Options{.fast_math = options.fast_math};
+  return MachineOf(options).runs_here ? options : Options{.fast_math = options.fast_math, .tier = options.tier};
 }
 
 Image BuildImage(const driver::ChoicesPtr& choices, const Options& options, runtime::PhaseTimer& timer) {
@@ -74,9 +73,8 @@ Image BuildImage(const driver::ChoicesPtr& choices, const Options& options, runt
   image.threads = module.threads > 1 ? threads : 1;
   image.host_calls = std::move(module.host_calls);
   image.reports = std::move(module.reports);
-  timer.Begin("llvm");
-  image.objects = CompileToObjects(module.code, machine, std::min(threads, DefaultThreadCount()));
-  image.phases = timer.Finish();
+  image.sources = SourcesOf(module, machine, options.tier);
+  image.seconds = choices->schedule.seconds;
   for (const Literal* constant : plan.linked) image.linked.push_back(constant->bytes().data());
   image.argument_count = plan.argument_count - std::ssize(plan.linked);
   image.owners = {plan.linked.empty() ? nullptr : choices->graph, choices->shared};
@@ -88,8 +86,9 @@ std::string Save(const Image& image, const ir::Graph& graph) {
   runtime::RecordWriter writer;
   for (const int64 number : {image.scratch_bytes, image.planned_bytes, int64{image.threads}}) writer.Add(number);
   writer.Add(image.constants);
-  writer.Add(std::ssize(image.objects));
-  for (const std::string& object : image.objects) writer.Add(object);
+  writer.Add(std::bit_cast<int64>(image.seconds));
+  writer.Add(std::ssize(image.sources));
+  for (const Source& source : image.sources) Write(writer, source);
   const std::vector<ir::HostCallSite> sites = SitesOf(graph);
   writer.Add(std::ssize(image.host_calls));
   for (const ir::HostCallSite& site : image.host_calls) {
@@ -113,7 +112,8 @@ Image Restore(std::string_view saved, const ir::Graph& graph) {
   image.planned_bytes = reader.Number();
   image.threads = static_cast<int>(reader.Number());
   image.constants = text();
-  for (int64 left = reader.Number(); left > 0; --left) image.objects.push_back(text());
+  image.seconds = std::bit_cast<double>(reader.Number());
+  for (int64 left = reader.Number(); left > 0; --left) image.sources.push_back(ReadSource(reader));
   const std::vector<ir::HostCallSite> sites = SitesOf(graph);
   for (int64 left = reader.Number(); left > 0; --left) image.host_calls.push_back(sites.at(reader.Number()));
   for (int64 left = reader.Number(); left > 0; --left)

@@ -1,20 +1,20 @@
 // A compiled program before it is loaded: what the disk cache keeps.
 #pragma once
 
-#include "codegen/machine.h"
+#include "backends/cpu/jit/source.h"
 #include "driver/generator.h"
 
 namespace ingot::cpu {
 
 struct Image {
-  std::vector<std::string> objects;
+  std::vector<Source> sources;
+  double seconds = 0;  // predicted for a run
   std::string constants;
   int64 scratch_bytes = 0;
   int64 planned_bytes = 0;  // with the arguments, results and constants
   int threads = 1;          // that its kernels use
   std::vector<ir::HostCallSite> host_calls;
   std::vector<runtime::KernelReport> reports;
-  std::vector<runtime::PhaseTime> phases;
   driver::ChoicesPtr choices;  // when profiling
   // What follows the arguments, and what holds that and the weights that other programs may share.
   std::vector<const void*> linked;

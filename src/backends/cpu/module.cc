@@ -12,6 +12,7 @@
 #include "ir/counted_loop.h"
 #include "kernel/elementwise.h"
 #include "plan/inlining.h"
+#include "schedule/loop_steps.h"
 
 namespace ingot::cpu {
 namespace {
@@ -50,6 +51,7 @@ class FlowEmitter {
     if (!callees_.empty() || !tasks_.empty()) FillFrame();
     DeclareRegisters();
     EmitSteps(plan_.steps);
+    module_.seconds[std::ssize(module_.code.functions)] = seconds_;
     module_.code.functions.push_back(b_.Finish());
     module_.code.names.emplace_back(kEntryName);
   }
@@ -84,8 +86,9 @@ class FlowEmitter {
         ReturnIfCancelled();
       });
     }
-    return {functions_.Add(b_.Finish()), scheduled.division.threads,
-            kCounterBytes + scheduled.private_bytes + worker_bytes_};
+    const int64 function = functions_.Add(b_.Finish());
+    module_.seconds[function] += seconds_;
+    return {function, scheduled.division.threads, kCounterBytes + scheduled.private_bytes + worker_bytes_};
   }
 
   // To its value after this many steps.
@@ -201,6 +204,7 @@ class FlowEmitter {
   // Gives the function, its threads, its table and its report.
   Dims AddCall(const Step& step) {
     const Callee& callee = callees_.at(&step);
+    module_.seconds[callee.function] += SecondsOf(step);
     Dims places;
     for (size_t i = 0; i < step.buffers.size(); ++i) {
       const auto [entry, offset] = PlaceOf(step.buffers[i]);
@@ -250,7 +254,12 @@ class FlowEmitter {
     return IsCall(step) ? items : 1;
   }
 
+  double SecondsOf(const Step& step) const {
+    return schedule_.steps.at(&step).calls * schedule_.steps.at(&step).seconds;
+  }
+
   void EmitInlined(const Step& step) {
+    seconds_ += SecondsOf(step);
     Scope scope(b_, *step.graph, {}, {});
     for (size_t i = 0; i < step.buffers.size(); ++i) {
       const int array = step.kernel->arrays[i];
@@ -312,6 +321,8 @@ class FlowEmitter {
   }
 
   void EmitWhile(const Step& step) {
+    // A call that has begun keeps its code, however long it takes.
+    if (!schedule::KnownSteps(*step.node)) seconds_ = HUGE_VAL;
     const Value cancel_flag = FromContext(offsetof(Context, cancel_flag));
     b_.Loop([&] {
       EmitSteps(step.blocks[0]);
@@ -365,6 +376,7 @@ class FlowEmitter {
   int64 worker_bytes_ = 0;
   int64 lone_bytes_ = 0;  // for a kernel that runs by itself, and so may use all workers' memory
   int64 block_start_ = 0;
+  double seconds_ = 0;  // of this function itself
   Value arguments_;
   Value results_;
   Value arena_;

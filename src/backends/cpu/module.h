@@ -10,7 +10,8 @@ inline constexpr const char* kEntryName = "ingot_main";
 
 struct ProgramModule {
   kernel::Module code;
-  std::vector<int64> tables;  // follow the plan's constants, at `tables_offset`
+  std::map<int64, double> seconds;  // predicted for each function in one run; infinite if one call may take any time
+  std::vector<int64> tables;        // follow the plan's constants, at `tables_offset`
   int64 tables_offset = 0;
   int64 scratch_bytes = 0;
   int threads = 1;  // the most that a kernel uses
