@@ -9,9 +9,10 @@ import importlib
 from typing import Any
 
 from ingot import _library
+from ingot._compile import compile
 from ingot._export import export
 from ingot._library import IngotError
-from ingot._program import Program, compile
+from ingot._program import Program
 
 __all__ = ["IngotError", "Program", "compile", "export"]
 

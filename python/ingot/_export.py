@@ -78,7 +78,7 @@ def export(
     convert_weights: bool = False,
     separate_weights: bool = False,
     entry: str = "",
-    dims: Mapping[str, int] | None = None,
+    dims: Mapping[str, int | tuple[int, int]] | None = None,
     target: str = "",
     cpu: str = "",
     threads: int = 0,
@@ -89,7 +89,8 @@ def export(
 
     `function` is a JAX function, which may be jitted, lowered or exported already; a PyTorch module or
     ExportedProgram; a tf.function; the folder of a SavedModel; or a program's file, such as an ONNX model, whose
-    symbolic axes `dims` gives. For several entries it is a dictionary of those by name, each in a tuple with its
+    symbolic axes `dims` gives, each as a size or as a pair of the least and the largest.
+    For several entries it is a dictionary of those by name, each in a tuple with its
     examples if it needs any. The examples give only shapes and types, apart from static ones. Arrays and variables that
     a function closes over become constants, as do the arguments that the array files in `weights` have values for. The
     other settings are those of `ingot compile`.
@@ -101,5 +102,6 @@ def export(
     flags = int(fast_math), int(convert_weights), int(separate_weights), int(pool_header)
     settings = os.fsencode(path), target.encode(), cpu.encode(), threads, *flags
     names, _ = _list(ctypes.c_char_p, [name.encode() for name in dims or {}])
-    axes = names, *_list(ctypes.c_int64, list((dims or {}).values()))
+    ranges = [tuple(size) if isinstance(size, Sequence) else (size, size) for size in (dims or {}).values()]
+    axes = names, *_list(ctypes.c_int64 * 2, ranges)
     _library.check(native(*_list(_Entry, entries), *_list(ctypes.c_char_p, files), *axes, *settings))

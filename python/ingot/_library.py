@@ -1,10 +1,12 @@
-"""The native library. src/pjrt/python_api.cc and python_onnx.cc are the other side."""
+"""The native library. src/pjrt/python_*.cc are the other side."""
 
 import ctypes
 import functools
 import importlib.util
 import os
+import weakref
 from pathlib import Path
+from typing import Any
 
 _Pointers = ctypes.POINTER(ctypes.c_void_p)
 Call = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_char_p, _Pointers, _Pointers)
@@ -40,23 +42,41 @@ def load() -> ctypes.CDLL:
     _offer_lapack()
     library = ctypes.CDLL(path())
     text, size, pointer, number = ctypes.c_char_p, ctypes.c_size_t, ctypes.c_void_p, ctypes.c_int
-    library.ingot_compile.argtypes = [text, size, text, text, number, number, pointer]
-    library.ingot_arrays.argtypes = [pointer, ctypes.c_int]
-    library.ingot_run.argtypes = [pointer, pointer, size, pointer, size, number, pointer]
-    library.ingot_onnx_free.argtypes = [pointer]
-    library.ingot_onnx_open.argtypes = [text, size, text, pointer, pointer]
-    library.ingot_onnx_compile.argtypes = [pointer, pointer, pointer, size, number, number, pointer, pointer]
-    library.ingot_onnx_open.restype = library.ingot_onnx_compile.restype = text
-    library.ingot_cuda_stream.argtypes, library.ingot_cuda_stream.restype = [pointer], pointer
-    library.ingot_free.argtypes = [pointer]
-    library.ingot_set_python_hooks.argtypes = [ctypes.POINTER(Hooks)]
-    library.ingot_optimized_text.argtypes = [text, pointer]
-    library.ingot_optimized_text.restype = library.ingot_version.restype = text
-    library.ingot_compile.restype = library.ingot_arrays.restype = library.ingot_run.restype = text
-    library.ingot_free.restype = library.ingot_onnx_free.restype = library.ingot_set_python_hooks.restype = None
+    signatures: dict[str, tuple[Any, list[Any]]] = {
+        "version": (text, []),
+        "parse": (text, [text, size, text, text, pointer, pointer]),
+        "read": (text, [pointer, pointer, size, pointer]),
+        "compile": (text, [pointer, number, number, pointer]),
+        "compile_bounded": (text, [pointer, pointer, number, number, pointer]),
+        "bind": (text, [pointer, pointer, pointer]),
+        "arrays": (text, [pointer, number]),
+        "has_own_code": (number, [pointer]),
+        "run": (text, [pointer, pointer, size, pointer, size, number, pointer]),
+        "cuda_stream": (pointer, [pointer]),
+        "onnx_open": (text, [text, size, text, pointer, pointer]),
+        "onnx_read": (text, [pointer, pointer, pointer, size, pointer, pointer]),
+        "set_python_hooks": (None, [ctypes.POINTER(Hooks)]),
+        "optimized_text": (text, [text, pointer]),
+        **dict.fromkeys(("free", "free_parsed", "free_graph", "free_family", "onnx_free"), (None, [pointer])),
+    }
+    for name, (result, arguments) in signatures.items():
+        function = getattr(library, f"ingot_{name}")
+        function.restype, function.argtypes = result, arguments
     return library
 
 
 def check(message: bytes | None) -> None:
     if message is not None:
         raise IngotError(message.decode(errors="replace"))
+
+
+class Handle:
+    """Owns the native object that the function `make` writes after its arguments, and the function `free` deletes."""
+
+    def __init__(self, make: str, free: str, arguments: tuple[Any, ...], more_results: tuple[Any, ...] = ()) -> None:
+        self._as_parameter_ = ctypes.c_void_p()
+        check(getattr(load(), make)(*arguments, *map(ctypes.byref, (self._as_parameter_, *more_results))))
+        weakref.finalize(self, getattr(load(), free), self._as_parameter_).atexit = False
+
+    def __bool__(self) -> bool:
+        return bool(self._as_parameter_)

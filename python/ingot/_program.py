@@ -4,9 +4,7 @@ import ctypes
 import functools
 import os
 import re
-import weakref
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import ml_dtypes
@@ -38,8 +36,8 @@ def shape_text(dtype: Any, shape: Sequence[int]) -> str:
     return f"{_type_name(dtype)}[{','.join(map(str, shape))}]"
 
 
-def _parse_arrays(text: bytes) -> list[tuple[Any, tuple[int, ...]]]:
-    found = re.findall(r"(\w+)\[([\d,]*)\]", text.decode())
+def parse_arrays(text: bytes) -> list[tuple[Any, tuple[Any, ...]]]:
+    found = re.findall(r"(\w+)\[([-\d,]*)\]", text.decode())
     return [(dtype_of(name), tuple(int(size) for size in sizes.split(",") if size)) for name, sizes in found]
 
 
@@ -69,12 +67,11 @@ class Program:
     On the cuda back end, PyTorch's CUDA tensors are taken without a copy, and the results are such tensors too.
     """
 
-    def __init__(self, *, _handle: ctypes.c_void_p) -> None:
+    def __init__(self, *, _handle: _library.Handle) -> None:
         library = _library.load()
         self._handle = _handle
-        weakref.finalize(self, library.ingot_free, self._handle).atexit = False
-        self.parameters = _parse_arrays(library.ingot_arrays(self._handle, 0))
-        self.results = _parse_arrays(library.ingot_arrays(self._handle, 1))
+        self.parameters = parse_arrays(library.ingot_arrays(self._handle, 0))
+        self.results = parse_arrays(library.ingot_arrays(self._handle, 1))
 
     def __call__(self, *arguments: Any) -> Any:
         if len(arguments) != len(self.parameters):
@@ -113,18 +110,25 @@ class Program:
         return array
 
 
-def from_source(source: bytes, file_name: str, entry: str = "", threads: int = 0, fast_math: bool = False) -> Program:
+class Source:
+    """A program's text, parsed. `open_parameters` lists its parameters if any has a size of -1, which its argument decides."""
+
+    def __init__(self, source: bytes, file_name: str, entry: str = "") -> None:
+        described = ctypes.c_char_p()
+        given = source, len(source), os.fsencode(file_name), entry.encode()
+        self._handle = _library.Handle("ingot_parse", "ingot_free_parsed", given, (described,))
+        self.open_parameters = parse_arrays(described.value or b"")
+
+    def read(self, shapes: Sequence[str] = ()) -> _library.Handle:
+        """Gives a graph."""
+        texts = (ctypes.c_char_p * len(shapes))(*(shape.encode() for shape in shapes))
+        return _library.Handle("ingot_read", "ingot_free_graph", (self._handle, texts, len(shapes)))
+
+
+def from_graph(graph: _library.Handle, threads: int = 0, fast_math: bool = False) -> Program:
     _callbacks.install()
-    handle = ctypes.c_void_p()
-    settings = os.fsencode(file_name), entry.encode(), threads, fast_math
-    _library.check(_library.load().ingot_compile(source, len(source), *settings, ctypes.byref(handle)))
-    return Program(_handle=handle)
+    return Program(_handle=_library.Handle("ingot_compile", "ingot_free", (graph, threads, fast_math)))
 
 
-def compile(program: str | bytes | os.PathLike[str], entry: str = "") -> Program:
-    """Compiles StableHLO (text or bytecode) or HLO, given itself or by its path. Text has a "{"; a path has none."""
-    if isinstance(program, bytes):
-        return from_source(program, "<bytes>", entry)
-    if isinstance(program, str) and "{" in program:
-        return from_source(program.encode(), "<text>", entry)
-    return from_source(Path(program).read_bytes(), os.fspath(program), entry)
+def from_source(source: bytes, file_name: str) -> Program:
+    return from_graph(Source(source, file_name).read())

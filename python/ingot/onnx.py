@@ -7,13 +7,12 @@ import functools
 import json
 import os
 import types
-import weakref
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from ingot import _library, _program
+from ingot import _library, _program, _sizes
 from ingot._library import IngotError
 
 __all__ = [
@@ -26,7 +25,6 @@ __all__ = [
     "get_available_providers",
 ]
 
-_KEPT_PROGRAMS = 256  # of one session; the one that has waited longest for a use goes first
 _TENSOR, _PADDED, _SEQUENCE, _ABSENT = range(4)  # OutputForm::Kind in src/formats/onnx/reader.h
 _Answers = tuple[tuple[str, bytes], ...]
 
@@ -75,25 +73,35 @@ class _Model:
     """A model's weights, and the programs that it makes."""
 
     def __init__(self, source: Any, options: SessionOptions) -> None:
-        library = _library.load()
-        self._handle, description = ctypes.c_void_p(), ctypes.c_char_p()
+        description = ctypes.c_char_p()
         given = (source, len(source), b"<bytes>") if isinstance(source, bytes) else (None, 0, os.fsencode(source))
-        _library.check(library.ingot_onnx_open(*given, ctypes.byref(self._handle), ctypes.byref(description)))
-        weakref.finalize(self, library.ingot_onnx_free, self._handle).atexit = False
+        self._handle = _library.Handle("ingot_onnx_open", "ingot_onnx_free", given, (description,))
         self.description = json.loads(description.value or b"")
         self._settings = options.intra_op_num_threads, bool(options.fast_math)
+        self._compilers: dict[Any, _sizes.Compiler] = {}  # by the types and ranks of the inputs that are given
 
-    def compile(self, inputs: tuple[Any, ...], answers: _Answers) -> tuple[_program.Program, Any]:
-        """The program, and the forms of its outputs. Without those it computes the next value that a shape needs."""
+    def _read(self, inputs: Sequence[Any], answers: _Answers = ()) -> tuple[_library.Handle, Any]:
         texts = [given and _program.shape_text(*given).encode() for given in inputs]
         texts += [shape.encode() for shape, _ in answers]
         shapes = (ctypes.c_char_p * len(texts))(*texts)
         values = (ctypes.c_char_p * len(answers))(*(value for _, value in answers))
-        handle, forms = ctypes.c_void_p(), ctypes.c_char_p()
-        made = ctypes.byref(handle), ctypes.byref(forms)
-        _library.check(_library.load().ingot_onnx_compile(self._handle, shapes, values, len(answers), *self._settings, *made))
-        outputs = json.loads(forms.value or b"")
-        return _program.Program(_handle=handle), outputs
+        forms = ctypes.c_char_p()
+        graph = _library.Handle("ingot_onnx_read", "ingot_free_graph", (self._handle, shapes, values, len(answers)), (forms,))
+        return graph, json.loads(forms.value or b"")
+
+    def compile(self, inputs: tuple[Any, ...], answers: _Answers) -> tuple[_program.Program, Any]:
+        """The program, and the forms of its outputs. Without those it computes the next value that a shape needs."""
+
+        def read(sizes: _sizes.Sizes) -> _library.Handle:
+            left = iter(sizes)
+            return self._read([given and (given[0], [next(left) for _ in given[1]]) for given in inputs])[0]
+
+        graph, forms = self._read(inputs, answers)
+        if answers:
+            return _program.from_graph(graph, *self._settings), forms
+        kinds = tuple(given and (given[0], len(given[1])) for given in inputs)
+        compiler = self._compilers.setdefault(kinds, _sizes.Compiler(*self._settings))
+        return compiler.program(graph, tuple(size for given in inputs if given for size in given[1]), read), forms
 
 
 def _outputs(arrays: list[Any], forms: list[tuple[int, int]]) -> list[Any]:
@@ -110,7 +118,7 @@ def _outputs(arrays: list[Any], forms: list[tuple[int, int]]) -> list[Any]:
 
 
 class InferenceSession:
-    """A model, from its path or its bytes. It is compiled for each new set of shapes. Threads may share it."""
+    """A model, from its path or its bytes. Its inputs may change their sizes. Threads may share it."""
 
     def __init__(
         self,
@@ -123,7 +131,7 @@ class InferenceSession:
         self._options = sess_options or SessionOptions()
         model = _Model(path_or_bytes, self._options)
         self._description = model.description
-        self._program_for = functools.lru_cache(_KEPT_PROGRAMS)(model.compile)
+        self._program_for = functools.lru_cache(_sizes.KEPT_PROGRAMS)(model.compile)
         self._types = {
             port["name"]: _program.dtype_of(port["element"]) if port["element"] else None
             for port in self._description["inputs"]

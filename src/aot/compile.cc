@@ -2,7 +2,9 @@
 
 #include <filesystem>
 #include <set>
+#include <utility>
 
+#include "aot/dispatch.h"
 #include "aot/entry.h"
 #include "aot/header.h"
 #include "backends/cpu/backend.h"
@@ -67,6 +69,62 @@ ir::GraphPtr Prepare(Entry entry, EntryInterface& interface) {
   return prepared;
 }
 
+// A dimension that equals an axis at two sets of sizes goes by its name in the header.
+void NameSizes(std::vector<Array>& arrays, const std::vector<Array>& others, const AxisRanges& ranges,
+               const Dims& sizes) {
+  for (size_t i = 0; i < arrays.size(); ++i) {
+    if (arrays[i].shape.rank() != others[i].shape.rank() || arrays[i].shape == others[i].shape) continue;
+    for (int64 d = 0; d < arrays[i].shape.rank(); ++d) {
+      const int64 most = arrays[i].shape.dimensions()[d];
+      const int64 other = others[i].shape.dimensions()[d];
+      std::string& text = arrays[i].sizes.emplace_back((most == other ? "" : "<=") + std::to_string(most));
+      auto size = sizes.begin();
+      for (const auto& [name, range] : ranges) {
+        if (*size++ == other && range.high == most) text = name;
+      }
+    }
+  }
+}
+
+Graphs PrepareVariants(const Entry& entry, EntryInterface& interface) {
+  const auto prepare = [&](const Dims& sizes, EntryInterface& found) {
+    formats::AxisSizes axes;
+    for (const auto& [name, range] : entry.ranges) axes[name] = sizes[std::ssize(axes)];
+    Entry own = {entry.read(axes), entry.name, entry.weights};
+    own.program.donations.clear();  // a padded array is a copy
+    return Prepare(std::move(own), found);
+  };
+  Dims highs;
+  Dims lower;
+  for (const auto& [name, range] : entry.ranges) {
+    lower.push_back(std::max(range.low, range.high - 1 - std::ssize(highs)));
+    highs.push_back(range.high);
+  }
+  prepare(highs, interface);
+  bool is_named = false;
+  interface.variants = ChooseVariants(entry.ranges, [&](const Dims& sizes) {
+    EntryInterface found;
+    ir::GraphPtr graph = prepare(sizes, found);
+    const auto fits = [](const Array& array, const Array& most) {
+      return ByteSize(array.shape) <= ByteSize(most.shape);
+    };
+    if (!std::ranges::equal(found.arguments, interface.arguments, fits) ||
+        !std::ranges::equal(found.results, interface.results, fits))
+      Unsupported("it has other arrays than at the largest sizes, or larger ones");
+    if (sizes != lower || std::exchange(is_named, true)) return graph;
+    NameSizes(interface.arguments, found.arguments, entry.ranges, sizes);
+    NameSizes(interface.results, found.results, entry.ranges, sizes);
+    return graph;
+  });
+  interface.ranges = entry.ranges;
+  interface.first_size = std::ssize(interface.arguments) - (driver::UsesRng(*entry.program.graph) ? 1 : 0);
+  int64 place = interface.first_size;
+  for (const auto& [name, range] : entry.ranges)
+    interface.arguments.insert(interface.arguments.begin() + place++,
+                               {ArrayShape(S64), fmt::format("{} from {} to {}", name, range.low, range.high)});
+  return std::move(interface.variants->graphs);
+}
+
 Graphs PrepareAll(std::vector<Entry> entries, Interface& interface) {
   if (entries.empty()) Fail("there is no entry to compile");
   Graphs graphs;
@@ -75,7 +133,9 @@ Graphs PrepareAll(std::vector<Entry> entries, Interface& interface) {
     const std::string name = entries.size() == 1 && entry.name.empty() ? "" : IdentifierFor(entry.name);
     if (!names.insert(Upper(name)).second) Fail("two entries would be named {}", name);
     interface.entries.push_back({name});
-    graphs.push_back(Prepare(std::move(entry), interface.entries.back()));
+    EntryInterface& own = interface.entries.back();
+    graphs = Joined(std::move(graphs),
+                    entry.ranges.empty() ? Graphs{Prepare(std::move(entry), own)} : PrepareVariants(entry, own));
   }
   return graphs;
 }
@@ -99,19 +159,45 @@ void CheckAddressable(const Interface& interface, int64 constant_bytes, bool are
 // Each one's tables follow the constants and the tables before. Fills in what the interface says about the code.
 std::vector<cpu::ProgramModule> BuildModules(const std::vector<driver::ChoicesPtr>& choices, Interface& interface) {
   std::vector<cpu::ProgramModule> programs;
-  for (size_t i = 0; i < choices.size(); ++i) {
-    programs.push_back(cpu::BuildModule(*choices[i], false,
-                                        i == 0 ? choices.back()->plan.constant_bytes : programs.back().tables_end()));
-    // Never zero, so that it can be the size of a C array.
+  for (EntryInterface& entry : interface.entries) {
+    int64 scratch_bytes = 1;  // never zero, so that it can be the size of a C array
+    while (entry.import_of_site.size() < entry.program_count()) {
+      programs.push_back(
+          cpu::BuildModule(*choices[programs.size()], false,
+                           programs.empty() ? choices.back()->plan.constant_bytes : programs.back().tables_end()));
+      scratch_bytes = std::max(scratch_bytes, programs.back().scratch_bytes);
+      std::vector<size_t>& imports = entry.import_of_site.emplace_back();
+      for (const ir::HostCallSite& site : programs.back().host_calls) imports.push_back(interface.ImportFor(site));
+    }
+    entry.padded_offset = RoundUp(scratch_bytes, runtime::kBufferAlignment);
     interface.scratch_bytes =
-        RoundUp(std::max({interface.scratch_bytes, programs[i].scratch_bytes, int64{1}}), runtime::kBufferAlignment);
-    for (const ir::HostCallSite& site : programs[i].host_calls)
-      interface.entries[i].import_of_site.push_back(interface.ImportFor(site));
+        std::max(interface.scratch_bytes, entry.padded_offset + (entry.variants ? PaddedBytes(*entry.variants) : 0));
+    if (!entry.variants) continue;
+    std::vector<int64>& words = programs.back().tables;
+    const std::string& table = entry.variants->table;
+    entry.table_offset = programs.back().tables_end();
+    words.resize(words.size() + table.size() / sizeof(int64));
+    std::ranges::copy(table, reinterpret_cast<char*>(words.data() + words.size()) - table.size());
   }
   return programs;
 }
 
 }  // namespace
+
+Entry EntryFor(std::function<formats::DeviceProgram(const formats::AxisSizes&)> read, AxisRanges ranges,
+               std::string name) {
+  formats::AxisSizes largest;
+  for (const auto& [axis, range] : ranges) largest[axis] = range.high;
+  std::erase_if(ranges, [](const auto& axis) { return axis.second.low == axis.second.high; });
+  Entry entry = {.program = read(largest), .name = std::move(name), .ranges = std::move(ranges)};
+  // Otherwise nothing should keep the weights as they were read.
+  if (entry.ranges.empty()) return entry;
+  entry.read = [read = std::move(read), largest](formats::AxisSizes sizes) {
+    sizes.insert(largest.begin(), largest.end());
+    return read(sizes);
+  };
+  return entry;
+}
 
 void AddWeights(std::vector<Entry>& entries, const driver::InputRequest& files) {
   Graphs graphs;

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "aot/variants.h"
 #include "base/options.h"
 #include "driver/inputs.h"
 #include "formats/device_program.h"
@@ -15,7 +16,14 @@ struct Entry {
   formats::DeviceProgram program;
   std::string name = {};  // empty for an object's only one
   driver::Weights weights = {};
+  // With ranges of sizes, `program` is at the largest, and `read` gives it at others.
+  AxisRanges ranges = {};
+  std::function<formats::DeviceProgram(const formats::AxisSizes&)> read = {};
 };
+
+// For a program with symbolic axes. A range of one size fixes its axis.
+Entry EntryFor(std::function<formats::DeviceProgram(const formats::AxisSizes&)> read, AxisRanges ranges,
+               std::string name);
 
 struct Packaging {
   bool separate_weights = false;

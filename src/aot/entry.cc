@@ -1,7 +1,10 @@
 #include "aot/entry.h"
 
+#include <fmt/format.h>
+
 #include <cstddef>
 
+#include "aot/dispatch.h"
 #include "backends/cpu/abi.h"
 #include "kernel/builder.h"
 
@@ -31,21 +34,31 @@ class EntryBuilder {
       : interface_(interface), machine_(machine), address_(machine.pointer_bytes == 8 ? Scalar::kI64 : Scalar::kI32) {}
 
   kernel::Module Run(std::vector<cpu::ProgramModule> programs) {
-    Dims mains;
-    for (size_t i = 0; i < programs.size(); ++i)
-      mains.push_back(Append(std::move(programs[i].code), interface_.entries[i]));
-    // Each entry adds two functions, and then come these.
-    const int64 run_tasks = std::ssize(module_.functions) + 2 * std::ssize(programs);
+    std::vector<std::vector<Program>> by_entry;
+    auto program = programs.begin();
+    for (const EntryInterface& entry : interface_.entries) {
+      std::vector<Program>& own = by_entry.emplace_back();
+      for (size_t i = 0; i < entry.program_count(); ++i, ++program) {
+        // With a dot, these cannot meet a name of the application's.
+        std::string stem = interface_.StemOf(entry) + (i == 0 ? "." : fmt::format(".{}.", i));
+        own.push_back({Append(std::move(program->code), stem), program->threads > 1, program->scratch_bytes > 0,
+                       std::move(stem)});
+      }
+    }
+    // Each program and each entry adds a function, and then come these.
+    const int64 run_tasks = std::ssize(module_.functions) + std::ssize(programs) + std::ssize(by_entry);
     const bool has_threads =
-        std::ranges::any_of(programs, [](const cpu::ProgramModule& program) { return program.threads > 1; });
+        std::ranges::any_of(programs, [](const cpu::ProgramModule& each) { return each.threads > 1; });
     data_ = run_tasks + (has_threads ? 1 : 0) + (interface_.weights_file ? 1 : 0);
-    for (size_t i = 0; i < programs.size(); ++i) {
-      const EntryInterface& entry = interface_.entries[i];
-      Services services;
-      if (programs[i].threads > 1) services.emplace_back(offsetof(Context, run_tasks), run_tasks);
-      const int64 call_host = Add(interface_.StemOf(entry) + ".call_host", CallHost(entry));
-      if (!entry.import_of_site.empty()) services.emplace_back(offsetof(Context, call_host), call_host);
-      Add(interface_.RunSymbol(entry), Entry(entry, mains[i], programs[i].scratch_bytes > 0, services));
+    for (size_t e = 0; e < by_entry.size(); ++e) {
+      const EntryInterface& entry = interface_.entries[e];
+      for (size_t i = 0; i < by_entry[e].size(); ++i) {
+        Program& own = by_entry[e][i];
+        if (own.has_threads) own.services.emplace_back(offsetof(Context, run_tasks), run_tasks);
+        const int64 call_host = Add(own.stem + "call_host", CallHost(entry.import_of_site[i]));
+        if (!entry.import_of_site[i].empty()) own.services.emplace_back(offsetof(Context, call_host), call_host);
+      }
+      Add(interface_.RunSymbol(entry), Entry(entry, by_entry[e]));
     }
     if (has_threads) Add(interface_.name + ".run_tasks", RunTasks());
     if (interface_.weights_file)
@@ -56,8 +69,13 @@ class EntryBuilder {
   }
 
  private:
-  // Fields of the Context, and the functions that they point to.
-  using Services = std::vector<std::pair<int64, int64>>;
+  struct Program {
+    int64 main;
+    bool has_threads;
+    bool needs_scratch;
+    std::string stem;
+    std::vector<std::pair<int64, int64>> services = {};  // fields of the Context, and the functions that they point to
+  };
 
   static kernel::Value At(kernel::Value base, int64 offset) {
     return base.builder().Offset(base, base.builder().Int(offset), 1);
@@ -87,14 +105,13 @@ class EntryBuilder {
   }
 
   // Gives the number of the program's own function.
-  int64 Append(kernel::Module code, const EntryInterface& entry) {
+  int64 Append(kernel::Module code, const std::string& stem) {
     const int64 first = std::ssize(module_.functions);
     for (size_t i = 0; i < code.functions.size(); ++i) {
       for (kernel::Instruction& instruction : code.functions[i].instructions) {
         if (instruction.opcode == kernel::Opcode::kFunctionAddress) instruction.data[0] += first;
       }
-      // With a dot, these cannot meet a name of the application's.
-      Add(interface_.StemOf(entry) + "." + code.names[i], std::move(code.functions[i]));
+      Add(stem + code.names[i], std::move(code.functions[i]));
     }
     return first + (std::ranges::find(code.names, cpu::kEntryName) - code.names.begin());
   }
@@ -120,13 +137,13 @@ class EntryBuilder {
     return b.Finish();
   }
 
-  kernel::Function CallHost(const EntryInterface& entry) const {
+  kernel::Function CallHost(const std::vector<size_t>& import_of_site) const {
     Builder b(machine_.target, {kPointer, Scalar::kI64, kPointer});
     const kernel::Value scratch = b.Load({kPointer}, At(b.Argument(0), offsetof(Execution, scratch)));
     const auto is_chosen = [&](size_t number) {
       kernel::Value any = b.Bool(false);
-      for (int64 site = 0; site < std::ssize(entry.import_of_site); ++site) {
-        if (entry.import_of_site[site] == number) any = any | Eq(b.Argument(1), site);
+      for (int64 site = 0; site < std::ssize(import_of_site); ++site) {
+        if (import_of_site[site] == number) any = any | Eq(b.Argument(1), site);
       }
       return any;
     };
@@ -159,11 +176,12 @@ class EntryBuilder {
     }
   }
 
-  kernel::Function Entry(const EntryInterface& entry, int64 main, bool needs_scratch, const Services& services) const {
+  kernel::Function Entry(const EntryInterface& entry, const std::vector<Program>& programs) const {
     const int first = interface_.weights_file ? 1 : 0;
     Builder b(machine_.target, std::vector(first + 4, kPointer));
     const kernel::Value scratch = b.Argument(first + 2);
-    if (needs_scratch) b.ReturnIf(Eq(AsNumber(scratch), 0), b.Int(Scalar::kI32, kNoScratch));
+    if (entry.variants || programs[0].needs_scratch)
+      b.ReturnIf(Eq(AsNumber(scratch), 0), b.Int(Scalar::kI32, kNoScratch));
     if (interface_.weights_file) {
       b.ReturnIf(Eq(AsNumber(b.Argument(0)), 0), b.Int(Scalar::kI32, kOtherWeights));
       EmitHeadCheck(*interface_.weights_file, b.Argument(0));
@@ -172,18 +190,26 @@ class EntryBuilder {
     const kernel::Value never_cancelled = At(execution, offsetof(Execution, never_cancelled));
     b.Store(never_cancelled, b.Int(0));
     b.Store(At(execution, offsetof(Context, cancel_flag)), never_cancelled);
-    b.Store(At(execution, offsetof(Context, constants)),
-            interface_.weights_file ? At(b.Argument(0), sizeof(WeightsHead)) : b.FunctionAddress(data_));
+    const kernel::Value constants =
+        interface_.weights_file ? At(b.Argument(0), sizeof(WeightsHead)) : b.FunctionAddress(data_);
+    b.Store(At(execution, offsetof(Context, constants)), constants);
     b.Store(At(execution, offsetof(Execution, pool)), b.Argument(first + 3));
     b.Store(At(execution, offsetof(Execution, scratch)), scratch);
-    for (const auto& [field, function] : services) b.Store(At(execution, field), b.FunctionAddress(function));
     const kernel::Value arguments =
         Respaced(b.Argument(first), std::ssize(entry.arguments), machine_.pointer_bytes, kEntryBytes);
     const kernel::Value results =
         Respaced(b.Argument(first + 1), std::ssize(entry.results), machine_.pointer_bytes, kEntryBytes);
+    const auto run = [&](size_t number, kernel::Value inputs, kernel::Value outputs) {
+      for (const auto& [field, function] : programs[number].services)
+        b.Store(At(execution, field), b.FunctionAddress(function));
+      const kernel::Value status =
+          b.Call(b.FunctionAddress(programs[number].main), {inputs, outputs, scratch, execution});
+      b.ReturnIf(Ne(status, 0), status);
+    };
     CopyDonors(entry, arguments, results);
-    const kernel::Value status = b.Call(b.FunctionAddress(main), {arguments, results, scratch, execution});
-    b.ReturnIf(Ne(status, 0), status);
+    entry.variants ? EmitDispatch(entry, arguments, results, At(constants, entry.table_offset),
+                                  At(scratch, entry.padded_offset), run)
+                   : run(0, arguments, results);
     return b.Finish();
   }
 

@@ -34,8 +34,8 @@ extern "C" {{
 int {name}_supported(void);
 {weights}
 /* With a NULL pool it runs on this thread, and gives the same bits. Returns 0 when done, {no_scratch} if it needs scratch and
- * has NULL, {bad_input} if a check of its inputs fails, as for an index out of range, or else the status of a function
- * that the application supplied. */
+ * has NULL, {bad_input} if a check of its inputs fails, as for an index out of range, {bad_size} if a size is outside its
+ * range, or else the status of a function that the application supplied. */
 {functions}{imports}
 #ifdef __cplusplus
 }}
@@ -163,13 +163,16 @@ struct ArraysText {
     const std::string macro = Upper(model + "_" + word);
     macros = fmt::format("#define {}_COUNT {}\n", macro, arrays.size());
     for (size_t i = 0; i < arrays.size(); ++i) {
-      const auto& [shape, name] = arrays[i];
+      const auto& [shape, name, sizes] = arrays[i];
+      const std::string type =
+          sizes.empty() ? ToString(shape)
+                        : ForComment(fmt::format("{}[{}]", InfoOf(shape.element_type()).name, fmt::join(sizes, ",")));
       const std::string identifier = Identifier(fmt::format("{}{} {}", word, i, name));
       macros += fmt::format("#define {}{}_BYTES {} /* {}s[{}]: {}{}{} */\n", macro, i, ByteSize(shape), word, i,
-                            name.empty() ? "" : ForComment(name) + ", ", ToString(shape),
+                            name.empty() ? "" : ForComment(name) + ", ", type,
                             i < donors.size() && donors[i] >= 0 ? fmt::format("; may be args[{}]", donors[i]) : "");
-      parameters.push_back(fmt::format("\n      {}{}* {} /* {} */", qualifier, CppType(shape.element_type()),
-                                       identifier, ToString(shape)));
+      parameters.push_back(
+          fmt::format("\n      {}{}* {} /* {} */", qualifier, CppType(shape.element_type()), identifier, type));
       values += identifier + ", ";
       has_complex = has_complex || IsComplex(shape.element_type());
     }
@@ -196,6 +199,8 @@ std::string HeaderText(const Interface& interface) {
     const ArraysText arguments(entry.arguments, interface.StemOf(entry), "arg", "const ");
     const ArraysText results(entry.results, interface.StemOf(entry), "result", "", entry.donors);
     const std::vector<std::string> parameters = Joined(arguments.parameters, results.parameters);
+    if (entry.variants)
+      macros += "/* Arrays are dense at the sizes that a run is given. These bytes are for the largest. */\n";
     macros += arguments.macros + results.macros + "\n";
     functions +=
         fmt::format("int {}({}const void* const* args, void* const* results, void* scratch, const ingot_pool* pool);\n",
@@ -210,15 +215,15 @@ std::string HeaderText(const Interface& interface) {
                                           arg("bytes", interface.weights_file.value_or(WeightsHead()).file_bytes),
                                           arg("unreadable", int{kUnreadableWeights}), arg("other", int{kOtherWeights}),
                                           arg("damaged", int{kDamagedWeights}));
-  return fmt::format(fmt::runtime(kHeader), arg("name", name), arg("NAME", Upper(name)),
-                     arg("machine", ForComment(interface.machine)), arg("threads", interface.max_threads),
-                     arg("scratch", interface.scratch_bytes), arg("arrays", macros), arg("pool", PoolDeclarations()),
-                     arg("no_scratch", int{kNoScratch}), arg("bad_input", int{kBadInput}), arg("functions", functions),
-                     arg("imports", ImportsText(interface.imports)),
-                     arg("includes", has_complex ? "#include <complex>\n" : ""), arg("methods", methods),
-                     arg("mapping_includes", with_file(kMappingIncludes)), arg("weights", with_file(weights)),
-                     arg("weights_parameter", weights_parameter), arg("keep_weights", with_file(", weights_(weights)")),
-                     arg("weights_member", with_file(fmt::format("  const {}_weights* weights_;\n", name))));
+  return fmt::format(
+      fmt::runtime(kHeader), arg("name", name), arg("NAME", Upper(name)), arg("machine", ForComment(interface.machine)),
+      arg("threads", interface.max_threads), arg("scratch", interface.scratch_bytes), arg("arrays", macros),
+      arg("pool", PoolDeclarations()), arg("no_scratch", int{kNoScratch}), arg("bad_input", int{kBadInput}),
+      arg("bad_size", int{kBadSize}), arg("functions", functions), arg("imports", ImportsText(interface.imports)),
+      arg("includes", has_complex ? "#include <complex>\n" : ""), arg("methods", methods),
+      arg("mapping_includes", with_file(kMappingIncludes)), arg("weights", with_file(weights)),
+      arg("weights_parameter", weights_parameter), arg("keep_weights", with_file(", weights_(weights)")),
+      arg("weights_member", with_file(fmt::format("  const {}_weights* weights_;\n", name))));
 }
 
 std::string_view PoolHeaderText() { return kPoolHeader; }

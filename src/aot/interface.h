@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "aot/variants.h"
 #include "aot/weights_file.h"
 #include "ir/graph.h"
 
@@ -12,7 +13,8 @@ namespace ingot::aot {
 
 struct Array {
   Shape shape;
-  std::string name = {};  // as the program has it
+  std::string name = {};                // as the program has it
+  std::vector<std::string> sizes = {};  // for each dimension, if any follows a range
 };
 
 // A function that the application supplies.
@@ -28,10 +30,21 @@ struct EntryInterface {
   std::string name;  // an identifier, or empty for the only one
   std::vector<Array> arguments = {};
   std::vector<Array> results = {};
-  Dims donors = {};                         // by result: the argument that it may be, or -1
-  std::vector<size_t> import_of_site = {};  // or one of the two below
+  Dims donors = {};  // by result: the argument that it may be, or -1
+  // For each of its programs and their host calls. Or one of the two below.
+  std::vector<std::vector<size_t>> import_of_site = {};
   static constexpr size_t kNoImport = SIZE_MAX;
   static constexpr size_t kAssertion = SIZE_MAX - 1;
+
+  // If it has ranges of sizes, the shapes above are the largest, and an argument for each size follows the program's
+  // own.
+  AxisRanges ranges = {};
+  int64 first_size = 0;
+  std::optional<Variants> variants = {};
+  int64 table_offset = 0;   // of the variants' table among the constants
+  int64 padded_offset = 0;  // of their padded arrays in the scratch
+
+  size_t program_count() const { return variants ? variants->arrays.size() : 1; }
 };
 
 struct Interface {
@@ -57,7 +70,8 @@ enum Refusal : std::int8_t {
   kUnreadableWeights = -2,
   kOtherWeights = -3,
   kDamagedWeights = -4,
-  kBadInput = -5
+  kBadInput = -5,
+  kBadSize = -6
 };
 
 std::string Upper(std::string text);

@@ -117,9 +117,9 @@ void Compile(const Request& request) {
       const std::string name = request.entries.size() > 1 ? entry
                                : request.files.size() > 1 ? std::filesystem::path(path).stem().string()
                                                           : "";
-      entries.push_back(
-          {formats::ReadWithSignature(text, DisplayName(path), entry, formats::CustomCalls::kKeep, request.axes),
-           name});
+      const formats::ParsedProgram parsed(text, DisplayName(path), entry, formats::CustomCalls::kKeep);
+      entries.push_back(aot::EntryFor([parsed](const formats::AxisSizes& axes) { return parsed.Read({axes}); },
+                                      request.ranges, name));
     }
   }
   aot::AddWeights(entries, request.inputs);

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "aot/variants.h"
 #include "base/options.h"
 #include "driver/inputs.h"
 #include "formats/device_program.h"
@@ -15,6 +16,7 @@ struct Request {
   std::string program;  // a path, or "-"
   std::string entry;
   formats::AxisSizes axes;
+  aot::AxisRanges ranges;  // for compile, instead
   Options options;
   std::string remote;           // HOST:PORT, for run, bench and check
   bool names_backend = false;   // rather than takes the default

@@ -17,7 +17,7 @@ driver::Parameters OpenParameters(const onnx::Graph& graph) {
     if (graph.initializers.contains(input.name) || input.kind != onnx::Port::Kind::kTensor) continue;
     Dims dims;
     for (const onnx::Port::Axis& axis : input.axes.value_or(std::vector<onnx::Port::Axis>(1)))
-      dims.push_back(axis.size < 0 ? driver::kOpenSize : axis.size);
+      dims.push_back(axis.size < 0 ? kOpenSize : axis.size);
     parameters.push_back({std::ssize(parameters), ArrayShape(onnx::ElementType(input.element_type), dims), input.name});
   }
   return parameters;
@@ -48,14 +48,27 @@ Invocation InvokeModel(const Request& request, std::string_view text, uint64 see
   return {reading.program.graph, std::move(arguments), read_seconds};
 }
 
+Invocation InvokeExport(const Request& request, const formats::ParsedProgram& parsed,
+                        const driver::Parameters& parameters, double parse_seconds) {
+  driver::GivenArrays given = ReadGivenInputs(parameters, request.inputs);
+  formats::GivenSizes sizes{request.axes};
+  for (const std::optional<Literal>& input : given)
+    sizes.inputs.push_back(input ? std::optional(input->shape()) : std::nullopt);
+  const runtime::Clock::time_point start = runtime::Clock::now();
+  const ir::GraphPtr graph = parsed.Read(sizes).graph;
+  const double seconds = parse_seconds + runtime::SecondsSince(start);
+  return {graph, driver::CompleteInputs(*graph, std::move(given)), seconds};
+}
+
 }  // namespace
 
 Invocation ReadInvocation(const Request& request, std::string_view text, uint64 seed) {
   if (onnx::IsModel(text) && request.entry.empty()) return InvokeModel(request, text, seed);
   const runtime::Clock::time_point start = runtime::Clock::now();
-  ir::GraphPtr graph = formats::ReadWithSignature(text, DisplayName(request.program), request.entry,
-                                                  formats::CustomCalls::kRefuse, request.axes)
-                           .graph;
+  const formats::ParsedProgram parsed(text, DisplayName(request.program), request.entry);
+  if (const driver::Parameters open = parsed.OpenParameters(); !open.empty())
+    return InvokeExport(request, parsed, open, runtime::SecondsSince(start));
+  ir::GraphPtr graph = parsed.Read({request.axes}).graph;
   std::vector<Shape> dense;
   for (const ir::Value parameter : graph->parameters()) dense.push_back(parameter->shape);
   graph = driver::WithArgumentLayouts(graph, dense);

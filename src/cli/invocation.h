@@ -11,7 +11,8 @@ struct Invocation {
   double read_seconds = 0;  // for the program alone
 };
 
-// An ONNX model takes its shapes from the inputs. If they depend on values, this runs all its stages but the last.
+// Symbolic axes take their sizes from the inputs. If the shapes of an ONNX model depend on values, this runs all its
+// stages but the last.
 Invocation ReadInvocation(const Request& request, std::string_view text, uint64 seed = 0);
 
 }  // namespace ingot::cli

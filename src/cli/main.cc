@@ -69,17 +69,31 @@ void AddTargetOption(CLI::App& command, Options& options) {
       ->option_text("TRIPLE");
 }
 
-void AddAxisOption(CLI::App& command, formats::AxisSizes& axes) {
-  const auto add = [&](const std::vector<std::string>& settings) {
+// NAME=N, or NAME=LOW..HIGH.
+std::pair<std::string, aot::Range> ParseAxis(const std::string& setting) {
+  const size_t equals = setting.rfind('=');
+  const std::string sizes = equals == std::string::npos ? "" : setting.substr(equals + 1);
+  const size_t dots = sizes.find("..");
+  aot::Range range = {-1, -1};
+  if (sizes.empty() || !CLI::detail::lexical_cast(sizes.substr(0, dots), range.low) ||
+      !CLI::detail::lexical_cast(sizes.substr(dots == std::string::npos ? 0 : dots + 2), range.high) || range.low < 0 ||
+      range.high < range.low || sizes.starts_with(".."))
+    throw CLI::ValidationError("--dim", "expected NAME=N, as in batch=4, or for compile a range, as in batch=1..64");
+  return {setting.substr(0, equals), range};
+}
+
+void AddAxisOption(CLI::App& command, Request& request, bool takes_ranges) {
+  const auto add = [&request, takes_ranges](const std::vector<std::string>& settings) {
     for (const std::string& setting : settings) {
-      const size_t equals = setting.rfind('=');
-      int64 size = -1;
-      if (equals == std::string::npos || !CLI::detail::lexical_cast(setting.substr(equals + 1), size) || size < 0)
-        throw CLI::ValidationError("--dim", "expected NAME=N, as in batch=4");
-      axes[setting.substr(0, equals)] = size;
+      const auto [name, range] = ParseAxis(setting);
+      if (range.low != range.high && !takes_ranges) throw CLI::ValidationError("--dim", "only compile takes a range");
+      request.axes[name] = range.high;
+      request.ranges[name] = range;
     }
   };
-  command.add_option_function<std::vector<std::string>>("--dim", add, "The size of a symbolic axis; may be repeated")
+  const std::string description =
+      takes_ranges ? "The size of a symbolic axis, or a range such as 1..64" : "The size of a symbolic axis";
+  command.add_option_function<std::vector<std::string>>("--dim", add, description + "; may be repeated")
       ->allow_extra_args(false)
       ->option_text("NAME=N");
 }
@@ -91,7 +105,7 @@ CLI::App& AddProgramCommand(CLI::App& app, Request& request, const std::string& 
       ->required()
       ->option_text(" ");
   command.add_option("--entry", request.entry, "The function to start from (default: main)")->option_text("NAME");
-  AddAxisOption(command, request.axes);
+  AddAxisOption(command, request, false);
   AddBackendOptions(command, request.options);
   return command;
 }
@@ -115,7 +129,7 @@ void AddCompileCommand(CLI::App& app, Request& request) {
                   "The function to start from (default: main); repeat it for several entries")
       ->allow_extra_args(false)
       ->option_text("NAME");
-  AddAxisOption(compile, request.axes);
+  AddAxisOption(compile, request, true);
   AddBackendOptions(compile, request.options);
   compile.add_option("-o,--output", request.output, "Writes DIR/NAME.o and DIR/NAME.h")
       ->required()

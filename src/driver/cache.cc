@@ -11,6 +11,7 @@
 #include "driver/generator.h"
 #include "formats/files.h"
 #include "formats/hlo_printer.h"
+#include "ir/rewrite.h"
 #include "runtime/record.h"
 
 namespace ingot::driver {
@@ -123,8 +124,9 @@ std::string KeyOfBuild(std::string_view key) { return fmt::format("{}\n{}", buil
 
 std::unique_ptr<Program> CompileCached(const Backend& backend, const ir::GraphPtr& graph, const Options& options) {
   const std::string target = options.cache_folder.empty() || build_identity.empty() ? "" : backend.CacheKey(options);
-  // With weights, making the key would take longer than compiling. The kernels are still found one by one.
-  if (target.empty() || HasWeights(*graph)) return backend.Compile(graph, options);
+  // With weights, making the key would take longer than compiling, and it would lack the promises of bounded axes. The
+  // kernels are still found one by one.
+  if (target.empty() || HasWeights(*graph) || ir::HasBoundedAxes(*graph)) return backend.Compile(graph, options);
   const DiskCache cache(options.cache_folder, {});
   const std::string key = KeyOfBuild(fmt::format("{} {}\n{}", options.backend, target, formats::PrintHlo(*graph)));
   if (const std::optional<std::string> saved = cache.Find(key)) return backend.Restore(graph, options, *saved);

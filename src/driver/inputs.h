@@ -21,7 +21,6 @@ struct InputRequest {
 std::vector<Literal> ReadInputs(const ir::Graph& graph, const InputRequest& request);
 
 // The same in two steps, for a program whose shapes follow its inputs. A parameter with an open size takes any shape.
-inline constexpr int64 kOpenSize = -1;
 using Parameters = std::vector<ir::ParameterInfo>;
 using GivenArrays = std::vector<std::optional<Literal>>;
 GivenArrays ReadGivenInputs(const Parameters& parameters, const InputRequest& request);

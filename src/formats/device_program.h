@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 
 #include "ir/graph.h"
 
@@ -9,6 +10,12 @@ namespace ingot::formats {
 
 // The sizes of a program's symbolic axes, by name.
 using AxisSizes = std::map<std::string, int64>;
+
+// What fixes the shapes of a program that has such axes.
+struct GivenSizes {
+  AxisSizes axes = {};
+  std::vector<std::optional<Shape>> inputs = {};  // by parameter
+};
 
 struct DeviceProgram {
   struct Donation {

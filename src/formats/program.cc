@@ -49,17 +49,43 @@ DeviceProgram ReadDeviceProgram(std::string_view text, const std::string& file_n
   return mlir::ConvertEntry(mlir::ParseText(text, file_name), entry, calls);
 }
 
+ParsedProgram::ParsedProgram(std::string_view text, std::string file_name, std::string entry, CustomCalls calls)
+    : file_name_(std::move(file_name)), entry_(std::move(entry)), calls_(calls) {
+  if (onnx::IsModel(text)) {
+    if (!entry_.empty() && entry_ != "main") Fail("{}: an ONNX model has no entry '{}'", file_name_, Excerpt(entry_));
+    model_ = std::make_shared<const onnx::Model>(onnx::ParseModel(text, file_name_));
+    return;
+  }
+  std::string storage;
+  text = PlainText(text, file_name_, storage);
+  if (!mlir::IsBytecode(text) && IsHlo(text)) {
+    fixed_ = ParseHlo(text, file_name_, entry_, calls);
+    return;
+  }
+  module_ = std::make_shared<const mlir::Module>(mlir::IsBytecode(text) ? mlir::ParseBytecode(text, file_name_)
+                                                                        : mlir::ParseText(text, file_name_));
+}
+
+std::vector<ir::ParameterInfo> ParsedProgram::OpenParameters() const {
+  std::vector<ir::ParameterInfo> parameters;
+  if (module_ != nullptr) parameters = DeclaredParameters(*module_, entry_);
+  if (std::ranges::none_of(parameters, mlir::HasOpenSizes, &ir::ParameterInfo::shape)) parameters.clear();
+  return parameters;
+}
+
+DeviceProgram ParsedProgram::Read(const GivenSizes& sizes) const {
+  if (model_ != nullptr) return onnx::Read(*model_, {sizes.axes}).program;
+  if (module_ == nullptr && !sizes.axes.empty())
+    Fail("{}: the program has no axis named '{}'", file_name_, Excerpt(sizes.axes.begin()->first));
+  DeviceProgram program = module_ != nullptr ? ConvertEntry(*module_, entry_, calls_, sizes) : fixed_;
+  if (const int64 count = program.replicas * program.partitions; count > 1)
+    Unsupported("{}: the program is for several devices ({}), and those run only under JAX", file_name_, count);
+  return program;
+}
+
 DeviceProgram ReadWithSignature(std::string_view text, const std::string& file_name, const std::string& entry,
                                 CustomCalls calls, const AxisSizes& axes) {
-  if (onnx::IsModel(text)) {
-    if (!entry.empty() && entry != "main") Fail("{}: an ONNX model has no entry '{}'", file_name, Excerpt(entry));
-    return onnx::Read(onnx::ParseModel(text, file_name), {axes}).program;
-  }
-  if (!axes.empty()) Fail("{}: the program has no axis named '{}'", file_name, Excerpt(axes.begin()->first));
-  DeviceProgram program = ReadDeviceProgram(text, file_name, entry, calls);
-  if (const int64 count = program.replicas * program.partitions; count > 1)
-    Unsupported("{}: the program is for several devices ({}), and those run only under JAX", file_name, count);
-  return program;
+  return ParsedProgram(text, file_name, entry, calls).Read({axes});
 }
 
 ir::GraphPtr ReadProgram(std::string_view text, const std::string& file_name, const std::string& entry,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -10,12 +11,27 @@
 
 namespace ingot::ir {
 
+// An axis of an array of the result, which is found by its stride.
+struct PaddedAxis {
+  int64 result;  // counted depth first
+  int64 elements;
+  int64 stride;
+  bool operator==(const PaddedAxis&) const = default;
+};
+
+// A promise about a vector of pred: it is true below a bounded axis's extent, which is the s64 parameter before it.
+struct ExtentMask {
+  std::vector<PaddedAxis> results;  // where nobody reads beyond the extent
+  bool operator==(const ExtentMask&) const = default;
+};
+
 struct ParameterInfo {
   int64 number = 0;
   Shape shape;  // the only place in a graph where a layout is kept
   std::string name;
   // For a donated array of the entry: the array of the result, counted depth first, that takes over its memory.
   int64 aliased_result = -1;
+  std::optional<ExtentMask> mask = {};
   bool operator==(const ParameterInfo&) const = default;
 };
 

@@ -46,6 +46,11 @@ bool AnyNode(const Graph& graph, const std::function<bool(const Node&)>& test) {
   return AnyNodeOnce(graph, test, seen);
 }
 
+bool HasBoundedAxes(const Graph& graph) {
+  return std::ranges::any_of(graph.parameters(),
+                             [](Value each) { return each->Get<ParameterInfo>().mask.has_value(); });
+}
+
 bool IsScalarFunction(const Graph& graph) {
   return std::ranges::all_of(graph.nodes(), [&](Value node) {
     if (node->op == Op::kTuple) return node == graph.root();

@@ -19,6 +19,9 @@ GraphPtr Rewrite(const GraphPtr& graph, const RewriteRule& rule);
 // Whether any node, in the graph or in a region at any depth, satisfies `test`.
 bool AnyNode(const Graph& graph, const std::function<bool(const Node&)>& test);
 
+// Whether a parameter has an ExtentMask.
+bool HasBoundedAxes(const Graph& graph);
+
 // Whether the graph holds only scalar parameters, scalar constants, element-wise ops and bitcasts on scalars, and a
 // root tuple of those. Such a region can be applied to whole vectors.
 bool IsScalarFunction(const Graph& graph);

@@ -10,6 +10,9 @@
 
 namespace ingot {
 
+// In a declared shape, a size that the inputs decide.
+inline constexpr int64 kOpenSize = -1;
+
 inline Shape ArrayShape(PrimitiveType type, ArraySlice<int64> dims = {}) { return ShapeUtil::MakeShape(type, dims); }
 inline std::string ToString(const Shape& shape) { return ShapeUtil::HumanString(shape); }
 inline int64 ElementCount(const Shape& array) { return Product(array.dimensions()); }

@@ -95,8 +95,8 @@ ir::GraphPtr Flattener::Rebuild(const ir::Graph& graph, bool is_entry) {
     Values pieces;
     for (const Shape& shape : PieceShapes(parameter->shape, is_entry)) {
       const auto& info = parameter->Get<ir::ParameterInfo>();
-      pieces.push_back(
-          builder.Emit(Op::kParameter, {}, ir::ParameterInfo{count++, shape, info.name, info.aliased_result}));
+      pieces.push_back(builder.Emit(Op::kParameter, {},
+                                    ir::ParameterInfo{count++, shape, info.name, info.aliased_result, info.mask}));
     }
     const Value* next = pieces.data();
     values[parameter->id] = Assemble(builder, parameter->shape, is_entry, next);

@@ -1,10 +1,8 @@
 // The C functions behind python/ingot/onnx.py.
 #include <nlohmann/json.hpp>
 
-#include "backends/builtin.h"
 #include "formats/array_text.h"
 #include "formats/onnx/reader.h"
-#include "pjrt/loaded_program.h"
 #include "pjrt/messages.h"
 #include "runtime/host.h"
 
@@ -66,11 +64,9 @@ INGOT_API void ingot_onnx_free(onnx::Model* model) { delete model; }
 
 // `shapes` has one for each input, or null, and then one for each answer. The forms of the outputs are null for a
 // question.
-INGOT_API const char* ingot_onnx_compile(const onnx::Model* model, const char* const* shapes,
-                                         const void* const* answers, size_t answer_count, int threads, int fast_math,
-                                         LoadedProgram** program, const char** forms) {
+INGOT_API const char* ingot_onnx_read(const onnx::Model* model, const char* const* shapes, const void* const* answers,
+                                      size_t answer_count, ir::GraphPtr** graph, const char** forms) {
   return MessageOf(Guard([&] {
-    backends::RegisterBuiltins();
     onnx::Specialization specialization{.answers = std::vector<Literal>()};
     for (const onnx::Port& input : model->graph.inputs) {
       if (const char* shape = *shapes++) specialization.inputs[input.name] = ShapeFromText(shape);
@@ -78,7 +74,7 @@ INGOT_API const char* ingot_onnx_compile(const onnx::Model* model, const char* c
     for (size_t i = 0; i < answer_count; ++i)
       specialization.answers->push_back(runtime::ReadArrays(ShapeFromText(shapes[i]), &answers[i]));
     const onnx::Reading reading = Read(*model, specialization);
-    *program = new LoadedProgram(reading.program.graph, OptionsWith(threads, fast_math != 0));
+    *graph = new ir::GraphPtr(reading.program.graph);
     Json list = Json::array();
     for (const onnx::OutputForm& form : reading.outputs) list.push_back({form.kind, form.number});
     *forms = KeepJson(reading.is_question ? Json() : list);

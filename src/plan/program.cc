@@ -7,6 +7,7 @@
 #include "plan/fusion.h"
 #include "plan/inlining.h"
 #include "plan/lifetimes.h"
+#include "plan/margins.h"
 
 namespace ingot::plan {
 namespace {
@@ -148,7 +149,10 @@ class Planner {
   // Returns the slots of the graph's results.
   std::vector<int> AddGraph(const ir::GraphPtr& source, const std::vector<Input>& inputs, Steps& steps) {
     const GraphPlan*& known = fused_[source.get()];
-    if (known == nullptr) known = &plan_.graphs.emplace_back(Fuse(source, target_));
+    if (known == nullptr) {
+      known = &plan_.graphs.emplace_back(Fuse(source, target_));
+      FindIdleMargins(plan_.graphs.back());
+    }
     const GraphPlan& graph = *known;
 
     std::vector<Input> held(graph.arrays.size(), Input{-1});

@@ -20,6 +20,10 @@ Signature::Signature(const GraphPlan& plan, const Kernel& kernel) {
   for (const Stage& stage : kernel.stages) {
     Add({static_cast<int64>(stage.kind), std::ssize(stage.members), std::ssize(stage.writes), stage.halo});
     for (const Dims* dims : {&stage.domain, &stage.reduced, &stage.tiled_axes}) Add(*dims);
+    for (const Margins* margins : {&stage.idle, &stage.idle_sums}) {
+      Add({std::ssize(*margins)});
+      for (const auto& [axis, stride, size, unit, extent] : *margins) Add({axis, stride, size, unit, extent});
+    }
     ir::Values nodes;
     std::unordered_map<ir::Value, int64> numbers;
     const auto add_node = [&](ir::Value node) {

@@ -59,6 +59,18 @@ struct Access {
   index::Index offset;     // row-major
 };
 
+// The points of a domain or an array that lie in the padding of a bounded axis: those where
+// point[axis] / stride % size * unit is at least the extent.
+struct Margin {
+  int64 axis;
+  int64 stride;
+  int64 size;
+  int64 unit;
+  int64 extent;  // the number of the argument that holds it
+  auto operator<=>(const Margin&) const = default;
+};
+using Margins = std::vector<Margin>;
+
 // One loop nest. Nodes that are not in memory are computed where its members need them.
 struct Stage {
   StageKind kind = StageKind::kMap;
@@ -71,6 +83,8 @@ struct Stage {
   index::Indices positions;  // the indices that iotas turn into values
   Dims tiled_axes;           // in a pipeline: the axis that follows each of the kernel's
   int64 halo = 0;            // how far along the last of them a step reaches past its own block
+  Margins idle;              // where it may do nothing
+  Margins idle_sums;         // where a contraction needs no sum, although its maps may have to run
 
   int64 nodes = 0;                          // computed at each point
   int64 operations = 0;                     // the element-wise ones among them

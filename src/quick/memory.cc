@@ -91,15 +91,14 @@ std::vector<Address> Selector::LaneAddresses(Address start, Type type, const Val
   if (start.base == kPool) start = {pointer(start)};
   const auto size = static_cast<std::uint8_t>(BytesOf(type.scalar));
   const Values steps = offsets != nullptr ? Lanes(*offsets) : Values();
-  const int taken = mask != nullptr ? Held(MaskBits(*mask)) : kNoRegister;
+  const Values taken = mask != nullptr ? Lanes(*mask) : Values();
   const int elsewhere = mask != nullptr ? pointer(dummy) : kNoRegister;
   std::vector<Address> addresses;
   for (int64 lane = 0; lane < type.lanes; ++lane) {
     Address own =
         offsets != nullptr ? Address{start.base, start.displacement, Held(steps[lane]), size} : start.Plus(lane * size);
     if (mask != nullptr) {
-      own = {Update(pointer(own), 0, X86(a.bt(a.R(1), a.N(3)), a.cmovnc(a.R(0), a.Any(2))), In(taken), Any(elsewhere),
-                    Number(lane))};
+      own = {Held(Select(taken[lane], General(Scalar::kPointer, pointer(own)), General(Scalar::kPointer, elsewhere)))};
     }
     addresses.push_back(own);
   }

@@ -170,7 +170,7 @@ TEST(StablehloErrors, MalformedText) {
 
 TEST(StablehloErrors, WhatIsUnsupportedIsRefusedByName) {
   const std::pair<std::string, std::string> cases[] = {
-      {Function("", "tensor<?x2xf32>"), "unknown dimensions"},
+      {Function("", "tensor<*xf32>"), "unknown rank"},
       {Function("", "tensor<2x!quant.uniform<i3:f32, 0.5>>"), "cannot be stored as 'i3'"},
       {Function("", "tensor<2xf80>"), "'f80'"},
       {Function("%0 = tosa.add %x <anything"), "tosa.add: this operation is unknown"},

@@ -1,4 +1,4 @@
-"""A part of a graph as a function on tensors, which is compiled for each new set of shapes and strides."""
+"""A part of a graph as a function on tensors, which is written anew for each set of shapes and strides."""
 
 import ctypes
 import functools
@@ -10,10 +10,8 @@ from typing import Any
 import torch
 from torch import fx
 
-from ingot import _library, _program
+from ingot import _library, _program, _sizes
 from ingot._torch import hlo, indexing, linalg, rules
-
-_KEPT_PROGRAMS = 256
 
 
 class OutOfRange(IndexError, RuntimeError):
@@ -62,6 +60,39 @@ def _own_error(message: str) -> Exception:
     return OutOfRange(message) if indexing.OUT_OF_RANGE in message else kind(message)
 
 
+def _numbers(shape: Sequence[Any], strides: Sequence[Any]) -> list[Any]:
+    return [*shape, *strides]
+
+
+class _Symbols:
+    """The arguments' sizes, strides and integers as PyTorch's expressions, with which the region is read at other sizes."""
+
+    def __init__(self, inputs: list[fx.Node]) -> None:
+        values = [node.meta.get("val") for node in inputs]
+        numbers = [_numbers(x.shape, x.stride()) if isinstance(x, torch.Tensor) else [x] for x in values]
+        self._expressions = [[n.node.expr if isinstance(n, torch.SymInt) else None for n in own] for own in numbers]
+        found = [(i, j, expression) for i, own in enumerate(self._expressions) for j, expression in enumerate(own)]
+        self._places = {expression: (i, j) for i, j, expression in found if expression is not None and expression.is_Symbol}
+
+    def sizes(self, arguments: Sequence[Any]) -> _sizes.Sizes:
+        return tuple(_numbers(*arguments[i][:2])[j] if len(arguments[i]) == 3 else arguments[i][0] for i, j in self._places.values())
+
+    def arguments_at(self, sizes: _sizes.Sizes, arguments: Sequence[Any]) -> list[Any]:
+        values = dict(zip(self._places, sizes, strict=True))
+
+        def value(expression: Any, usual: Any) -> Any:
+            if expression is not None and not expression.free_symbols <= values.keys():
+                raise _library.IngotError("a size does not follow from the others")
+            return usual if expression is None else int(expression.subs(values))
+
+        changed: list[Any] = []
+        for own, given in zip(self._expressions, arguments, strict=True):
+            numbers = list(map(value, own, _numbers(*given[:2]) if len(given) == 3 else given[:1]))
+            rank = len(numbers) // 2
+            changed.append((numbers[:rank], numbers[rank:], given[2]) if len(given) == 3 else (numbers[0],))
+        return changed
+
+
 class Region:
     """Its results have the strides that PyTorch would give them."""
 
@@ -78,29 +109,41 @@ class Region:
             node: (list(map(hint, node.meta["val"].shape)), list(map(hint, node.meta["val"].stride())))
             for node in results
         }
-        self._compiled_for = functools.lru_cache(_KEPT_PROGRAMS)(self._compile)
+        self._symbols = _Symbols(inputs)
+        self._compilers: dict[int, _sizes.Compiler] = {}  # by the number of threads
+        self._compiled_for = functools.lru_cache(_sizes.KEPT_PROGRAMS)(self._compile)
+
+    def _read(self, arguments: Sequence[Any]) -> tuple[_library.Handle, list[Any]]:
+        """The graph, and each result's shape, strides and type."""
+        layouts, roots = [], []
+        with hlo.writing(hlo.Module()) as module:
+            values = {
+                node: strided_parameter(*given) if len(given) == 3 else given[0]
+                for node, given in zip(self._inputs, arguments, strict=True)
+            }
+            rules.lower_nodes(self._nodes, values, module)
+            for node in self._results:
+                x, (shape, strides) = values[node], self._hinted[node]
+                order = order_in_memory(shape, strides) or []
+                if list(x.shape) != shape:
+                    strides, step = [0] * x.ndim, 1
+                    for d in reversed(order):
+                        strides[d], step = step, step * max(x.shape[d], 1)
+                layouts.append((x.shape, tuple(strides), x.dtype))
+                roots.append(x.permute(order))
+        return _program.Source(module.text(roots).encode(), "<torch>").read(), layouts
 
     def _compile(self, arguments: tuple[Any, ...], threads: int) -> tuple[_program.Program, list[Any]] | None:
-        """The program, and each result's shape, strides and type."""
-        layouts, roots = [], []
+        def read(sizes: _sizes.Sizes) -> _library.Handle:
+            try:
+                return self._read(self._symbols.arguments_at(sizes, arguments))[0]
+            except Exception as error:  # these sizes need not meet the guards under which PyTorch made the graph
+                raise _library.IngotError(str(error)) from error
+
         try:
-            with hlo.writing(hlo.Module()) as module:
-                values = {
-                    node: strided_parameter(*given) if len(given) == 3 else given[0]
-                    for node, given in zip(self._inputs, arguments, strict=True)
-                }
-                rules.lower_nodes(self._nodes, values, module)
-                for node in self._results:
-                    x, (shape, strides) = values[node], self._hinted[node]
-                    order = order_in_memory(shape, strides) or []
-                    if list(x.shape) != shape:
-                        strides, step = [0] * x.ndim, 1
-                        for d in reversed(order):
-                            strides[d], step = step, step * max(x.shape[d], 1)
-                    layouts.append((x.shape, tuple(strides), x.dtype))
-                    roots.append(x.permute(order))
-            source = module.text(roots).encode()
-            return _program.from_source(source, "<torch>", threads=threads, fast_math=self._fast_math), layouts
+            graph, layouts = self._read(arguments)
+            compiler = self._compilers.setdefault(threads, _sizes.Compiler(threads, self._fast_math))
+            return compiler.program(graph, self._symbols.sizes(arguments), read), layouts
         except (_library.IngotError, NotImplementedError) as error:
             warnings.warn(f"Ingot leaves a part of the graph to PyTorch: {error}", stacklevel=1)
             return None

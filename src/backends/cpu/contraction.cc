@@ -1,5 +1,6 @@
 // Matrix products, and the convolutions that were lowered to them.
 #include "backends/cpu/factors.h"
+#include "backends/cpu/margins.h"
 #include "backends/cpu/nest.h"
 #include "backends/cpu/stages.h"
 #include "kernel/elementwise.h"
@@ -52,9 +53,15 @@ class ContractionEmitter {
       last_panel_ = (task[1] + 1) * t_.panels() / t_.column_blocks;
       first_tile_ = task[2] * t_.tiles() / t_.row_chunks;
       last_tile_ = (task[2] + 1) * t_.tiles() / t_.row_chunks;
-      ForIndex(b_, sum_blocks_, [&](const Index& block) {
-        EnterSumBlock(block);
-        t_.holds_panel ? PanelByPanel() : TileByTile();
+      const plan::Margins idle = Trailing(AlongColumns(stage_.idle), stage_.domain, t_.rows.axes);
+      const Indices first = idle.empty() ? Indices()
+                                         : PointAt(StartOf(b_, first_tile_, t_.tile_rows, t_.rows.size()),
+                                                   first_panel_ * t_.panel_columns);
+      UnlessIdle(scope_, idle, {&first, 1}, [&] {
+        ForIndex(b_, sum_blocks_, [&](const Index& block) {
+          EnterSumBlock(block);
+          t_.holds_panel ? PanelByPanel() : TileByTile();
+        });
       });
     });
   }
@@ -67,6 +74,34 @@ class ContractionEmitter {
   };
 
   Value Emit(const Index& index) const { return EmitIndex(b_, index); }
+
+  // Those margins of the result that the first of some columns speaks for.
+  plan::Margins AlongColumns(plan::Margins margins) const {
+    std::erase_if(margins, [&](const plan::Margin& margin) { return margin.axis >= dot_.rank(); });
+    return Trailing(margins, stage_.domain, t_.columns.axes);
+  }
+
+  void UnlessIdleIn(const plan::Margins& margins, const Index& tile, const Panel& panel,
+                    const std::function<void()>& body) {
+    if (margins.empty()) return body();
+    std::vector<Indices> rows;
+    for (int64 r = 0; r < t_.tile_rows; ++r)
+      rows.push_back(PointAt(StartOf(b_, tile, t_.tile_rows, t_.rows.size()) + r, panel.first_column));
+    UnlessIdle(scope_, AlongColumns(margins), rows, body);
+  }
+
+  // How many steps of the sum's innermost loop have terms that are not all zero.
+  Value NeededSteps(const Indices& steps) const {
+    Value needed = b_.Int(block_extents_.back());
+    const Dims& axes = t_.sums.back().axes;
+    for (const plan::Margin& margin : stage_.idle_sums) {
+      if (axes != Dims{margin.axis} || t_.factors > 1 || margin.size != stage_.domain[margin.axis]) continue;
+      Indices point = block_corner_;
+      t_.PlaceInSum(Joined(steps, {Index(0)}), cut_start_, point);
+      needed = Min(needed, StepsBefore(scope_, margin, point[margin.axis], 1));
+    }
+    return needed;
+  }
 
   // Moves `point` to a block of the sum, and returns where in the cut group that starts.
   Index PlaceSumBlock(const Index& block, Indices& point) const {
@@ -101,7 +136,7 @@ class ContractionEmitter {
   void PanelByPanel() {
     ForEachPanel([&](const Panel& panel) {
       PackPanel(panel);
-      ForEachTile([&](const Index& tile, const Index& in_chunk) { b_.Confined([&] { Tile(tile, in_chunk, panel); }); });
+      ForEachTile([&](const Index& tile, const Index& in_chunk) { TileIfNeeded(tile, in_chunk, panel); });
     });
   }
 
@@ -109,7 +144,7 @@ class ContractionEmitter {
     if (t_.packs) PackUnlessHeld();
     ForEachTile([&](const Index& tile, const Index& in_chunk) {
       if (t_.packed_tiles > 0) PackRowsIfDue(tile, in_chunk);
-      ForEachPanel([&](const Panel& panel) { b_.Confined([&] { Tile(tile, in_chunk, panel); }); });
+      ForEachPanel([&](const Panel& panel) { TileIfNeeded(tile, in_chunk, panel); });
     });
   }
 
@@ -257,12 +292,14 @@ class ContractionEmitter {
       });
       for (int64 step = extent - extent % t_.partials; step < extent; ++step) inner(step);
     } else if (pause && steps.size() + 1 == block_extents_.size()) {
-      b_.For(first, b_.Int(extent), StepsBetweenPauses(), [&](Value start) {
+      const Value last = NeededSteps(steps);
+      b_.For(first, last, StepsBetweenPauses(), [&](Value start) {
         pause();
-        ForIndex(b_, start, Min(start + StepsBetweenPauses(), extent), extent, inner);
+        ForIndex(b_, start, Min(start + StepsBetweenPauses(), last), extent, inner);
       });
     } else {
-      ForIndex(b_, first, b_.Int(extent), extent, inner);
+      ForIndex(b_, first, steps.size() + 1 == block_extents_.size() ? NeededSteps(steps) : b_.Int(extent), extent,
+               inner);
     }
   }
 
@@ -342,6 +379,10 @@ class ContractionEmitter {
     }
   }
 
+  void TileIfNeeded(const Index& tile, const Index& in_chunk, const Panel& panel) {
+    UnlessIdleIn(stage_.idle, tile, panel, [&] { b_.Confined([&] { Tile(tile, in_chunk, panel); }); });
+  }
+
   void Tile(const Index& tile, const Index& in_chunk, const Panel& panel) {
     const int64 vectors = CeilDiv(panel.columns, t_.width);
     const Index first_row = StartOf(b_, tile, t_.tile_rows, t_.rows.size());
@@ -358,43 +399,42 @@ class ContractionEmitter {
     const bool a_is_vector =
         index::LanesOf(index::DotOperand(dot_, 0, PointAt(0, panel.first_column + ColumnsOf(panel, 0))).index).width >
         1;
-    ForEachStep(
-        {}, t_.unrolls_sum,
-        [&](const Indices& steps) {
-          const int64 partial = FloorMod(steps.back().constant(), t_.partials);
-          kernel::Evaluator evaluator = scope_.NewEvaluator(stage_);
-          Indices at_step = block_corner_;
-          t_.PlaceInSum(steps, cut_start_, at_step);
-          const auto read_a = [&](int64 r, int64 vector) {
-            Indices point = at_step;
-            t_.rows.Place(first_row + r, point);
-            t_.columns.Place(panel.first_column + ColumnsOf(panel, vector), point);
-            return factors_.At(evaluator, 0, point);
-          };
-          std::vector<Value> columns;
-          for (int64 v = 0; v < vectors; ++v) {
-            columns.push_back(t_.packs
-                                  ? packed_b_.Read(PackedOffset(packed_b_, SlotOf(panel), steps, ColumnsOf(panel, v)))
-                                  : ReadB(evaluator, steps, panel, v));
+    const auto multiply = [&](const Indices& steps) {
+      const int64 partial = FloorMod(steps.back().constant(), t_.partials);
+      kernel::Evaluator evaluator = scope_.NewEvaluator(stage_);
+      Indices at_step = block_corner_;
+      t_.PlaceInSum(steps, cut_start_, at_step);
+      const auto read_a = [&](int64 r, int64 vector) {
+        Indices point = at_step;
+        t_.rows.Place(first_row + r, point);
+        t_.columns.Place(panel.first_column + ColumnsOf(panel, vector), point);
+        return factors_.At(evaluator, 0, point);
+      };
+      std::vector<Value> columns;
+      for (int64 v = 0; v < vectors; ++v) {
+        columns.push_back(t_.packs ? packed_b_.Read(PackedOffset(packed_b_, SlotOf(panel), steps, ColumnsOf(panel, v)))
+                                   : ReadB(evaluator, steps, panel, v));
+      }
+      const std::span<const Variable> own = std::span(sums).subspan(partial * count, count);
+      for (int64 r = 0; has_matrices() && r < t_.tile_rows; r += 2)
+        MultiplyPairs(b_.Vector({read_a(r, 0), read_a(r + 1, 0)}), columns, own.subspan(r * vectors));
+      if (has_matrices()) return;
+      for (int64 r = 0; r < t_.tile_rows; ++r) {
+        Value a;
+        for (int64 v = 0; v < vectors; ++v) {
+          if (v == 0 && t_.packed_tiles > 0) {
+            a = packed_a_.Read(PackedOffset(packed_a_, 0, steps, packed_row + r));
+          } else if (v == 0 || a_is_vector) {
+            a = read_a(r, v);
           }
-          const std::span<const Variable> own = std::span(sums).subspan(partial * count, count);
-          for (int64 r = 0; has_matrices() && r < t_.tile_rows; r += 2)
-            MultiplyPairs(b_.Vector({read_a(r, 0), read_a(r + 1, 0)}), columns, own.subspan(r * vectors));
-          if (has_matrices()) return;
-          for (int64 r = 0; r < t_.tile_rows; ++r) {
-            Value a;
-            for (int64 v = 0; v < vectors; ++v) {
-              if (v == 0 && t_.packed_tiles > 0) {
-                a = packed_a_.Read(PackedOffset(packed_a_, 0, steps, packed_row + r));
-              } else if (v == 0 || a_is_vector) {
-                a = read_a(r, v);
-              }
-              const Variable& sum = own[r * vectors + v];
-              sum.Set(factors_.MulAdd(a, t_.factors > 1 ? b_.Splat(columns[v], t_.width) : columns[v], sum.Get()));
-            }
-          }
-        },
-        prefetch_b);
+          const Variable& sum = own[r * vectors + v];
+          sum.Set(factors_.MulAdd(a, t_.factors > 1 ? b_.Splat(columns[v], t_.width) : columns[v], sum.Get()));
+        }
+      }
+    };
+    plan::Margins unneeded = stage_.idle_sums;
+    std::erase_if(unneeded, [&](const plan::Margin& margin) { return std::ranges::count(stage_.idle, margin) > 0; });
+    UnlessIdleIn(unneeded, tile, panel, [&] { ForEachStep({}, t_.unrolls_sum, multiply, prefetch_b); });
     for (int64 half = count * t_.partials / 2; half >= count; half /= 2) {
       for (int64 i = 0; i < half; ++i) sums[i].Set(sums[i].Get() + sums[half + i].Get());
     }

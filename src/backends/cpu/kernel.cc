@@ -1,4 +1,5 @@
 // A kernel's code, stage by stage.
+#include "backends/cpu/margins.h"
 #include "backends/cpu/stages.h"
 #include "backends/emit/steps.h"
 #include "base/error.h"
@@ -38,7 +39,15 @@ void EmitKernel(Scope& scope, const schedule::KernelSchedule& schedule, const st
        [&](int64, const std::function<void(const Index&)>& step) { scope.ForEachItem(schedule.division, step); },
        [&](const plan::Stage& stage, const Box& box) {
          const std::vector<StageSchedule>& stages = box.is_last ? schedule.last_stages : schedule.stages;
-         EmitStage(scope, {stage, box, stages[&stage - kernel.stages.data()]});
+         // A box's first point has the least coordinates, unless they wrap around within it.
+         plan::Margins margins = kernel.axes.empty() ? plan::Margins() : stage.idle;
+         std::erase_if(margins, [&](const plan::Margin& margin) {
+           return box.extents[margin.axis] > 1 && margin.stride * margin.size < stage.domain[margin.axis];
+         });
+         std::erase_if(margins, [&](const plan::Margin& margin) { return Contains(stage.reduced, margin.axis); });
+         UnlessIdle(scope, margins, {&box.origin, 1}, [&] {
+           EmitStage(scope, {stage, box, stages[&stage - kernel.stages.data()]});
+         });
        }});
 }
 

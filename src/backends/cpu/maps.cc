@@ -18,7 +18,7 @@ NestBody AtEachPoint(Scope& scope, const plan::Stage& stage, PointBody visit) {
 }
 
 void VisitPoints(Scope& scope, const Assignment& job, PointBody visit) {
-  EmitNest(scope, job.schedule, job.box.origin, AtEachPoint(scope, job.stage, std::move(visit)));
+  EmitNest(scope, job, AtEachPoint(scope, job.stage, std::move(visit)));
 }
 
 }  // namespace

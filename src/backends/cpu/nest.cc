@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "backends/cpu/margins.h"
 #include "target/cost.h"
 
 namespace ingot::cpu {
@@ -86,8 +87,35 @@ class NestEmitter {
     return {cuts.begin(), cuts.end()};
   }
 
+  // A margin is tested in the innermost loop that moves through it. If it does so in even steps, the loop ends early
+  // instead: this gives those margins with their steps, and the others.
+  std::pair<std::vector<std::pair<plan::Margin, int64>>, plan::Margins> MarginsAt(size_t level,
+                                                                                  const Points& points) const {
+    std::vector<std::pair<plan::Margin, int64>> ending;
+    plan::Margins tested;
+    for (const plan::Margin& margin : body_.idle) {
+      const Index& position = nest_.position[margin.axis];
+      const Index coordinate = CoordinateOf(margin, nest_.position);
+      // A box may start anywhere in a margin that repeats.
+      const bool is_plain = origin_[margin.axis] == Index(0) ||
+                            (margin.stride == 1 && origin_[margin.axis].max() + position.max() < margin.size);
+      const Index& moving = is_plain ? coordinate : position;
+      int64 last = std::ssize(nest_.axes) - 1;
+      while (last >= 0 && !moving.Uses(last)) --last;
+      if (last != static_cast<int64>(level)) continue;
+      const int64 stride = is_plain && !nest_.axes[level].streams ? moving.StrideOf(last).value_or(0) : 0;
+      const auto starts_alike = [&](const Point& point) {
+        return moving.Substitute(point.index) == moving.Substitute(points[0].index);
+      };
+      stride > 0 && std::ranges::all_of(points, starts_alike) ? ending.push_back({margin, stride})
+                                                              : tested.push_back(margin);
+    }
+    return {ending, tested};
+  }
+
   void Segment(size_t level, int64 begin, int64 end, const Points& points, const std::function<void(Points)>& inner) {
     const LoopAxis& axis = nest_.axes[level];
+    const auto margins = MarginsAt(level, points);
     const auto spread = [&](const Index& start, int64 length, int64 apart) {
       Points next;
       for (const Point& outer : points) {
@@ -104,7 +132,9 @@ class NestEmitter {
             std::tie(point.row, point.rows) = std::pair(static_cast<int>(at), static_cast<int>(length));
         }
       }
-      inner(std::move(next));
+      std::vector<Indices> places;
+      for (const Point& point : margins.second.empty() ? Points() : Placed(next)) places.push_back(point.index);
+      UnlessIdle(scope_, margins.second, places, [&] { inner(std::move(next)); });
     };
     // A task runs the steps that start in its part of the axis.
     const int64 step = axis.width * axis.unroll;
@@ -113,10 +143,15 @@ class NestEmitter {
       const auto steps_before = [&](Value bound) {
         return Min(Apply(kernel::Opcode::kUDiv, {Max(bound - first, 0) + (step - 1), step}), steps);
       };
-      ForIndex(builder_, low ? steps_before(low) : builder_.Int(0), high ? steps_before(high) : builder_.Int(steps),
-               steps, [&](const Index& i) {
-                 axis.streams ? spread(i + first, length, steps) : spread(i * step + first, length, 1);
-               });
+      Value last = high ? steps_before(high) : builder_.Int(steps);
+      for (const auto& [margin, stride] : margins.first) {
+        Point start = points[0];
+        start.index[level] = first;
+        last = Min(last, StepsBefore(scope_, margin, CoordinateOf(margin, Placed({start})[0].index), stride * step));
+      }
+      ForIndex(builder_, low ? steps_before(low) : builder_.Int(0), last, steps, [&](const Index& i) {
+        axis.streams ? spread(i + first, length, steps) : spread(i * step + first, length, 1);
+      });
     };
     const int64 whole = (end - begin) / step;
     if (whole > 0) run(begin, whole, step);
@@ -149,14 +184,16 @@ void EmitNest(Scope& scope, const schedule::Nest& nest, const Indices& origin, c
   NestEmitter(scope, nest, origin, body).Run(division);
 }
 
-void EmitNest(Scope& scope, const StageSchedule& schedule, const Indices& origin, NestBody body) {
+void EmitNest(Scope& scope, const Assignment& job, NestBody body) {
+  const StageSchedule& schedule = job.schedule;
+  if (!scope.is_inlined()) body.idle = job.stage.idle;
   body.visit = [&, visit = std::move(body.visit)](const Points& points) {
     for (const schedule::Prefetch& prefetch : schedule.prefetches) {
       for (const Point& point : points) Prefetch(scope.BufferOf(prefetch.array), prefetch.offset, point);
     }
     visit(points);
   };
-  EmitNest(scope, std::get<schedule::Nest>(schedule.form), origin, body, schedule.division);
+  EmitNest(scope, std::get<schedule::Nest>(schedule.form), job.box.origin, body, schedule.division);
 }
 
 const Indices& PointEvaluator::Enter(const Point& point) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backends/cpu/scope.h"
+#include "backends/cpu/stages.h"
 #include "backends/emit/points.h"
 
 namespace ingot::cpu {
@@ -24,10 +25,11 @@ struct NestBody {
   // run along a reduced axis, `lanes_summed` is their width, and otherwise 1.
   std::function<void(const Points& outputs, int partials, int lanes_summed, const std::function<void()>& loops)>
       reduce = {};
+  plan::Margins idle = {};
 };
 
-// For the nest of a whole stage, with the prefetches that its schedule has.
-void EmitNest(Scope& scope, const StageSchedule& schedule, const Indices& origin, NestBody body);
+// For the nest of a whole stage, with the prefetches that its schedule has, and without its idle margins.
+void EmitNest(Scope& scope, const Assignment& job, NestBody body);
 
 // `origin` is the first point of the box.
 void EmitNest(Scope& scope, const schedule::Nest& nest, const Indices& origin, const NestBody& body,

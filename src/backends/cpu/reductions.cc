@@ -136,7 +136,7 @@ void EmitReduce(Scope& scope, const Assignment& job) {
     }
     evaluator.Flush();
   };
-  EmitNest(scope, job.schedule, job.box.origin, body);
+  EmitNest(scope, job, body);
 }
 
 void EmitScan(Scope& scope, const Assignment& job) {
@@ -181,7 +181,7 @@ void EmitScan(Scope& scope, const Assignment& job) {
     }
     loops();
   };
-  EmitNest(scope, job.schedule, job.box.origin, body);
+  EmitNest(scope, job, body);
 }
 
 }  // namespace ingot::cpu

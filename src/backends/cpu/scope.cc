@@ -13,6 +13,11 @@ Value Scope::context() const {
   return builder_.Read({Scalar::kPointer}, builder_.Offset(frame_, builder_.Int(kContextEntry), kEntryBytes));
 }
 
+Value Scope::ScalarArgument(int64 number) const {
+  const Value entry = builder_.Offset(frame_, builder_.Int(kFirstArgumentEntry + number), kEntryBytes);
+  return builder_.Read({Scalar::kI64}, builder_.Read({Scalar::kPointer}, entry));
+}
+
 Buffer Scope::Scratch(Scalar scalar, const Dims& dims, const void* key) {
   Require(!is_inlined(), "an inlined kernel needs memory of its own");
   const int64 bytes = RoundUp(Product(dims) * BytesOf(scalar), 64);

@@ -26,6 +26,7 @@ class Scope : public emit::Scope {
   bool is_inlined() const { return !frame_; }
 
   Value context() const;
+  Value ScalarArgument(int64 number) const;  // an s64
   // For the functions that the kernel calls.
   emit::FunctionSet& functions() const { return *functions_; }
 

@@ -109,20 +109,19 @@ DeclaredType AttributeParser::TensorType() {
   const ir::Location place = in_.Here();
   in_.Expect('<');
   Dims dims;
-  while (in_.AtInteger()) {
-    dims.push_back(in_.Integer());
+  while (in_.AtInteger() || in_.Peek() == '?') {
+    if (in_.Peek() == '-') in_.Expected("a size that is not negative");
+    dims.push_back(in_.Accept('?') ? kOpenSize : in_.Integer());
     in_.Expect('x');
   }
-  if (in_.Peek() == '?' || in_.Peek() == '*') {
-    UnsupportedAt(in_.Here(), "unknown dimensions ('{}') are not supported: export the program with static shapes",
-                  in_.Peek());
-  }
+  if (in_.Peek() == '*') UnsupportedAt(in_.Here(), "arrays of unknown rank are not supported");
   std::optional<Quantization> quantization;
   const Shape shape =
       ArrayShape(in_.Accept("!quant.uniform") ? QuantizedType(quantization.emplace()) : ElementType(), dims);
   if (in_.Peek() == ',') UnsupportedAt(in_.Here(), "tensor encodings (bounds and sparsity) are not supported");
   in_.Expect('>');
-  DeclaredType type{Validated(shape, place), std::move(quantization)};
+  Validated(Least(shape), place);
+  DeclaredType type{shape, std::move(quantization)};
   try {
     CheckQuantization(type);
   } catch (const Error& error) {
@@ -148,7 +147,8 @@ ShapePtr AttributeParser::Type() {
     std::vector<Shape> elements;
     in_.Expect('<');
     in_.ListUntil('>', [&] { elements.push_back(*Type()); });
-    return Declared(Validated(ShapeUtil::MakeTupleShape(elements), place));
+    Validated(Least(ShapeUtil::MakeTupleShape(elements)), place);
+    return Declared(ShapeUtil::MakeTupleShape(elements));
   }
   if (in_.Accept("!stablehlo.token") || in_.Accept("!mhlo.token")) return Declared(ops::TokenShape());
   if (in_.Peek() == '!') ElementType();  // refuses it by name
@@ -158,7 +158,10 @@ ShapePtr AttributeParser::Type() {
 ShapePtr AttributeParser::ArrayType() {
   in_.Expect(':');
   if (in_.PeekWord() != "tensor") in_.Expected("a tensor type");
-  return Type();
+  const ir::Location place = in_.Here();
+  ShapePtr shape = Type();
+  if (HasOpenSizes(*shape)) FailAt(place, "a constant cannot have an unknown size");
+  return shape;
 }
 
 std::vector<ShapePtr> AttributeParser::ResultTypes(std::vector<Attribute>* attributes) {

@@ -167,17 +167,19 @@ ShapePtr BytecodeEntries::Type(const Entry& entry, int depth) {
     shape = Tuple(in, depth);
   } else if (code == kTensorType || code == kUnrankedType) {
     Dims dims(code == kTensorType ? in.Count() : 0);
-    for (int64& size : dims) size = in.SignedNumber();
-    if (code == kUnrankedType || Contains(dims, std::numeric_limits<int64>::min())) {
-      Unsupported("unknown dimensions are not supported: export the program with static shapes");
+    for (int64& size : dims) {
+      size = in.SignedNumber();
+      if (size == kOpenSize) in.Damaged("a size is negative");
+      if (size == std::numeric_limits<int64>::min()) size = kOpenSize;
     }
+    if (code == kUnrankedType) Unsupported("arrays of unknown rank are not supported");
     shape = Tensor(in.Of(file_.types), dims);
   } else if (code == kEncodedTensorType) {
     Unsupported("tensor encodings (bounds and sparsity) are not supported");
   } else {
     Unsupported("values of the type with VHLO's code {} are not supported", code);
   }
-  ValidateShape(*shape);
+  ValidateShape(Least(*shape));
   return shapes_[&entry] = shape;
 }
 
@@ -197,7 +199,7 @@ Attribute BytecodeEntries::Number(ByteReader& in, std::string_view dialect) {
 
 Attribute BytecodeEntries::Elements(ByteReader& in) {
   const ShapePtr shape = Type(in.Of(file_.types));
-  if (shape->is_tuple()) in.Damaged("a constant is a tuple");
+  if (shape->is_tuple() || HasOpenSizes(*shape)) in.Damaged("a constant is a tuple, or has an unknown size");
   const std::string_view data = in.Bytes(in.Number());
   std::optional<Literal> array = ElementsFromBytes(std::as_bytes(std::span(data)), *shape);
   if (!array) in.Damaged(fmt::format("a constant of {} has {} bytes", ToString(*shape), data.size()));

@@ -1,10 +1,13 @@
 #include "formats/mlir/convert.h"
 
+#include <deque>
 #include <map>
+#include <set>
 #include <unordered_map>
 #include <utility>
 
 #include "base/limits.h"
+#include "formats/mlir/open_sizes.h"
 #include "formats/mlir/operations.h"
 #include "formats/mlir/quantized.h"
 #include "formats/scanner.h"
@@ -27,6 +30,8 @@ class Converter {
  public:
   explicit Converter(const Module& module, CustomCalls calls = CustomCalls::kRefuse)
       : module_(module), calls_(calls), values_(module.value_shapes.size()), constants_(module.value_shapes.size()) {
+    has_open_sizes_ =
+        std::ranges::any_of(module.value_shapes, [](const ShapePtr& shape) { return HasOpenSizes(*shape); });
     FindFunctions(module.operations);
     if (functions_.empty()) FailAt(module.place, "the program has no function");
   }
@@ -40,14 +45,26 @@ class Converter {
     return found == by_name_.end() ? nullptr : found->second;
   }
 
-  ir::GraphPtr ConvertFunction(const Operation& function, bool opaque) {
-    const auto [entry, is_new] = graphs_.try_emplace({&function, opaque});
+  // With open sizes, a function is converted for each set of shapes and of constants that it is given.
+  ir::GraphPtr ConvertFunction(const Operation& function, bool opaque, std::vector<Shape> shapes = {},
+                               std::vector<const Attribute*> constants = {}) {
+    std::string instance;
+    for (const Shape& shape : shapes) instance += ToString(shape);
+    for (const Attribute* constant : constants)
+      instance += constant != nullptr ? ListToString(constant->AsIntegers()) : "-";
+    const auto [entry, is_new] = graphs_.try_emplace({&function, opaque, instance});
     try {
       const std::string name = function.attributes.StringOr("sym_name");
-      if (!is_new && !entry->second) Unsupported("@{} calls itself, and recursion is not supported", Excerpt(name));
+      if (!entry->second && !converting_.insert(&function).second)
+        Unsupported("@{} calls itself, and recursion is not supported", Excerpt(name));
       if (!is_new) return entry->second;
       if (function.regions.size() != 1) Fail("@{} has no body", Excerpt(name));
-      entry->second = ConvertRegion(function.regions[0], {.name = name, .location = function.place, .opaque = opaque});
+      entry->second = ConvertRegion(function.regions[0], {.name = name,
+                                                          .location = function.place,
+                                                          .opaque = opaque,
+                                                          .arguments = std::move(shapes),
+                                                          .constants = std::move(constants)});
+      converting_.erase(&function);
       CheckReturnType(function);
       return entry->second;
     } catch (const Error& error) {
@@ -63,8 +80,9 @@ class Converter {
     ir::Location location;  // for its parameters
     bool opaque = false;
     std::vector<ValueId> captures = {};
-    bool returns_captures = false;      // as a loop's body must
-    std::vector<Shape> arguments = {};  // if the region does not declare them
+    bool returns_captures = false;                 // as a loop's body must
+    std::vector<Shape> arguments = {};             // if the region does not declare them
+    std::vector<const Attribute*> constants = {};  // for those that are known
   };
 
   void FindFunctions(const std::vector<Operation>& operations) {
@@ -105,10 +123,17 @@ class Converter {
     }
   }
 
-  ir::GraphPtr Callee(const Attribute& symbol, bool opaque) {
+  // `call` is null if the callee's shapes are not its operands'.
+  ir::GraphPtr Callee(const Attribute& symbol, bool opaque, const Site* call = nullptr) {
     const Operation* function = Find(symbol.AsString());
     if (function == nullptr) Fail("there is no function @{}", Excerpt(symbol.text));
-    return ConvertFunction(*function, opaque);
+    if (!has_open_sizes_ || call == nullptr) return ConvertFunction(*function, opaque);
+    std::vector<const Attribute*> constants;
+    for (const ValueId id : call->op.operands) {
+      const Shape& shape = *module_.value_shapes[id];
+      constants.push_back(shape.rank() == 0 && IsInteger(shape.element_type()) ? constants_[id] : nullptr);
+    }
+    return ConvertFunction(*function, opaque, ir::ShapesOf(call->operands), std::move(constants));
   }
 
   void CollectCaptures(const Region& region, ValueId first_inside, std::vector<ValueId>& captures) const {
@@ -154,15 +179,18 @@ class Converter {
     ir::Builder b(plan.name);
     b.set_location(plan.location);
     ValueId id = region.first_argument;
+    if (!plan.arguments.empty() && plan.arguments.size() != region.argument_names.size())
+      Fail("it takes {} arguments, but is given {}", region.argument_names.size(), plan.arguments.size());
     for (const std::string& name : region.argument_names) {
-      values_[id] = b.Parameter(
-          plan.arguments.empty() ? *module_.value_shapes[id] : plan.arguments[id - region.first_argument], name);
+      const size_t number = id - region.first_argument;
+      values_[id] = b.Parameter(plan.arguments.empty() ? *module_.value_shapes[id] : plan.arguments[number], name);
+      constants_[id] = plan.constants.empty() ? nullptr : plan.constants[number];
+      if (constants_[id] != nullptr) values_[id] = Constant(b, id, false);
       ++id;
     }
     Values outer_values;
-    for (const ValueId capture : plan.captures) {
-      outer_values.push_back(std::exchange(values_[capture], b.Parameter(*module_.value_shapes[capture])));
-    }
+    for (const ValueId capture : plan.captures)
+      outer_values.push_back(std::exchange(values_[capture], b.Parameter(values_[capture]->shape)));
     for (const Operation& op : std::span(region.operations).first(region.operations.size() - 1)) {
       ConvertAndRecord(b, op, plan.opaque);
     }
@@ -187,16 +215,24 @@ class Converter {
       for (int i = 0; i < op.result_count; ++i) {
         const Shape& declared = *module_.value_shapes[op.first_result + i];
         const bool is_untyped = op.name.starts_with("sdy.") && declared == Shape();
-        if (results[i]->shape != declared && !is_untyped) {
+        if (!Fits(results[i]->shape, declared) && !is_untyped) {
           Fail("result {} is declared as {}, but its operands give {}", i, ToString(declared),
                ToString(results[i]->shape));
         }
         values_[op.first_result + i] = results[i];
+        if (has_open_sizes_ && !IsConstant(op)) NoteIfKnown(b, op.first_result + i);
       }
       if (IsConstant(op)) constants_[op.first_result] = &op.attributes.At("value");
     } catch (const Error& error) {
       RethrowAt(error, op.place, op.name, source);
     }
+  }
+
+  void NoteIfKnown(ir::Builder& b, ValueId id) {
+    std::optional<Attribute> known =
+        module_.value_shapes[id]->quantization ? std::nullopt : AsShapeConstant(values_[id]);
+    constants_[id] = known ? &computed_.emplace_back(*std::move(known)) : nullptr;
+    if (constants_[id] != nullptr) values_[id] = ConstantFrom(b, *constants_[id]);
   }
 
   Values Convert(ir::Builder& b, const Operation& op, bool opaque) {
@@ -222,6 +258,9 @@ class Converter {
     for (const ValueId id : op.operands) site.constants.push_back(constants_[id]);
     if (op.name == "stablehlo.composite") return ConvertComposite(site, opaque);
     RequireKnownOperation(op.name);
+    std::vector<ShapePtr> shapes;
+    if (op.name == "stablehlo.custom_call")
+      site.results = shapes = TakeShapeOperands(op, site.results, site.operands, site.constants);
     if (!op.regions.empty() && !Captures(op.regions).empty()) {
       Unsupported("its region uses a value from outside that is not a constant, which is not supported");
     }
@@ -251,7 +290,8 @@ class Converter {
   }
 
   Values ConvertCall(Site& site, const Attribute& symbol, bool opaque) {
-    return Results(site, site.b.Emit(Op::kCall, site.operands, {}, {Callee(symbol, opaque)}), site.op.result_count);
+    return Results(site, site.b.Emit(Op::kCall, site.operands, {}, {Callee(symbol, opaque, &site)}),
+                   site.op.result_count);
   }
 
   // CHLO's operations are exported with a decomposition that is slower and less accurate than the op itself.
@@ -305,6 +345,7 @@ class Converter {
   Values ConvertWithCaptures(Site& site, Op op, ir::Attributes attributes, bool opaque) {
     RegionPlan plan{
         .name = "function", .location = site.b.location(), .opaque = opaque, .captures = Captures(site.op.regions)};
+    if (has_open_sizes_ && op == Op::kWhile) plan.arguments = ir::ShapesOf(site.operands);
     for (const Region& region : site.op.regions) {
       if (op == Op::kWhile) {
         plan.returns_captures = !site.regions.empty();
@@ -322,10 +363,13 @@ class Converter {
   Devices devices_;
   std::vector<const Operation*> functions_;
   std::unordered_map<std::string, const Operation*> by_name_;
-  std::map<std::pair<const Operation*, bool>, ir::GraphPtr> graphs_;  // null while it is being converted
-  Values values_;                                                     // by ValueId
-  std::vector<const Attribute*> constants_;                           // likewise
-  ValueId first_inside_ = 0;                                          // of the region being converted
+  std::map<std::tuple<const Operation*, bool, std::string>, ir::GraphPtr> graphs_;
+  std::set<const Operation*> converting_;
+  bool has_open_sizes_ = false;
+  std::deque<Attribute> computed_;
+  Values values_;                            // by ValueId
+  std::vector<const Attribute*> constants_;  // likewise
+  ValueId first_inside_ = 0;                 // of the region being converted
   int depth_ = 0;
 };
 
@@ -370,10 +414,7 @@ DeviceProgram WithSignature(ir::GraphPtr graph, const Operation& function, const
   return program;
 }
 
-}  // namespace
-
-DeviceProgram ConvertEntry(const Module& module, const std::string& entry, CustomCalls calls) {
-  Converter converter(module, calls);
+const Operation& EntryOf(const Module& module, const Converter& converter, const std::string& entry) {
   const Operation* function = converter.Find(entry.empty() ? "main" : entry);
   if (function == nullptr && entry.empty() &&
       std::ranges::count_if(converter.functions(), [](auto* f) { return IsPublic(*f); }) == 1) {
@@ -387,11 +428,32 @@ DeviceProgram ConvertEntry(const Module& module, const std::string& entry, Custo
     FailAt(module.place, "there is no function @{}; choose the entry among {}", entry.empty() ? "main" : entry,
            Excerpt(names));
   }
+  if (function->regions.size() != 1)
+    FailAt(function->place, "@{} has no body", Excerpt(function->attributes.StringOr("sym_name")));
+  return *function;
+}
+
+}  // namespace
+
+DeviceProgram ConvertEntry(const Module& module, const std::string& entry, CustomCalls calls, const GivenSizes& sizes) {
+  Converter converter(module, calls);
+  const Operation& function = EntryOf(module, converter, entry);
   try {
-    return WithSignature(converter.ConvertFunction(*function, /*opaque=*/false), *function, converter.devices());
+    std::vector<Shape> shapes =
+        ShapesOfParameters(module, function, sizes, std::bind_front(&Converter::Find, &converter));
+    return WithSignature(converter.ConvertFunction(function, /*opaque=*/false, std::move(shapes)), function,
+                         converter.devices());
   } catch (const Error& error) {
-    RethrowAt(error, function->place);
+    RethrowAt(error, function.place);
   }
+}
+
+std::vector<ir::ParameterInfo> DeclaredParameters(const Module& module, const std::string& entry) {
+  const Region& body = EntryOf(module, Converter(module), entry).regions[0];
+  std::vector<ir::ParameterInfo> parameters;
+  for (const std::string& name : body.argument_names)
+    parameters.push_back({std::ssize(parameters), *module.value_shapes[body.first_argument + parameters.size()], name});
+  return parameters;
 }
 
 std::vector<ir::GraphPtr> ConvertTests(const Module& module) {

@@ -63,6 +63,27 @@ const std::string& Attribute::AsString() const {
   return text;
 }
 
+bool HasOpenSizes(const Shape& declared) {
+  return Contains(declared.dimensions(), kOpenSize) || std::ranges::any_of(declared.tuple_shapes(), HasOpenSizes);
+}
+
+Shape Least(const Shape& declared) {
+  if (!HasOpenSizes(declared)) return declared;
+  Dims dims = declared.dimensions();
+  std::ranges::replace(dims, kOpenSize, 1);
+  std::vector<Shape> elements = declared.tuple_shapes();
+  std::ranges::transform(elements, elements.begin(), Least);
+  return declared.is_tuple() ? ShapeUtil::MakeTupleShape(elements) : ArrayShape(declared.element_type(), dims);
+}
+
+bool Fits(const Shape& shape, const Shape& declared) {
+  if (!HasOpenSizes(declared)) return shape == declared;
+  const auto fits = [](int64 size, int64 wanted) { return size == wanted || wanted == kOpenSize; };
+  return shape.element_type() == declared.element_type() &&
+         std::ranges::equal(shape.dimensions(), declared.dimensions(), fits) &&
+         std::ranges::equal(shape.tuple_shapes(), declared.tuple_shapes(), Fits);
+}
+
 Dims Attribute::AsIntegers() const {
   Dims values;
   if (kind == Kind::kList) {

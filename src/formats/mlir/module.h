@@ -30,6 +30,11 @@ using ShapePtr = std::shared_ptr<const DeclaredType>;
 
 inline ShapePtr Declared(Shape shape) { return std::make_shared<const DeclaredType>(DeclaredType{std::move(shape)}); }
 
+bool HasOpenSizes(const Shape& declared);
+// With 1 for each open size.
+Shape Least(const Shape& declared);
+bool Fits(const Shape& shape, const Shape& declared);
+
 struct Attribute {
   enum class Kind : std::uint8_t {
     kOpaque,   // of a kind that Ingot does not read

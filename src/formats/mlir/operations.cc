@@ -39,12 +39,14 @@ Dims ConstantOperand(const Site& s, size_t index) {
   return s.constants[index]->AsIntegers();
 }
 
-// The result's static type says all that such an operand could.
-const Shape& ShapeFromOperand(const Site& s, size_t index) {
-  const Shape& shape = ResultShape(s);
-  if (s.constants[index] != nullptr && ConstantOperand(s, index) != shape.dimensions()) {
-    Fail("operand {} does not hold the dimensions of the result, {}", index, ToString(shape));
-  }
+// A static type of the result says all that such an operand could.
+Shape ShapeFromOperand(const Site& s, size_t index) {
+  const Shape& declared = ResultShape(s);
+  if (s.constants[index] == nullptr && !HasOpenSizes(declared)) return declared;
+  Shape shape = ArrayShape(declared.element_type(), ConstantOperand(s, index));
+  ValidateShape(shape);
+  if (!Fits(shape, declared))
+    Fail("operand {} does not hold the dimensions of the result, {}", index, ToString(declared));
   return shape;
 }
 
@@ -159,6 +161,24 @@ Values ConvertGather(Site& s) {
       2);
 }
 
+// JAX writes a slice at a computed position with limits that are its starts plus its sizes.
+Values ConvertRealDynamicSlice(Site& s) {
+  const Value starts = s.operands[1];
+  const Value limits = s.operands[2];
+  const bool has_sizes =
+      limits->op == Op::kAdd && limits->operands[0] == starts && limits->operands[1]->op == Op::kConstant;
+  if (s.constants[1] != nullptr || !has_sizes || starts->rank() != 1 ||
+      ConstantOperand(s, 3) != Dims(starts->size(), 1))
+    return Emit(s, Op::kSlice, ir::SliceSpec{ConstantOperand(s, 1), ConstantOperand(s, 2), ConstantOperand(s, 3)}, 1);
+  Dims sizes;
+  s.operands.resize(1);
+  for (int64 d = 0; d < starts->size(); ++d) {
+    sizes.push_back(ElementAsInteger(*limits->operands[1]->Get<ir::ConstantValue>().literal, d));
+    s.operands.push_back(s.b.Reshape(s.b.SliceInDim(starts, 0, d, d + 1), {}));
+  }
+  return Emit(s, Op::kDynamicSlice, sizes);
+}
+
 Values ConvertScatter(Site& s) {
   const Attribute& numbers = s.attributes.At("scatter_dimension_numbers");
   const size_t count = (s.operands.size() - 1) / 2;
@@ -201,7 +221,7 @@ Values ConvertSelect(Site& s) {
 }
 
 Values ConvertBroadcastInDim(Site& s) {
-  const Shape& shape = s.operands.size() == 2 ? ShapeFromOperand(s, 1) : ResultShape(s);
+  const Shape shape = s.operands.size() == 2 ? ShapeFromOperand(s, 1) : ResultShape(s);
   return Emit(s, Op::kBroadcast, ir::BroadcastSpec{shape.dimensions(), Integers(s, "broadcast_dimensions")}, 1);
 }
 
@@ -213,7 +233,7 @@ Values ConvertBroadcast(Site& s) {
 }
 
 Values ConvertIota(Site& s) {
-  const Shape& shape = s.operands.empty() ? ResultShape(s) : ShapeFromOperand(s, 0);
+  const Shape shape = s.operands.empty() ? ResultShape(s) : ShapeFromOperand(s, 0);
   return Emit(s, Op::kIota, ir::IotaSpec{shape, Integer(s, "iota_dimension")}, 0);
 }
 
@@ -299,17 +319,59 @@ std::string_view OperationCalled(std::string_view target) {
   return std::ranges::count(kOwn, target) > 0 ? target : "";
 }
 
+// The calls that only shape-polymorphic exports have.
+std::optional<Values> ConvertPolymorphicCall(Site& s, const std::string& target) {
+  const size_t count = s.operands.size();
+  const auto scalar = [&](size_t index) {
+    if (s.operands[index]->size() != 1)
+      Fail("operand {} is {}, expected a scalar", index, ToString(s.operands[index]->shape));
+    return ConstantOperand(s, index)[0];
+  };
+  if (target == "shape_assertion" && count > 0) {
+    std::string message = s.attributes.StringOr("error_message");
+    if (scalar(0) != 0) return Values();
+    for (size_t i = 1; i < count; ++i) {
+      const std::string mark = fmt::format("{{{}}}", i - 1);
+      for (size_t at = 0; (at = message.find(mark, at)) != std::string::npos;)
+        message.replace(at, mark.size(), std::to_string(scalar(i)));
+    }
+    Fail("{}", message);
+  }
+  if (target == "stablehlo.dynamic_top_k" && count == 2) {
+    const int64 k = scalar(1);
+    s.operands.pop_back();
+    return EmitSeveral(s, Op::kTopK, k, 2);
+  }
+  if (target == "stablehlo.dynamic_rng_bit_generator" && count == 2) {
+    const auto algorithm = Enumeration<ir::RngAlgorithm>(s, "rng_algorithm", kStablehloRngAlgorithms);
+    const Shape shape = ArrayShape(ResultShape(s, 1).element_type(), ConstantOperand(s, 1));
+    s.operands.pop_back();
+    return EmitSeveral(s, Op::kRngBits, ir::RngBitsSpec{algorithm, shape}, 2);
+  }
+  if (target != "stablehlo.dynamic_reduce_window" || count < 7 || s.regions.size() != 1) return std::nullopt;
+  Attribute window = Attribute::Dictionary();
+  size_t next = count - 5;
+  for (const char* key : {"window_dimensions", "window_strides", "base_dilations", "window_dilations", "padding"})
+    window.Set(key, Attribute::List(ConstantOperand(s, next++)));
+  s.operands.resize(count - 5);
+  Site fixed{s.b, s.op, window, s.operands, s.constants, s.regions, s.results, s.devices};
+  return Reduction(fixed, Op::kReduceWindow, PoolingWindow(fixed));
+}
+
 Values ConvertCustomCall(Site& s) {
   const std::string& target = s.attributes.At("call_target_name").AsString();
   if (s.devices.partitions() > 1 && target.starts_with("SPMD"))
     Unsupported("GSPMD's shardings are not supported: leave jax_use_shardy_partitioner on");
   if (IsAnnotation(target)) return s.operands;
+  if (std::optional<Values> results = ConvertPolymorphicCall(s, target)) return *std::move(results);
   if (std::optional<Values> results = ConvertFactorization(s, target)) return *std::move(results);
   if (target == kPythonCall || (target == ir::kKeepAlive && s.results.empty())) return KeepCustomCall(s, target);
   if (target == kExpectEqual) return EmitCheck(s, target, 0);
   if (target == kExpectClose) return EmitCheck(s, target, 3);
   if (target == kExpectAlmostEqual) return EmitCheck(s, target, 1e-3);
-  if (target == "ApproxTopK" && s.operands.size() >= 2 && s.regions.size() == 1) {  // computed exactly
+  if (target == "stablehlo.dynamic_approx_top_k" && s.operands.size() >= 3) s.operands.pop_back();
+  if ((target == "ApproxTopK" || target == "stablehlo.dynamic_approx_top_k") && s.operands.size() >= 2 &&
+      s.regions.size() == 1) {  // computed exactly
     const int64 dimension = s.attributes.At("mhlo.backend_config").At("reduction_dim").AsInteger();
     const Shape& result = ResultShape(s);
     if (dimension < 0 || dimension >= result.rank()) Fail("{} has no dimension {}", ToString(result), dimension);
@@ -385,12 +447,7 @@ std::unordered_map<std::string_view, Rule> MakeRules() {
               s, Op::kSlice,
               ir::SliceSpec{Integers(s, "start_indices"), Integers(s, "limit_indices"), Integers(s, "strides")});
         }}},
-      {"stablehlo.real_dynamic_slice",
-       {4, 4,
-        [](Site& s) {
-          return Emit(s, Op::kSlice, ir::SliceSpec{ConstantOperand(s, 1), ConstantOperand(s, 2), ConstantOperand(s, 3)},
-                      1);
-        }}},
+      {"stablehlo.real_dynamic_slice", {4, 4, ConvertRealDynamicSlice}},
       {"stablehlo.pad",
        {2, 2,
         [](Site& s) {

@@ -4,17 +4,17 @@
 
 #include <unordered_map>
 
-#include "passes/labels.h"
+#include "ir/labels.h"
 #include "target/target.h"
 
 namespace ingot::passes::blocking {
 
 // The dimension keeps the number of blocks, and a new last one has `size` elements.
 struct Block {
-  int64 dimension = kWhole;
+  int64 dimension = ir::kWhole;
   int64 size = 0;
 
-  explicit operator bool() const { return dimension != kWhole; }
+  explicit operator bool() const { return dimension != ir::kWhole; }
   bool operator==(const Block&) const = default;
 };
 
@@ -26,7 +26,7 @@ inline const Dims& ResultDims(const ir::Node& node) {
 }
 
 // The op's labels, less those along which it has no blocked form.
-Labels BlockableLabelsOf(const ir::Node& node);
+ir::Labels BlockableLabelsOf(const ir::Node& node);
 
 Blocks ChooseBlocks(const ir::Graph& graph, const target::Target& target);
 ir::GraphPtr WithBlocks(const ir::Graph& graph, const Blocks& blocks);

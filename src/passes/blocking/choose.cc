@@ -173,14 +173,14 @@ class AxisFinder {
   }
 
   void Weigh(Value node, double runs) {
-    const Labels labels = BlockableLabelsOf(*node);
+    const ir::Labels labels = BlockableLabelsOf(*node);
     Dims first(labels.count, -1);
     // A gather or a scatter that cannot follow the blocks would take its windows an element at a time.
     const bool is_indexed = node->op == Op::kGather || node->op == Op::kScatter;
     const double mismatch = is_indexed ? kIndexedCost : kTransposeCost;
     const auto link = [&](Value array, const Dims& own) {
       for (int64 d = 0; d < std::ssize(own); ++d) {
-        if (own[d] == kWhole) {
+        if (own[d] == ir::kWhole) {
           if (d + 1 < std::ssize(own)) Credit(array, d, -runs * mismatch);
           continue;
         }
@@ -194,11 +194,11 @@ class AxisFinder {
       CreditRows(*node, labels, walked, runs);
   }
 
-  void CreditRows(const ir::Node& node, const Labels& labels, Value walked, double runs) {
+  void CreditRows(const ir::Node& node, const ir::Labels& labels, Value walked, double runs) {
     const Dims& dims = walked->dims();
     int64 row = walked->rank() - 1;
     // Behind the last dimension that the op cuts or extends, the elements are one run.
-    while (row > 0 && (CutsOrExtends(node.op) ? labels.result[row] != kWhole : dims[row] == 1)) --row;
+    while (row > 0 && (CutsOrExtends(node.op) ? labels.result[row] != ir::kWhole : dims[row] == 1)) --row;
     const double saved = CostInRowsOf(Product(std::span(dims).subspan(row))) - kLeastGain;
     for (int64 d = 0; d < row; ++d) Credit(walked, d, runs * (saved - CostInRowsOf(dims[d])));
   }

@@ -66,8 +66,8 @@ Value BlockedDot(ir::Builder& builder, const ir::Node& node, const Values& opera
 
 }  // namespace
 
-Labels BlockableLabelsOf(const ir::Node& node) {
-  Labels labels = LabelsOf(node);
+ir::Labels BlockableLabelsOf(const ir::Node& node) {
+  ir::Labels labels = ir::LabelsOf(node);
   // Blocking a label that the result lacks changes the order in which elements are combined.
   const bool may_reorder = node.op == Op::kDot ||
                            (node.op == Op::kReduce && node.operands.size() == 2 && ir::ReorderableOp(*node.regions[0]));
@@ -77,12 +77,12 @@ Labels BlockableLabelsOf(const ir::Node& node) {
   }
   for (int64 d = 0; node.op == Op::kReshape && d < node.rank(); ++d) {
     const int64 from = std::ranges::find(labels.operands[0], labels.result[d]) - labels.operands[0].begin();
-    if (labels.result[d] != kWhole && node.operands[0]->dims()[from] != node.dims()[d])
+    if (labels.result[d] != ir::kWhole && node.operands[0]->dims()[from] != node.dims()[d])
       is_kept[labels.result[d]] = false;
   }
   const auto drop = [&](Dims& own) {
     std::ranges::replace_if(
-        own, [&](int64 label) { return label != kWhole && !is_kept[label]; }, kWhole);
+        own, [&](int64 label) { return label != ir::kWhole && !is_kept[label]; }, ir::kWhole);
   };
   drop(labels.result);
   std::ranges::for_each(labels.operands, drop);

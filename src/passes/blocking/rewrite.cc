@@ -114,27 +114,27 @@ class Blocker {
     const size_t count = node.shape.is_tuple() ? node.shape.tuple_shapes().size() : 1;
     std::vector<Block> given = ChosenFor(node.operands);
     Block result = ChosenFor(&node);
-    int64 label = kWhole;
+    int64 label = ir::kWhole;
     if (result || std::ranges::any_of(given, &Block::operator bool)) {
-      const Labels labels = BlockableLabelsOf(node);
+      const ir::Labels labels = BlockableLabelsOf(node);
       // The result decides. Failing that, a blocked operand may be summed along its blocks.
       int64 size = result.size;
       if (result) label = labels.result[result.dimension];
-      for (size_t i = 0; i < given.size() && label == kWhole; ++i) {
+      for (size_t i = 0; i < given.size() && label == ir::kWhole; ++i) {
         if (!given[i] || Contains(labels.result, labels.operands[i][given[i].dimension])) continue;
         label = labels.operands[i][given[i].dimension];
         size = given[i].size;
       }
       const auto block_in = [&](const Dims& own) {
         const auto found = std::ranges::find(own, label);
-        return label == kWhole || found == own.end() ? Block() : Block{found - own.begin(), size};
+        return label == ir::kWhole || found == own.end() ? Block() : Block{found - own.begin(), size};
       };
       std::ranges::transform(labels.operands, given.begin(), block_in);
       result = block_in(labels.result);
     }
     Values operands = OperandsAs(node, given);
-    const Value value = label == kWhole ? builder_.Emit(node.op, std::move(operands), node.attributes, node.regions)
-                                        : EmitBlocked(builder_, node, std::move(operands), given, result);
+    const Value value = label == ir::kWhole ? builder_.Emit(node.op, std::move(operands), node.attributes, node.regions)
+                                            : EmitBlocked(builder_, node, std::move(operands), given, result);
     return ResultsOf(value, std::vector(count, result));
   }
 

@@ -63,7 +63,7 @@ class Finder {
       if (results[i] != state && (largest == nullptr || state->size() > largest->size())) largest = state;
     }
     if (largest == nullptr) return std::nullopt;
-    for (const auto& [array, first] : first_) axes_.of[array].assign(ResultDims(*array).size(), kWhole);
+    for (const auto& [array, first] : first_) axes_.of[array].assign(ResultDims(*array).size(), ir::kWhole);
     for (int64 d = 0; d < largest->rank(); ++d) AddAxis(sets_.Find(IdOf(largest, d)));
     const int64 members = Product(axes_.counts);
     const bool fits = members >= target::kWarpSize && members <= std::numeric_limits<int32>::max() && Fits(loop);
@@ -135,15 +135,15 @@ class Finder {
   }
 
   void Link(Value node) {
-    const Labels labels = LabelsOf(*node);
+    const ir::Labels labels = ir::LabelsOf(*node);
     for (int64 d = 0; d < std::ssize(labels.result); ++d) {
-      if (labels.result[d] == kWhole) mixed_.push_back(IdOf(node, d));
+      if (labels.result[d] == ir::kWhole) mixed_.push_back(IdOf(node, d));
     }
     IdOf(node, 0);
     for (size_t i = 0; i < node->operands.size(); ++i) {
       for (int64 d = 0; d < std::ssize(labels.operands[i]); ++d) {
         const auto same = std::ranges::find(labels.result, labels.operands[i][d]);
-        if (same == labels.result.end() || *same == kWhole) {
+        if (same == labels.result.end() || *same == ir::kWhole) {
           mixed_.push_back(IdOf(node->operands[i], d));
         } else {
           sets_.Unite(IdOf(node->operands[i], d), IdOf(node, same - labels.result.begin()));
@@ -177,7 +177,7 @@ class Finder {
     std::unordered_set<Value> stacked;
     for (size_t i = 0; i < results.size(); ++i) {
       const Dims& own = axes_.of.contains(results[i]) ? axes_.of.at(results[i]) : Dims();
-      if (is_write_only[i] && std::ssize(own) - std::ranges::count(own, kWhole) == std::ssize(axes_.counts))
+      if (is_write_only[i] && std::ssize(own) - std::ranges::count(own, ir::kWhole) == std::ssize(axes_.counts))
         stacked.insert(results[i]);
       if (axes_.StaysWhole(results[i]) && results[i] != body.parameters()[i] && !stacked.contains(results[i]))
         return false;
@@ -209,7 +209,7 @@ Dims Axes::PartOf(Value node) const {
   Dims dims = ResultDims(*node);
   const auto found = of.find(node);
   for (size_t d = 0; found != of.end() && d < dims.size(); ++d)
-    dims[d] /= found->second[d] == kWhole ? 1 : counts[found->second[d]];
+    dims[d] /= found->second[d] == ir::kWhole ? 1 : counts[found->second[d]];
   return dims;
 }
 

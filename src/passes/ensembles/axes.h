@@ -11,7 +11,7 @@ namespace ingot::passes::ensembles {
 
 struct Axes {
   Dims counts;                             // of members, along each axis
-  std::unordered_map<ir::Value, Dims> of;  // the axis of each of an array's dimensions, or kWhole
+  std::unordered_map<ir::Value, Dims> of;  // the axis of each of an array's dimensions, or ir::kWhole
 
   // Of one member's part of the node's array, or of each of its several.
   Dims PartOf(ir::Value node) const;

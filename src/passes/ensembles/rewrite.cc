@@ -1,10 +1,10 @@
 // Every region of a member's loop gets the member's number as its last parameter.
 #include "ir/rewrite.h"
 
+#include "ir/labels.h"
 #include "ops/expr.h"
 #include "passes/ensembles.h"
 #include "passes/ensembles/axes.h"
-#include "passes/labels.h"
 #include "passes/loops.h"
 #include "passes/simplify/simplifier.h"
 
@@ -70,7 +70,7 @@ class Splitter {
   }
 
  private:
-  Dims AxesOf(Value node) const { return axes_.of.contains(node) ? axes_.of.at(node) : Dims(node->rank(), kWhole); }
+  Dims AxesOf(Value node) const { return axes_.of.contains(node) ? axes_.of.at(node) : Dims(node->rank(), ir::kWhole); }
   // Along these, all members compute the same state, and each stores its own copy.
   Dims AxesLackedBy(Value state) const {
     Dims lacked = Sequence(std::ssize(axes_.counts));
@@ -93,8 +93,8 @@ class Splitter {
       // A start is clamped when it is used, so it must not wrap around before that.
       if (start->type() != type && ByteWidth(start->type()) >= ByteWidth(type))
         start = Min(Max(start, 0), model->dims()[d]);
-      starts.push_back(axes[d] == kWhole ? Convert(start, type)
-                                         : Convert(Position(member, axes[d]), type) * axes_.PartOf(model)[d]);
+      starts.push_back(axes[d] == ir::kWhole ? Convert(start, type)
+                                             : Convert(Position(member, axes[d]), type) * axes_.PartOf(model)[d]);
     }
     return starts;
   }

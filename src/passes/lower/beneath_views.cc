@@ -18,6 +18,7 @@ bool IsFromNarrowFloat(Value x) {
 // The dimension of a view's operand that its dimension `d` is, whole and unchanged.
 std::optional<int64> SameDimension(Value view, int64 d) {
   if (view->op != Op::kTranspose && view->op != Op::kReshape && view->op != Op::kWindows) return std::nullopt;
+  if (view->op == Op::kWindows && d >= view->rank() / 2) return std::nullopt;  // a window keeps its size
   const index::Indices symbols = index::AxisSymbols(view->dims());
   const index::Indices source = index::InputsOf({view, symbols}, index::OpaqueIndex)[0].element.index;
   const auto same = std::ranges::find(source, symbols[d]);

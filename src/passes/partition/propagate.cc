@@ -5,9 +5,9 @@
 #include <map>
 #include <tuple>
 
+#include "ir/labels.h"
 #include "ir/loop_states.h"
 #include "ir/sharding.h"
-#include "passes/labels.h"
 
 namespace ingot::passes::partition {
 namespace {
@@ -35,10 +35,10 @@ Shardings Open(const ir::Values& arrays) {
 class Choice {
  public:
   Choice(const ir::Node& node, Split instances)
-      : labels_(LabelsOf(node)), splits_(labels_.count), sizes_(labels_.count), joint_(std::move(instances)) {
+      : labels_(ir::LabelsOf(node)), splits_(labels_.count), sizes_(labels_.count), joint_(std::move(instances)) {
     const auto measure = [&](const Dims& labels, const Dims& dims) {
       for (size_t d = 0; d < labels.size(); ++d) {
-        if (labels[d] != kWhole) sizes_[labels[d]] = std::gcd(sizes_[labels[d]], dims[d]);
+        if (labels[d] != ir::kWhole) sizes_[labels[d]] = std::gcd(sizes_[labels[d]], dims[d]);
       }
     };
     for (size_t i = 0; i < node.operands.size(); ++i) measure(labels_.operands[i], node.operands[i]->dims());
@@ -78,7 +78,7 @@ class Choice {
   bool IsReduced(int64 label) const { return !Contains(labels_.result, label); }
 
   void Offer(int64 label, const Split& split) {
-    if (label == kWhole || split.empty() || !splits_[label].empty()) return;
+    if (label == ir::kWhole || split.empty() || !splits_[label].empty()) return;
     if (sizes_[label] % ir::PieceCount(split) != 0 || !ir::AreIndependent(joint_, split)) return;
     splits_[label] = split;
     joint_ = ir::Joint(joint_, split);
@@ -86,11 +86,11 @@ class Choice {
 
   Splits SplitsOf(const Dims& labels) const {
     Splits splits;
-    for (int64 label : labels) splits.push_back(label == kWhole ? Split() : splits_[label]);
+    for (int64 label : labels) splits.push_back(label == ir::kWhole ? Split() : splits_[label]);
     return splits;
   }
 
-  Labels labels_;
+  ir::Labels labels_;
   Splits splits_;
   Dims sizes_;  // what a label's number of pieces must divide
   Dims ranks_;  // of the results

@@ -107,6 +107,12 @@ class Streamer {
 }  // namespace streaming
 
 ir::GraphPtr StreamLargeMatrices(const ir::GraphPtr& graph, const target::Target& target) {
+  // A stream would pass over the padding of bounded axes, so it is kept for what could not well be stored.
+  constexpr int64 kMostStoredBytes = 1 << 28;
+  if (ir::HasBoundedAxes(*graph) && !ir::AnyNode(*graph, [](const ir::Node& node) {
+        return node.op == ir::Op::kDot && ByteSize(node.shape) > kMostStoredBytes;
+      }))
+    return graph;
   const ir::GraphPtr streamed = streaming::Streamer(target).Run(graph);
   return streamed == graph ? graph : Rebuild(streamed);
 }

@@ -57,7 +57,7 @@ kernel::Function Source::Decode() const {
 }
 
 // Fitted to the benchmark programs on a Zen 5.
-double Source::optimizing_seconds() const { return 1e-3 + 1e-5 * static_cast<double>(instructions); }
+double Source::optimizing_seconds() const { return 1.5e-3 + 1.5e-5 * static_cast<double>(instructions); }
 
 std::vector<Source> SourcesOf(ProgramModule& module, const codegen::Machine& machine, Tier tier) {
   // Code that is to stay quick must not find an optimized twin.

@@ -110,9 +110,6 @@ std::vector<TieredCode::Function*> TieredCode::TranslateQuickly(const std::vecto
     std::vector<const void*> slots;
     for (const Routine::Ptr& callee : routine->callees()) slots.push_back(callee->slot());
     std::optional<quick::Translation> made = quick::Translate(source.Decode(), machine_.target, slots);
-    if (getenv("QDEBUG"))
-      fprintf(stderr, "Q %ld instr %g s slowdown %g\n", source.instructions, source.seconds,
-              made ? made->slowdown : -1.0);
     if (made && !repays(source, made->slowdown))
       std::tie(pieces[i], entries[i]) = std::pair(std::move(made->bytes), made->entry);
   });

@@ -1,14 +1,12 @@
-#include "passes/labels.h"
+#include "ir/labels.h"
 
 #include <functional>
 
 #include "ir/matrix_ops.h"
 #include "ir/rewrite.h"
 
-namespace ingot::passes {
+namespace ingot::ir {
 namespace {
-
-using ir::Op;
 
 constexpr int64 kResult = -1;
 
@@ -19,8 +17,8 @@ struct Place {
 
 class Labeller {
  public:
-  explicit Labeller(const ir::Node& node) : node_(node) {
-    for (ir::Value operand : node.operands) labels_.operands.emplace_back(operand->rank(), kWhole);
+  explicit Labeller(const Node& node) : node_(node) {
+    for (Value operand : node.operands) labels_.operands.emplace_back(operand->rank(), kWhole);
     const bool has_several = !node.shape.tuple_shapes().empty();
     labels_.result.assign((has_several ? node.shape.tuple_shapes()[0] : node.shape).rank(), kWhole);
   }
@@ -36,19 +34,17 @@ class Labeller {
       case Op::kDynamicSlice: Alike([&](int64 d) { return node_.dims()[d] == Operand(0).dims()[d]; }); break;
       case Op::kDynamicUpdateSlice: Alike([&](int64 d) { return node_.dims()[d] == Operand(1).dims()[d]; }); break;
       case Op::kPad: {
-        const auto& pad = node_.Get<ir::PadSpec>();
+        const auto& pad = node_.Get<PadSpec>();
         Alike([&](int64 d) { return pad.low[d] == 0 && pad.high[d] == 0 && pad.interior[d] == 0; });
         break;
       }
       case Op::kConcatenate:
       case Op::kSort: Alike([&](int64 d) { return d != node_.Get<int64>(); }); break;
-      case Op::kScan: Alike([&](int64 d) { return d != node_.Get<ir::ScanSpec>().dimension; }); break;
+      case Op::kScan: Alike([&](int64 d) { return d != node_.Get<ScanSpec>().dimension; }); break;
       case Op::kReduceWindow:
-      case Op::kSelectAndScatter:
-        Alike([&](int64 d) { return node_.Get<ir::Window>()[d] == ir::WindowDimension(); });
-        break;
+      case Op::kSelectAndScatter: Alike([&](int64 d) { return node_.Get<Window>()[d] == WindowDimension(); }); break;
       case Op::kTopK: Alike([&](int64 d) { return d < rank - 1; }); break;
-      case Op::kFft: Alike([&](int64 d) { return d < rank - std::ssize(node_.Get<ir::FftSpec>().lengths); }); break;
+      case Op::kFft: Alike([&](int64 d) { return d < rank - std::ssize(node_.Get<FftSpec>().lengths); }); break;
       case Op::kTranspose:
         for (int64 d = 0; d < rank; ++d) Link({{kResult, d}, {0, node_.Get<Dims>()[d]}});
         break;
@@ -60,9 +56,9 @@ class Labeller {
       case Op::kGather: Gather(); break;
       case Op::kScatter: Scatter(); break;
       default: {
-        const int64 count = ir::IsMatrixOp(node_.op)      ? std::ssize(ir::SignatureOf(node_).batch)
-                            : ir::IsElementwise(node_.op) ? rank
-                                                          : 0;
+        const int64 count = IsMatrixOp(node_.op)      ? std::ssize(SignatureOf(node_).batch)
+                            : IsElementwise(node_.op) ? rank
+                                                      : 0;
         Alike([&](int64 d) { return d < count; });
       }
     }
@@ -70,7 +66,7 @@ class Labeller {
   }
 
  private:
-  const ir::Node& Operand(int64 number) const { return *node_.operands[number]; }
+  const Node& Operand(int64 number) const { return *node_.operands[number]; }
 
   void Link(const std::vector<Place>& places) {
     for (const auto& [array, dimension] : places)
@@ -92,7 +88,7 @@ class Labeller {
 
   void Broadcast() {
     for (int64 d = 0; d < node_.rank(); ++d) Link({{kResult, d}});
-    const Dims& mapping = node_.Get<ir::BroadcastSpec>().mapping;
+    const Dims& mapping = node_.Get<BroadcastSpec>().mapping;
     for (size_t d = 0; d < mapping.size(); ++d) {
       if (Operand(0).dims()[d] == node_.dims()[mapping[d]]) labels_.operands[0][d] = labels_.result[mapping[d]];
     }
@@ -119,7 +115,7 @@ class Labeller {
   }
 
   void Dot() {
-    const auto& spec = node_.Get<ir::DotSpec>();
+    const auto& spec = node_.Get<DotSpec>();
     const Dims positions = spec.permutation.empty() ? Sequence(node_.rank()) : InversePermutation(spec.permutation);
     auto next = positions.begin();
     for (size_t i = 0; i < spec.lhs_batch.size(); ++i)
@@ -134,7 +130,7 @@ class Labeller {
 
   // In the gradient of a kernel, the batch has the place of the input features.
   void Convolution() {
-    const auto& spec = node_.Get<ir::ConvolutionSpec>();
+    const auto& spec = node_.Get<ConvolutionSpec>();
     if (spec.batch_groups == 1) Link({{0, spec.input[0]}, {kResult, spec.output[0]}});
     if (spec.feature_groups == 1) Link({{0, spec.input[1]}, {1, spec.kernel[1]}});
     if (spec.batch_groups == 1 && spec.feature_groups == 1) Link({{1, spec.kernel[0]}, {kResult, spec.output[1]}});
@@ -142,7 +138,7 @@ class Labeller {
 
   // `windows` is a gather's result or a scatter's updates, and `tables` are the arrays that the indices point into.
   void Indexing(int64 windows, const Dims& window_sizes, const Dims& tables, bool indices_may_split) {
-    const auto& spec = node_.Get<ir::IndexingSpec>();
+    const auto& spec = node_.Get<IndexingSpec>();
     const auto link = [&](std::vector<Place> places, int64 table_dimension) {
       for (int64 table : tables) places.push_back({table, table_dimension});
       Link(places);
@@ -169,15 +165,15 @@ class Labeller {
 
   void Scatter() {
     if (node_.operands.size() == 3)
-      Indexing(2, Operand(2).dims(), {0, kResult}, ir::BinaryOpOf(*node_.regions[0]) == Op::kAdd);
+      Indexing(2, Operand(2).dims(), {0, kResult}, BinaryOpOf(*node_.regions[0]) == Op::kAdd);
   }
 
-  const ir::Node& node_;
+  const Node& node_;
   Labels labels_;
 };
 
 }  // namespace
 
-Labels LabelsOf(const ir::Node& node) { return Labeller(node).Run(); }
+Labels LabelsOf(const Node& node) { return Labeller(node).Run(); }
 
-}  // namespace ingot::passes
+}  // namespace ingot::ir

@@ -3,7 +3,7 @@
 
 #include "ir/graph.h"
 
-namespace ingot::passes {
+namespace ingot::ir {
 
 inline constexpr int64 kWhole = -1;
 
@@ -15,6 +15,6 @@ struct Labels {
   int64 count = 0;
 };
 
-Labels LabelsOf(const ir::Node& node);
+Labels LabelsOf(const Node& node);
 
-}  // namespace ingot::passes
+}  // namespace ingot::ir

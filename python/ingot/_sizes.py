@@ -1,0 +1,93 @@
+"""Programs for sizes that change, from a few compilations with bounded axes."""
+
+import math
+import threading
+from collections.abc import Callable, Iterator
+
+from ingot import _program
+from ingot._library import Handle, IngotError
+
+Sizes = tuple[int, ...]
+
+KEPT_PROGRAMS = 256  # of one model; the one that has waited longest for a use goes first
+_KEPT_FAMILIES = 32
+_LEAST_BOUND = 4
+_MOST_SLACK = 4  # of a bound over its size; a small size may have more
+_SMALL = 16
+_PATIENCE = 6  # the failures in a row after which a program is taken to have no bounded form
+
+
+def _round_up(size: int) -> int:
+    return max(_LEAST_BOUND, 1 << (size - 1).bit_length())
+
+
+def _serves(bounds: Sizes, sizes: Sizes) -> bool:
+    return all(size <= bound <= _MOST_SLACK * max(size, _SMALL) for size, bound in zip(sizes, bounds, strict=True))
+
+
+class Compiler:
+    """Compiles the first sizes that it is given exactly. Once others come, the ones that changed get bounds."""
+
+    def __init__(self, threads: int = 0, fast_math: bool = False) -> None:
+        self._settings = threads, fast_math
+        self._lock = threading.Lock()
+        self._last: Sizes = ()
+        self._largest: Sizes = ()
+        self._changing: set[int] = set()
+        self._families: dict[Sizes, Handle | None] = {}
+        self._failures = 0
+
+    def program(self, graph: Handle, sizes: Sizes, read: Callable[[Sizes], Handle]) -> _program.Program:
+        """For the graph, which was read at these sizes. `read` gives it at others, or raises IngotError."""
+        with self._lock:
+            last, self._last = self._last or sizes, sizes
+            self._largest = tuple(map(max, self._largest or sizes, sizes))
+            self._changing |= {axis for axis, size in enumerate(sizes) if size != last[axis]}
+            found = self._bound(graph, sizes) or self._widened(graph, sizes, last, read)
+        return _program.Program(_handle=found) if found else _program.from_graph(graph, *self._settings)
+
+    def _bound(self, graph: Handle, sizes: Sizes) -> Handle | None:
+        for bounds in sorted(self._families, key=math.prod):
+            family = self._families[bounds]
+            if family and _serves(bounds, sizes) and (found := Handle("ingot_bind", "ingot_free", (family, graph))):
+                return found
+        return None
+
+    def _widened(self, graph: Handle, sizes: Sizes, last: Sizes, read: Callable[[Sizes], Handle]) -> Handle | None:
+        for bounds, probe in self._candidates(sizes, last):
+            if bounds == probe or bounds in self._families or self._failures >= _PATIENCE:
+                continue
+            if len(self._families) == _KEPT_FAMILIES:
+                del self._families[next(iter(self._families))]
+            try:
+                readings = read(bounds), graph if probe == sizes else read(probe)
+                self._families[bounds] = Handle("ingot_compile_bounded", "ingot_free_family", (*readings, *self._settings))
+            except IngotError:  # the program's own errors show at its own sizes
+                self._families[bounds] = None
+            found = self._bound(graph, sizes)
+            self._failures = 0 if found else self._failures + 1
+            if found:
+                return found
+        return None
+
+    def _candidates(self, sizes: Sizes, last: Sizes) -> Iterator[tuple[Sizes, Sizes]]:
+        """Bounds, and smaller sizes that show which dimensions change. A size of 1 often changes the program itself."""
+        axes = [axis for axis in self._changing if sizes[axis] > 1]
+
+        def with_bounds(bound_of: Callable[[int], int]) -> tuple[Sizes, Sizes]:
+            bounds = tuple(bound_of(axis) if axis in axes else size for axis, size in enumerate(sizes))
+            lower = (size - 1 if axis in axes and size == bounds[axis] > 2 else size for axis, size in enumerate(sizes))
+            return bounds, tuple(lower)
+
+        def generous(axis: int) -> int:
+            roomy = _round_up(self._largest[axis])
+            return roomy if _serves((roomy,), (sizes[axis],)) else _round_up(sizes[axis])
+
+        def in_step(axis: int) -> int:
+            most = max(sizes[other] for other in axes if sizes[other] - last[other] == sizes[axis] - last[axis])
+            return sizes[axis] + _round_up(most + 1) - most
+
+        yield with_bounds(generous)
+        # A mask may have to stay one longer than a cache, and a table of positions may end before a power of two.
+        yield with_bounds(in_step)
+        yield with_bounds(lambda axis: sizes[axis])
