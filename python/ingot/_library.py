@@ -49,6 +49,7 @@ def load() -> ctypes.CDLL:
         "compile": (text, [pointer, number, number, pointer]),
         "compile_bounded": (text, [pointer, pointer, number, number, pointer]),
         "bind": (text, [pointer, pointer, pointer]),
+        "specialize": (text, [pointer, pointer]),
         "arrays": (text, [pointer, number]),
         "has_own_code": (number, [pointer]),
         "run": (text, [pointer, pointer, size, pointer, size, number, pointer]),

@@ -15,6 +15,7 @@ from ingot import _callbacks, _library, _tensors
 _PREFIXES = {"s": "int", "u": "uint", "f": "float", "bf": "bfloat", "c": "complex"}
 
 
+@functools.cache
 def dtype_of(name: str) -> Any:
     """From Ingot's name for a type: f32 is float32, and f8e4m3fn is float8_e4m3fn."""
     parts = re.fullmatch(r"([a-z]+)(\d+)(.*)", name)

@@ -2,19 +2,24 @@
 
 import math
 import threading
+import time
 from collections.abc import Callable, Iterator
+from typing import Any
 
-from ingot import _program
+from ingot import _library, _program
 from ingot._library import Handle, IngotError
 
 Sizes = tuple[int, ...]
 
-KEPT_PROGRAMS = 256  # of one model; the one that has waited longest for a use goes first
+KEPT_PROGRAMS = 1024  # of one model; the one that has waited longest for a use goes first
 _KEPT_FAMILIES = 32
 _LEAST_BOUND = 4
 _MOST_SLACK = 4  # of a bound over its size; a small size may have more
 _SMALL = 16
 _PATIENCE = 6  # the failures in a row after which a program is taken to have no bounded form
+# Code for one size gains little, so that size must first have run for several times what compiling takes.
+_RUNS_BEFORE_COMPILING = 4
+_COMPILE_TIMES_BEFORE_COMPILING = 8
 
 
 def _round_up(size: int) -> int:
@@ -23,6 +28,24 @@ def _round_up(size: int) -> int:
 
 def _serves(bounds: Sizes, sizes: Sizes) -> bool:
     return all(size <= bound <= _MOST_SLACK * max(size, _SMALL) for size, bound in zip(sizes, bounds, strict=True))
+
+
+class _Bounded(_program.Program):
+    """One size of a family. If it recurs, it gets code of its own in the background."""
+
+    def __init__(self, handle: Handle, read: Callable[[], Handle], compile_seconds: float) -> None:
+        super().__init__(_handle=handle)
+        self._read: Callable[[], Handle] | None = read
+        self._runs_left, self._seconds_left = _RUNS_BEFORE_COMPILING, _COMPILE_TIMES_BEFORE_COMPILING * compile_seconds
+
+    def _run(self, read: list[int], written: list[int], on_gpu: bool = False, openmp: Any = None) -> None:
+        start = time.perf_counter()
+        super()._run(read, written, on_gpu, openmp)
+        self._runs_left -= 1
+        self._seconds_left -= time.perf_counter() - start
+        if self._runs_left <= 0 and self._seconds_left <= 0 and (again := self._read):
+            self._read = None
+            _library.check(_library.load().ingot_specialize(self._handle, again()))
 
 
 class Compiler:
@@ -36,6 +59,7 @@ class Compiler:
         self._changing: set[int] = set()
         self._families: dict[Sizes, Handle | None] = {}
         self._failures = 0
+        self._compile_seconds = 0.0
 
     def program(self, graph: Handle, sizes: Sizes, read: Callable[[Sizes], Handle]) -> _program.Program:
         """For the graph, which was read at these sizes. `read` gives it at others, or raises IngotError."""
@@ -44,7 +68,9 @@ class Compiler:
             self._largest = tuple(map(max, self._largest or sizes, sizes))
             self._changing |= {axis for axis, size in enumerate(sizes) if size != last[axis]}
             found = self._bound(graph, sizes) or self._widened(graph, sizes, last, read)
-        return _program.Program(_handle=found) if found else _program.from_graph(graph, *self._settings)
+        if not found:
+            return _program.from_graph(graph, *self._settings)
+        return _Bounded(found, lambda: read(sizes), self._compile_seconds)
 
     def _bound(self, graph: Handle, sizes: Sizes) -> Handle | None:
         for bounds in sorted(self._families, key=math.prod):
@@ -59,9 +85,11 @@ class Compiler:
                 continue
             if len(self._families) == _KEPT_FAMILIES:
                 del self._families[next(iter(self._families))]
+            start = time.perf_counter()
             try:
                 readings = read(bounds), graph if probe == sizes else read(probe)
                 self._families[bounds] = Handle("ingot_compile_bounded", "ingot_free_family", (*readings, *self._settings))
+                self._compile_seconds = time.perf_counter() - start
             except IngotError:  # the program's own errors show at its own sizes
                 self._families[bounds] = None
             found = self._bound(graph, sizes)

@@ -1,16 +1,13 @@
 #include "pjrt/callable.h"
 
 #include <deque>
+#include <utility>
 
 #include "base/error.h"
 #include "pjrt/interrupts.h"
 
 namespace ingot::pjrt {
 namespace {
-
-// Code for one size gains little, so it must have been run for several times what compiling takes.
-constexpr int64 kRunsBeforeCompiling = 4;
-constexpr int64 kCompileTimesBeforeCompiling = 8;
 
 void RunProgram(const LoadedProgram& program, std::vector<const void*> inputs, const std::vector<void*>& outputs,
                 bool are_on_device, const ir::OpenMp* openmp) {
@@ -44,37 +41,43 @@ void RunProgram(const LoadedProgram& program, std::vector<const void*> inputs, c
 
 Family::Family(const ir::GraphPtr& bound, const ir::GraphPtr& probe, const Options& options) : graph(bound, probe) {
   if (options.backend != "cpu") Unsupported("only the cpu back end passes over padding");
-  const auto start = BackgroundJob::Clock::now();
   program = std::make_unique<LoadedProgram>(graph.graph(), options);
-  compile_time = BackgroundJob::Clock::now() - start;
 }
 
-Callable::Callable(ir::GraphPtr graph, const Options& options) : graph_(std::move(graph)) { Compile(options); }
+Callable::Callable(const ir::GraphPtr& graph, const Options& options)
+    : parameters_(ir::ShapesOf(graph->parameters())), result_(graph->root()->shape) {
+  Compile(graph, options);
+}
 
-Callable::Callable(ir::GraphPtr graph, std::shared_ptr<const Family> family, passes::BoundedGraph::Binding binding)
-    : graph_(std::move(graph)), family_(std::move(family)), binding_(std::move(binding)) {}
+Callable::Callable(const ir::Graph& graph, std::shared_ptr<const Family> family, passes::BoundedGraph::Binding binding)
+    : parameters_(ir::ShapesOf(graph.parameters())),
+      result_(graph.root()->shape),
+      family_(std::move(family)),
+      binding_(std::move(binding)) {}
 
-void Callable::Compile(const Options& options) {
-  program_ = std::make_unique<LoadedProgram>(WithRowMajorParameters(graph_), options);
+void Callable::Compile(const ir::GraphPtr& graph, const Options& options) {
+  program_ = std::make_unique<LoadedProgram>(WithRowMajorParameters(graph), options);
   own_.store(program_.get(), std::memory_order_release);
+}
+
+void Callable::Specialize(ir::GraphPtr graph) {
+  if (family_ == nullptr || is_specialized_.exchange(true)) return;
+  graph_ = std::move(graph);
+  Schedule(Clock::now());
 }
 
 bool Callable::Step() {
   Options options = family_->program->options();
   if (options.tier == Tier::kAdaptive) options.tier = Tier::kOptimized;
-  if (!has_tried_.exchange(true)) Compile(options);
+  Compile(std::exchange(graph_, nullptr), options);
   return false;
 }
 
 void Callable::Run(std::vector<const void*> inputs, const std::vector<void*>& outputs, bool are_on_device,
-                   const ir::OpenMp* openmp) {
-  if (const LoadedProgram* program = own())
-    return RunProgram(*program, std::move(inputs), outputs, are_on_device, openmp);
-  const Clock::time_point start = Clock::now();
-  RunPadded(std::move(inputs), outputs, openmp);
-  const Clock::time_point now = Clock::now();
-  const bool is_hot = (spent_ += (now - start).count()) >= kCompileTimesBeforeCompiling * family_->compile_time.count();
-  if (++runs_ >= kRunsBeforeCompiling && is_hot && !has_tried_) static_cast<void>(Guard([&] { Schedule(now); }));
+                   const ir::OpenMp* openmp) const {
+  const LoadedProgram* program = own();
+  program != nullptr ? RunProgram(*program, std::move(inputs), outputs, are_on_device, openmp)
+                     : RunPadded(std::move(inputs), outputs, openmp);
 }
 
 void Callable::RunPadded(std::vector<const void*> inputs, const std::vector<void*>& outputs,

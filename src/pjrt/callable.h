@@ -14,38 +14,40 @@ struct Family {
 
   const passes::BoundedGraph graph;
   std::unique_ptr<const LoadedProgram> program;
-  BackgroundJob::Clock::duration compile_time;
 };
 
 // It must be owned by a shared_ptr.
 class Callable : public BackgroundJob {
  public:
-  Callable(ir::GraphPtr graph, const Options& options);
-  // It gets code of its own in the background if it is run often.
-  Callable(ir::GraphPtr graph, std::shared_ptr<const Family> family, passes::BoundedGraph::Binding binding);
+  Callable(const ir::GraphPtr& graph, const Options& options);
+  Callable(const ir::Graph& graph, std::shared_ptr<const Family> family, passes::BoundedGraph::Binding binding);
 
-  const ir::Graph& graph() const { return *graph_; }
+  // Has its graph compiled in the background, to take the family's place. Only the first call counts.
+  void Specialize(ir::GraphPtr graph);
+
+  const std::vector<Shape>& parameters() const { return parameters_; }
+  const Shape& result() const { return result_; }
   // Null while it has none.
   const LoadedProgram* own() const { return own_.load(std::memory_order_acquire); }
 
   // On arrays in the back end's memory, or else in the host's, which are copied if that is another.
   void Run(std::vector<const void*> inputs, const std::vector<void*>& outputs, bool are_on_device,
-           const ir::OpenMp* openmp);
+           const ir::OpenMp* openmp) const;
 
  private:
   void RunPadded(std::vector<const void*> inputs, const std::vector<void*>& outputs, const ir::OpenMp* openmp) const;
-  void Compile(const Options& options);
+  void Compile(const ir::GraphPtr& graph, const Options& options);
   bool Step() override;
 
-  const ir::GraphPtr graph_;
+  const std::vector<Shape> parameters_;
+  const Shape result_;
   std::unique_ptr<const LoadedProgram> program_;
   std::atomic<const LoadedProgram*> own_ = nullptr;
 
   const std::shared_ptr<const Family> family_;
   const passes::BoundedGraph::Binding binding_ = {};
-  std::atomic<int64> runs_ = 0;
-  std::atomic<Clock::rep> spent_ = 0;
-  std::atomic<bool> has_tried_ = false;
+  std::atomic<bool> is_specialized_ = false;
+  ir::GraphPtr graph_;  // until it is compiled
 };
 
 // What the C functions hand out.

@@ -66,8 +66,12 @@ INGOT_API const char* ingot_compile_bounded(const ir::GraphPtr* bound, const ir:
 INGOT_API const char* ingot_bind(const FamilyHandle* family, const ir::GraphPtr* graph, CallableHandle** program) {
   return MessageOf(Guard([&] {
     if (auto binding = (*family)->graph.Bind(*graph))
-      *program = new CallableHandle(std::make_shared<Callable>(*graph, *family, *std::move(binding)));
+      *program = new CallableHandle(std::make_shared<Callable>(**graph, *family, *std::move(binding)));
   }));
+}
+
+INGOT_API const char* ingot_specialize(const CallableHandle* program, const ir::GraphPtr* graph) {
+  return MessageOf(Guard([&] { (*program)->Specialize(*graph); }));
 }
 
 INGOT_API void ingot_free_parsed(formats::ParsedProgram* parsed) { delete parsed; }
@@ -77,8 +81,7 @@ INGOT_API void ingot_free(CallableHandle* program) { delete program; }
 
 // The arrays of the parameters, or of the result, as "f32[2,3] s32[]".
 INGOT_API const char* ingot_arrays(const CallableHandle* program, int of_result) {
-  const ir::Graph& graph = (*program)->graph();
-  return KeepShapes(of_result != 0 ? std::vector{graph.root()->shape} : ir::ShapesOf(graph.parameters()));
+  return KeepShapes(of_result != 0 ? std::vector{(*program)->result()} : (*program)->parameters());
 }
 
 INGOT_API int ingot_has_own_code(const CallableHandle* program) { return (*program)->own() != nullptr ? 1 : 0; }

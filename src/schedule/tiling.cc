@@ -128,6 +128,18 @@ class Tiler {
   }
 
   // The tile decides how a sum is blocked, so its cost is the reference's.
+  // A bounded axis is taken to be half used. Its last tile is partly idle, and so is its first unless that starts with
+  // it.
+  double TilesOf(int64 m, int64 tile_rows) const {
+    for (const plan::Margin& margin : stage_.idle_sums) {
+      const int64 period = margin.size * margin.stride;
+      if (tiling_.rows.axes.empty() || margin.axis != tiling_.rows.axes.back() || period > m) continue;
+      const double idle = m == period || period % tile_rows == 0 ? 0.5 : 1;
+      return static_cast<double>(m) * (1.0 / static_cast<double>(tile_rows) + 2 * idle / static_cast<double>(period));
+    }
+    return static_cast<double>(CeilDiv(m, tile_rows));
+  }
+
   void ChooseTile(int64 m) {
     const target::Target& target = target_;
     const int64 n = tiling_.columns.size();
@@ -169,7 +181,7 @@ class Tiler {
         // A narrower last panel needs code of its own.
         // For a constant that is stored in panels, it also needs padding.
         const double ragged = x_.b_is_constant ? 1.25 : 1.03;
-        const double cycles = static_cast<double>(CeilDiv(m, mr)) * row * (vectors % nv > 0 ? ragged : 1);
+        const double cycles = TilesOf(m, mr) * row * (vectors % nv > 0 ? ragged : 1);
         if (!tile_.Offer({"{} by {}", {mr, nv * tiling_.width}, cycles * steps})) continue;
         tiling_.tile_rows = mr;
         tiling_.panel_columns = nv * tiling_.width;

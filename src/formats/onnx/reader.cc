@@ -156,12 +156,12 @@ void CheckOperators(const Model& model) {
 }
 
 Reading Read(const Model& model, const Specialization& specialization) {
-  CheckOperators(model);
   try {
     return ReadGraph(model, specialization);
   } catch (const Question& question) {
     return {{question.graph}, true};
   } catch (const Error& error) {
+    CheckOperators(model);
     throw Error(error.code(), fmt::format("{}: {}", model.file_name, error.what()));
   }
 }

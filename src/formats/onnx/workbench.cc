@@ -1,3 +1,5 @@
+#include <ranges>
+
 #include "base/error.h"
 #include "formats/onnx/scope.h"
 #include "interpreter/interpreter.h"
@@ -104,10 +106,18 @@ ir::GraphPtr Workbench::FinishStage(const ir::Values& results) const {
       copies[node->id] = stage.Parameter(node->shape, node->Get<ir::ParameterInfo>().name);
   }
   for (const ir::Value node : carried_) copies[node->id] = stage.Parameter(node->shape);
+  const auto known_of = [&](ir::Value node) { return node->shape.is_tuple() ? known_.end() : known_.find(node); };
+  std::vector<bool> is_needed(nodes().size());
+  for (const ir::Value result : results) is_needed[result->id] = true;
+  for (const ir::Value node : std::views::reverse(nodes())) {
+    if (node->HasEffects() && (node->op != Op::kHostCall || node->id >= stage_start_)) is_needed[node->id] = true;
+    if (!is_needed[node->id] || copies[node->id] != nullptr || known_of(node) != known_.end()) continue;
+    for (const ir::Value operand : node->operands) is_needed[operand->id] = true;
+  }
   for (const ir::Value node : nodes()) {
-    if (copies[node->id] != nullptr || (node->op == Op::kHostCall && node->id < stage_start_)) continue;
+    if (copies[node->id] != nullptr || !is_needed[node->id]) continue;
     stage.set_location(node->location);
-    const auto known = node->shape.is_tuple() ? known_.end() : known_.find(node);
+    const auto known = known_of(node);
     copies[node->id] = known != known_.end()
                            ? stage.Emit(Op::kConstant, {}, ir::ConstantValue{known->second})
                            : stage.Emit(node->op, Mapped(node->operands, copies), node->attributes, node->regions);

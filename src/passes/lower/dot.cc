@@ -304,6 +304,8 @@ Value AsInnerProducts(ir::Builder& builder, Contraction c, PrimitiveType type) {
       (has_words && (*run != c.Summed().back() || c.lhs.labels.back() != *run)) ||
       (!is_narrow && (rows == 1 || c.rhs.is_fixed || columns * length * ByteWidth(type) < kMinInnerBytes)))
     return nullptr;
+  // Such as attention's values: tiles take their vectors from it as it lies, and read the large matrix in place.
+  if (!is_narrow && costs.Stride(0, *run) != 1 && rows >= kFewRows / 2) return nullptr;
   const Dims wanted = c.result;
   const auto column = std::find_if(wanted.rbegin(), wanted.rend(), [&](int64 label) { return !c.lhs.Has(label); });
   MoveLast(c.result, *column);

@@ -5,7 +5,15 @@ namespace ingot::formats::onnx {
 namespace {
 
 // Input 1, as positions along an axis of input 0.
-Expr PositionsAlong(Site& s, int64 axis) { return s.Within(FromEnd(s[1], SizeOf(s[0], axis)), SizeOf(s[0], axis)); }
+Expr PositionsAlong(Site& s, int64 axis) {
+  const int64 size = SizeOf(s[0], axis);
+  // Exporters pick from shapes so often that checking each in the graph would take much of the reading's time.
+  const Array known = IsInteger(s[1]->type()) ? s.bench().IfKnown(s[1]) : nullptr;
+  bool fits = known != nullptr;
+  for (int64 i = 0; fits && i < s[1]->size(); ++i)
+    fits = ElementAsInteger(*known, i) >= 0 && ElementAsInteger(*known, i) < size;
+  return fits ? s[1] : s.Within(FromEnd(s[1], size), size);
+}
 
 Expr PointsAfter(Site& s, int64 batch) {
   const Expr points = Convert(s[1], S64);
