@@ -14,8 +14,8 @@ Sizes = tuple[int, ...]
 KEPT_PROGRAMS = 1024  # of one model; the one that has waited longest for a use goes first
 _KEPT_FAMILIES = 32
 _LEAST_BOUND = 4
-_MOST_SLACK = 4  # of a bound over its size; a small size may have more
-_SMALL = 16
+_MOST_SLACK = 8  # of a bound over its size; a small size may have more
+_SMALL = 32
 _PATIENCE = 6  # the failures in a row after which a program is taken to have no bounded form
 # Code for one size gains little, so that size must first have run for several times what compiling takes.
 _RUNS_BEFORE_COMPILING = 4

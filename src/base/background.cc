@@ -1,5 +1,7 @@
 #include "base/background.h"
 
+#include <pthread.h>
+
 #include <condition_variable>
 #include <map>
 #include <thread>
@@ -70,6 +72,7 @@ class Background {
   }
 
   void Work() {
+    pthread_setname_np(pthread_self(), "ingot-compiler");
     held_while_stepping = &stepping_;
     const auto change = [](Activity from, Activity to) { return activity.compare_exchange_strong(from, to); };
     for (;;) {

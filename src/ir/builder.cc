@@ -84,6 +84,13 @@ Value Builder::Emit(Op op, Values operands, Attributes attributes, std::vector<G
   return graph_->storage_.emplace_back(std::move(node)).get();
 }
 
+Value Builder::Copy(const Node& node, Values operands) {
+  auto copy = std::make_unique<Node>(Node{node.op, static_cast<int>(graph_->nodes_.size()), node.shape,
+                                          std::move(operands), node.attributes, node.regions, node.location});
+  graph_->nodes_.push_back(copy.get());
+  return graph_->storage_.emplace_back(std::move(copy)).get();
+}
+
 GraphPtr Builder::Finish(Value root) {
   Graph& graph = *graph_;
   Require(Holds(graph.nodes_, root), "the root belongs to another graph");

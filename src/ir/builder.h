@@ -17,8 +17,11 @@ class Builder {
   virtual ~Builder();
 
   // Infers the node's shape and appends it. A misfit throws an Error with the location, the op, the operands' shapes
-  // and what was expected, and leaves the builder as it was. Every method below comes through here.
+  // and what was expected, and leaves the builder as it was. Every method below but Copy comes through here.
   virtual Value Emit(Op op, Values operands, Attributes attributes = {}, std::vector<GraphPtr> regions = {});
+
+  // A node of another graph, on operands of the same shapes as its own. It needs no second check.
+  Value Copy(const Node& node, Values operands);
 
   // Drops the nodes that neither the root, an effect nor the parameter list needs, and checks the parameter numbers and
   // the limits. The builder is left empty.

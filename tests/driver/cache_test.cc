@@ -35,7 +35,7 @@ class Cache : public ::testing::Test {
                                                   ")\n i = s32[] convert(c)\n ROOT y = s32[] add(x, i)"),
                                  options);
     EXPECT_EQ(compiled.Run({Literal::R0<int32>(5)}).Get<int32>({}), 5 + std::stoi(bits));
-    return std::ranges::count(compiled.program().compile_phases(), "llvm", &PhaseTime::name) > 0;
+    return std::ranges::count(compiled.program().compile_phases(), "passes", &PhaseTime::name) > 0;
   }
 
   std::string folder;

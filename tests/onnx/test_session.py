@@ -7,6 +7,7 @@ import sys
 import tempfile
 import unittest
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import onnx
@@ -14,6 +15,7 @@ from models import codes, compare, normal, parse, session
 
 import ingot
 import ingot.onnx
+from ingot import _program
 
 sys.path.append(str(Path(__file__).parents[1] / "python"))
 from linked import run_linked
@@ -69,6 +71,17 @@ class SessionTest(unittest.TestCase):
         with concurrent.futures.ThreadPoolExecutor(6) as pool:
             for ids, (y,) in zip(batches, pool.map(lambda ids: ours.run(None, {"ids": ids}), batches), strict=True):
                 np.testing.assert_allclose(y, encoded(ids), atol=1e-3)
+
+    def test_a_growing_cache_shares_a_compilation(self):
+        model = parse(
+            """g (float[1, past, 8] cache, float[1, 1, 8] x, float[1, total] mask) => (float[] y, float[] next) {
+                next = Concat<axis = 1>(cache, x)  keys = Transpose<perm = [0, 2, 1]>(next)  scores = MatMul(x, keys)
+                masked = Add(scores, mask)  p = Softmax(masked)  y = MatMul(p, next) }"""
+        )
+        feeds = [{"cache": normal(1, past, 8), "x": normal(1, 1, 8), "mask": normal(1, past + 1)} for past in range(5, 40)]
+        with mock.patch.object(_program, "from_graph", wraps=_program.from_graph) as exact:
+            compare(model, *feeds)
+        self.assertEqual(exact.call_count, 1)
 
     def test_weights_are_packed_once_for_all_shapes(self):
         weights = normal(2048, 4096)

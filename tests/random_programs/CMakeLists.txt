@@ -1,5 +1,5 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
-add_executable(ingot_random_programs ${sources} ../support/compare.cc ../support/linked.cc ../support/oracle.cc
+add_executable(ingot_random_programs ${sources} ../support/bounded.cc ../support/compare.cc ../support/linked.cc ../support/oracle.cc
                                      ../support/random_data.cc)
 ingot_unite(ingot_random_programs)
 target_compile_definitions(ingot_random_programs PRIVATE INGOT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
@@ -14,6 +14,7 @@ add_test(NAME random_blocks COMMAND ingot_random_programs --count 300 --backend 
 foreach(target aarch64-linux-gnu wasm32-wasi)
   add_test(NAME random_${target} COMMAND ingot_random_programs --count 30 --backend frozen --target ${target})
 endforeach()
+add_test(NAME random_sizes COMMAND ingot_random_programs --count 300 --focus sizes)
 add_test(NAME random_narrow COMMAND ingot_random_programs --count 300 --focus narrow)
 add_test(NAME random_narrow_wasm COMMAND ingot_random_programs --count 20 --focus narrow --backend frozen --target wasm32-wasi)
 foreach(cpu cortex-a76 neoverse-v1)

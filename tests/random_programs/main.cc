@@ -20,6 +20,7 @@
 #include "interpreter/interpreter.h"
 #include "ir/builder.h"
 #include "random_programs/program.h"
+#include "random_programs/sized.h"
 #include "support/compare.h"
 #include "support/oracle.h"
 
@@ -131,6 +132,23 @@ Program Load(const std::string& path) {
   return program;
 }
 
+// Each failure is printed whole, since its program is a function of the sizes.
+int RunSized(uint64 first, uint64 count, const Options& options) {
+  uint64 failures = 0;
+  uint64 refusals = 0;
+  for (uint64 seed = first; seed < first + count; ++seed) {
+    std::optional<std::string> failure;
+    if (const Status status = Guard([&] { failure = CheckSizedProgram(seed, options); }); !status.ok())
+      failure = status.message();
+    refusals += failure ? 0 : 1;
+    if (!failure || failure->empty()) continue;
+    ++failures;
+    fmt::print("FAIL seed {}: {}\n", seed, *failure);
+  }
+  fmt::print("{} passed, {} failed, {} cannot follow their axes\n", count - failures - refusals, failures, refusals);
+  return failures == 0 && 2 * refusals <= count ? 0 : 1;
+}
+
 int Run(const std::map<std::string, std::string>& flags) {
   const auto configured = [&](Program program) {
     program.options.backend = flags.at("--backend");
@@ -145,6 +163,9 @@ int Run(const std::map<std::string, std::string>& flags) {
     fmt::print("{}\n", failure.empty() ? "passed" : failure);
     return failure.empty() ? 0 : 1;
   }
+
+  if (flags.at("--focus") == "sizes")
+    return RunSized(std::stoull(flags.at("--seed")), std::stoull(flags.at("--count")), {.cpu = flags.at("--cpu")});
 
   void* shared = mmap(nullptr, sizeof(Report), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   Require(shared != MAP_FAILED, "mmap failed");

@@ -6,12 +6,14 @@ import tempfile
 import unittest
 import warnings
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import torch
 from torch import nn
 
 import ingot
+from ingot import _program
 
 sys.path.append(str(Path(__file__).parents[1] / "python"))
 from linked import run_linked
@@ -63,6 +65,17 @@ class BackendTest(unittest.TestCase):
         for rows in 3, 8, 5:
             x = torch.randn(rows, 6)
             torch.testing.assert_close(dynamic(x), function(x), check_stride=True)
+
+    def test_changing_sizes_share_a_compilation_in_training_too(self):
+        torch.manual_seed(0)
+        model = nn.Sequential(nn.Embedding(50, 24), nn.TransformerEncoderLayer(24, 3, 40, 0.0, batch_first=True))
+        dynamic = compiled(model, dynamic=True)
+        with mock.patch.object(_program, "from_graph", wraps=_program.from_graph) as exact:
+            for shape in (7, 30), (5, 19), (2, 31), (6, 11), (4, 9):
+                tokens = torch.randint(50, shape)
+                found, wanted = (torch.autograd.grad(each(tokens).sin().mean(), [*model.parameters()]) for each in (dynamic, model))
+                torch.testing.assert_close(found, wanted)
+        self.assertEqual(exact.call_count, 2)  # the first sizes, forward and backward
 
     def test_an_operator_that_ingot_lacks_runs_in_pytorch_and_is_named_once(self):
         def function(x):
@@ -130,6 +143,7 @@ class BackendTest(unittest.TestCase):
         script = """if True:
             import os, sys, torch
             sys.modules["jax"] = None
+            os.environ["INGOT_TIER"] = "optimized"  # or a thread would wait to compile
             torch.set_num_threads(2)
             x = torch.randn(512, 512)
             torch.compile(lambda x: x @ x, backend="aot_eager")(x)

@@ -229,8 +229,9 @@ class Converter {
   }
 
   void NoteIfKnown(ir::Builder& b, ValueId id) {
-    std::optional<Attribute> known =
-        module_.value_shapes[id]->quantization ? std::nullopt : AsShapeConstant(values_[id]);
+    std::optional<Attribute> known = module_.value_shapes[id]->quantization || HasOpenSizes(*module_.value_shapes[id])
+                                         ? std::nullopt
+                                         : AsShapeConstant(values_[id]);
     constants_[id] = known ? &computed_.emplace_back(*std::move(known)) : nullptr;
     if (constants_[id] != nullptr) values_[id] = ConstantFrom(b, *constants_[id]);
   }

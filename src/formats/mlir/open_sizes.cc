@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "formats/scanner.h"
 #include "interpreter/interpreter.h"
+#include "ir/rewrite.h"
 
 namespace ingot::formats::mlir {
 namespace {
@@ -44,11 +45,20 @@ std::map<ParameterAxis, std::string> VariablesOf(const Operation& entry,
   return names;
 }
 
-std::optional<Literal> Computed(ir::Value value, int& budget) {
-  constexpr int64 kMostElements = 64;
-  if (--budget < 0 || value->shape.is_tuple() || value->size() > kMostElements) return std::nullopt;
-  if (value->op == ir::Op::kConstant) return *value->Get<ir::ConstantValue>().literal;
-  if (value->op == ir::Op::kParameter || value->op >= ir::Op::kRng || !value->regions.empty()) return std::nullopt;
+// Whether evaluating it takes no time, and gives the same each time.
+bool IsSmall(const ir::Node& node) {
+  constexpr int64 kMostBytes = 512;
+  const bool is_plain = node.op < ir::Op::kRng || node.op == ir::Op::kTuple || node.op == ir::Op::kGetTupleElement ||
+                        node.op == ir::Op::kCall;
+  return is_plain && ByteSize(node.shape) <= kMostBytes;
+}
+
+std::optional<Literal> Computed(ir::Value value, int64& budget) {
+  for (const ir::GraphPtr& region : value->regions) budget -= region->expanded_size();
+  const auto is_small = [](const ir::GraphPtr& region) { return !ir::AnyNode(*region, std::not_fn(IsSmall)); };
+  if (--budget < 0 || value->op == ir::Op::kParameter || !IsSmall(*value) ||
+      !std::ranges::all_of(value->regions, is_small))
+    return std::nullopt;
   std::deque<Literal> operands;
   std::vector<const Literal*> pointers;
   for (const ir::Value operand : value->operands) {
@@ -104,7 +114,7 @@ std::vector<Shape> ShapesOfParameters(const Module& module, const Operation& ent
 }
 
 std::optional<Attribute> AsShapeConstant(ir::Value value) {
-  int budget = 256;
+  int64 budget = 256;
   const bool is_whole = IsInteger(value->type()) || value->type() == PRED;
   std::optional<Literal> known = is_whole ? Computed(value, budget) : std::nullopt;
   if (!known) return std::nullopt;

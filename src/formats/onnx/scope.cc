@@ -56,6 +56,7 @@ const Attribute* Scope::Resolve(const Attribute& attribute) const {
 
 Tensors Scope::Convert(const Graph& graph, const Tensors& inputs) {
   graph_ = &graph;
+  values_.reserve(graph.initializers.size() + graph.nodes.size());
   const Opening opening(bench_, *this);
   if (inputs.size() > graph.inputs.size())
     Fail("'{}' takes {} inputs, but is given {}", Excerpt(graph.name), graph.inputs.size(), inputs.size());

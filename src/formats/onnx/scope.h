@@ -111,7 +111,7 @@ class Scope {
   const Call* call_ = nullptr;
   const Graph* graph_ = nullptr;
   size_t position_ = 0;
-  std::unordered_map<std::string, Tensor> values_;
+  std::unordered_map<std::string_view, Tensor> values_;  // the model holds the names
 };
 
 }  // namespace ingot::formats::onnx

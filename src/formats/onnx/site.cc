@@ -24,7 +24,7 @@ T OneOf(const Attribute* found, std::vector<T> Attribute::*list, std::string_vie
 
 const Operator* FindOperator(std::string_view type) {
   static const auto& table = *[] {
-    auto* all = new std::map<std::string_view, Operator>;
+    auto* all = new std::unordered_map<std::string_view, Operator>;
     for (const auto family : kFamilies) {
       for (const Operator& each : family()) Require(all->emplace(each.type, each).second, "an operator has two rules");
     }

@@ -118,9 +118,9 @@ ir::GraphPtr Workbench::FinishStage(const ir::Values& results) const {
     if (copies[node->id] != nullptr || !is_needed[node->id]) continue;
     stage.set_location(node->location);
     const auto known = known_of(node);
-    copies[node->id] = known != known_.end()
+    copies[node->id] = known != known_.end() && node->op != Op::kConstant
                            ? stage.Emit(Op::kConstant, {}, ir::ConstantValue{known->second})
-                           : stage.Emit(node->op, Mapped(node->operands, copies), node->attributes, node->regions);
+                           : stage.Copy(*node, Mapped(node->operands, copies));
   }
   stage.set_location({});
   return stage.Finish(stage.Pack(Mapped(results, copies)));

@@ -1,7 +1,11 @@
 #include "passes/bounded/axes.h"
 
+#include <map>
+
+#include "base/disjoint_sets.h"
 #include "base/error.h"
 #include "ir/equality.h"
+#include "ir/labels.h"
 #include "ir/rewrite.h"
 #include "passes/structure.h"
 
@@ -14,7 +18,8 @@ std::optional<ir::ScanSpec> ScanOf(const ir::Node& node) {
   return node.op == Op::kReduceWindow ? ir::AsScan(node.Get<ir::Window>(), node.operands[0]->dims()) : std::nullopt;
 }
 
-void ForEachLeaf(const Shape& shape, const std::function<void(const Shape&)>& visit) {
+template <class Visit>
+void ForEachLeaf(const Shape& shape, const Visit& visit) {
   if (!shape.is_tuple()) return visit(shape);
   for (const Shape& element : shape.tuple_shapes()) ForEachLeaf(element, visit);
 }
@@ -50,6 +55,124 @@ bool AreAlikeNodes(ir::Value a, ir::Value b) {
          std::ranges::equal(a->regions, b->regions, ir::SameGraph);
 }
 
+// Numbers the dimensions of every array in a graph, and finds what each is made of.
+class Dimensions {
+ public:
+  Dimensions(const ir::Graph& bound, const ir::Graph& probe) : numbers_(Number(bound, probe)) {
+    for (size_t i = 0; i < sizes_.size(); ++i) tied_.Add();
+    for (const ir::Value node : bound.nodes()) Tie(node);
+    for (const auto& [whole, parts] : joined_) parts_.try_emplace(tied_.Find(whole), parts);
+  }
+
+  const std::vector<Dims>& Of(ir::Value node) const { return numbers_[node->id]; }  // by leaf
+
+  // Adds to `bounds` the extents that are new.
+  Factors FactorsOf(int64 number, Dims& bounds) {
+    const Sizes sizes = sizes_[number];
+    if (!Changes(number)) return Merged({{sizes.first}});
+    if (const auto parts = parts_.find(tied_.Find(number)); parts != parts_.end()) {
+      Factors factors;
+      for (const int64 part : parts->second) factors = Joined(std::move(factors), FactorsOf(part, bounds));
+      return Merged(factors);
+    }
+    const auto [extent, is_new] = extents_.try_emplace(sizes, std::ssize(bounds));
+    if (is_new) bounds.push_back(sizes.first);
+    return {{sizes.first, extent->second}};
+  }
+
+ private:
+  using Sizes = std::pair<int64, int64>;
+
+  bool Changes(int64 number) const { return sizes_[number].first != sizes_[number].second; }
+
+  std::vector<std::vector<Dims>> Number(const ir::Graph& bound, const ir::Graph& probe) {
+    std::vector<std::vector<Dims>> numbers;
+    for (const ir::Value node : bound.nodes()) {
+      const std::vector<Shape> others = Leaves(probe.nodes()[node->id]->shape);
+      std::vector<Dims>& leaves = numbers.emplace_back();
+      ForEachLeaf(node->shape, [&](const Shape& leaf) {
+        const Shape& other = others[leaves.size()];
+        leaves.push_back(Sequence(leaf.rank(), std::ssize(sizes_)));
+        for (int64 d = 0; d < leaf.rank(); ++d) {
+          const auto [most, less] = sizes_.emplace_back(leaf.dimensions()[d], other.dimensions()[d]);
+          if (less > most || (less == 0 && most > 0))
+            Unsupported("{} is not a bound for {}", ToString(leaf), ToString(other));
+        }
+      });
+    }
+    return numbers;
+  }
+
+  void TieIfEqual(int64 a, int64 b) {
+    if (Changes(a) && sizes_[a] == sizes_[b]) tied_.Unite(a, b);
+  }
+
+  void TieLeaves(std::span<const Dims> a, std::span<const Dims> b) {
+    for (size_t leaf = 0; leaf < a.size(); ++leaf) {
+      for (size_t d = 0; d < a[leaf].size(); ++d) TieIfEqual(a[leaf][d], b[leaf][d]);
+    }
+  }
+
+  void Tie(ir::Value node) {
+    if (node->op == Op::kReshape) return TieReshape(Of(node->operands[0])[0], Of(node)[0]);
+    std::vector<Dims> given;
+    for (const ir::Value operand : node->operands) given = Joined(std::move(given), Of(operand));
+    if (node->op == Op::kTuple || node->op == Op::kBarrier) return TieLeaves(Of(node), given);
+    if (node->op == Op::kGetTupleElement) {
+      const auto before = std::span(node->operands[0]->shape.tuple_shapes()).first(node->Get<int64>());
+      return TieLeaves(Of(node), std::span(given).subspan(Leaves(ShapeUtil::MakeTupleShape(before)).size()));
+    }
+    if (given.empty() || given.size() != node->operands.size() || node->op == Op::kWhile ||
+        node->op == Op::kConditional)
+      return;
+    // Those with one label go together, and one without goes with all of its sizes.
+    const ir::Labels labels = ir::LabelsOf(*node);
+    std::map<std::pair<Sizes, int64>, int64> firsts;  // by sizes and label
+    const auto add = [&](const Dims& numbers, const Dims& own) {
+      for (size_t d = 0; d < numbers.size(); ++d) {
+        const int64 label = d < own.size() ? own[d] : ir::kWhole;
+        TieIfEqual(numbers[d], firsts.try_emplace({sizes_[numbers[d]], label}, numbers[d]).first->second);
+      }
+    };
+    for (size_t i = 0; i < given.size(); ++i) add(given[i], labels.operands[i]);
+    for (const Dims& leaf : Of(node)) add(leaf, labels.result);
+    for (const auto& [key, number] : firsts) {
+      if (const auto loose = firsts.find({key.first, ir::kWhole}); loose != firsts.end())
+        TieIfEqual(number, loose->second);
+    }
+  }
+
+  void TieReshape(const Dims& from, const Dims& to) {
+    std::array<std::span<const int64>, 2> left = {from, to};
+    std::array<Dims, 2> groups;
+    std::array<Sizes, 2> products = {Sizes{1, 1}, Sizes{1, 1}};
+    while (!left[0].empty() || !left[1].empty()) {
+      const size_t side = left[1].empty() || (!left[0].empty() && products[0] <= products[1]) ? 0 : 1;
+      const int64 number = left[side].front();
+      left[side] = left[side].subspan(1);
+      if (sizes_[number].first == 0) return;
+      if (sizes_[number].first == 1) continue;
+      groups[side].push_back(number);
+      products[side] = {products[side].first * sizes_[number].first, products[side].second * sizes_[number].second};
+      if (products[0] != products[1]) continue;
+      if (groups[0].size() == 1 && groups[1].size() == 1) TieIfEqual(groups[0][0], groups[1][0]);
+      for (const size_t one : {0, 1}) {
+        if (groups[one].size() == 1 && groups[1 - one].size() > 1)
+          joined_.emplace_back(groups[one][0], groups[1 - one]);
+      }
+      groups = {};
+      products = {Sizes{1, 1}, Sizes{1, 1}};
+    }
+  }
+
+  std::vector<Sizes> sizes_;  // at the bound and in the probe
+  std::vector<std::vector<Dims>> numbers_;
+  DisjointSets tied_;
+  std::vector<std::pair<int64, Dims>> joined_;
+  std::map<int64, Dims> parts_;
+  std::map<Sizes, int64> extents_;
+};
+
 }  // namespace
 
 ir::GraphPtr Normalized(const ir::GraphPtr& graph) {
@@ -67,61 +190,14 @@ bool AreAlike(const ir::Graph& a, const ir::Graph& b) {
 }
 
 Axes::Axes(const ir::Graph& bound, const ir::Graph& probe) {
-  const auto keys_of = [](const Shape& a, const Shape& b) {
-    std::vector<Key> keys;
-    for (int64 d = 0; d < a.rank(); ++d) {
-      const Key key = keys.emplace_back(a.dimensions()[d], b.dimensions()[d]);
-      if (key.second > key.first || (key.second == 0 && key.first > 0))
-        Unsupported("{} is not a bound for {}", ToString(a), ToString(b));
-    }
-    return keys;
-  };
+  Dimensions dimensions(bound, probe);
   for (const ir::Value node : bound.nodes()) {
-    const ir::Value other = probe.nodes()[node->id];
-    if (node->op == Op::kReshape && node->size() > 0)
-      NoteReshape(keys_of(node->operands[0]->shape, other->operands[0]->shape), keys_of(node->shape, other->shape));
-  }
-  for (const ir::Value node : bound.nodes()) {
-    const std::vector<Shape> others = Leaves(probe.nodes()[node->id]->shape);
     auto& leaves = factors_.emplace_back();
-    ForEachLeaf(node->shape, [&](const Shape& leaf) {
-      std::vector<Factors> dims;
-      for (const Key& key : keys_of(leaf, others[leaves.size()])) dims.push_back(FactorsOf(key));
-      leaves.push_back(std::move(dims));
-    });
-  }
-}
-
-void Axes::NoteReshape(const std::vector<Key>& from, const std::vector<Key>& to) {
-  std::array<std::span<const Key>, 2> left = {from, to};
-  std::array<std::vector<Key>, 2> groups;
-  std::array<Key, 2> products = {Key{1, 1}, Key{1, 1}};
-  while (!left[0].empty() || !left[1].empty()) {
-    const size_t side = left[1].empty() || (!left[0].empty() && products[0] <= products[1]) ? 0 : 1;
-    const Key key = left[side].front();
-    left[side] = left[side].subspan(1);
-    if (key.first == 1) continue;
-    groups[side].push_back(key);
-    products[side] = {products[side].first * key.first, products[side].second * key.second};
-    if (products[0] != products[1]) continue;
-    for (const size_t one : {0, 1}) {
-      if (groups[one].size() == 1 && groups[1 - one].size() > 1) parts_.try_emplace(groups[one][0], groups[1 - one]);
+    for (const Dims& leaf : dimensions.Of(node)) {
+      std::vector<Factors>& dims = leaves.emplace_back();
+      for (const int64 number : leaf) dims.push_back(dimensions.FactorsOf(number, bounds_));
     }
-    groups = {};
-    products = {Key{1, 1}, Key{1, 1}};
   }
-}
-
-Factors Axes::FactorsOf(const Key& key) {
-  if (key.first == key.second) return Merged({{key.first}});
-  if (const auto parts = parts_.find(key); parts != parts_.end()) {
-    Factors factors;
-    for (const Key& part : parts->second) factors = Joined(std::move(factors), FactorsOf(part));
-    return Merged(factors);
-  }
-  const auto [extent, is_new] = extents_.try_emplace(key, std::ssize(bounds_));
-  if (is_new) bounds_.push_back(key.first);
-  return {{key.first, extent->second}};
 }
 
 Factors Axes::AllOf(ir::Value node, size_t leaf) const {

@@ -1,8 +1,6 @@
 // Which dimensions of a program change, as two readings of it at different sizes show.
 #pragma once
 
-#include <map>
-
 #include "passes/bounded/padding.h"
 
 namespace ingot::passes::bounded {
@@ -13,8 +11,8 @@ ir::GraphPtr Normalized(const ir::GraphPtr& graph);
 // Whether they have the same nodes, apart from sizes, the starts of slices and the values of constants.
 bool AreAlike(const ir::Graph& a, const ir::Graph& b);
 
-// A dimension is known by its sizes in the two readings. One that a reshape joins or splits is made of others, and each
-// of the rest that differs is an extent.
+// A dimension that a reshape joins or splits is made of others, as is each that an op ties to it. Any other that
+// differs between the readings is an extent, which is known by its two sizes.
 class Axes {
  public:
   // The graphs are alike.
@@ -30,13 +28,6 @@ class Axes {
   std::optional<Dims> ExtentsIn(const ir::Graph& graph) const;
 
  private:
-  using Key = std::pair<int64, int64>;
-
-  void NoteReshape(const std::vector<Key>& from, const std::vector<Key>& to);
-  Factors FactorsOf(const Key& key);
-
-  std::map<Key, std::vector<Key>> parts_;
-  std::map<Key, int64> extents_;
   Dims bounds_;
   std::vector<std::vector<std::vector<Factors>>> factors_;  // by node, leaf and dimension
 };
