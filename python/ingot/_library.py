@@ -48,7 +48,7 @@ def load() -> ctypes.CDLL:
         "read": (text, [pointer, pointer, size, pointer]),
         "compile": (text, [pointer, number, number, pointer]),
         "compile_bounded": (text, [pointer, pointer, number, number, pointer]),
-        "bind": (text, [pointer, pointer, pointer]),
+        "bind": (text, [pointer, pointer, pointer, size, pointer]),
         "specialize": (text, [pointer, pointer]),
         "arrays": (text, [pointer, number]),
         "has_own_code": (number, [pointer]),

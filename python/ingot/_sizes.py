@@ -1,5 +1,7 @@
 """Programs for sizes that change, from a few compilations with bounded axes."""
 
+import ctypes
+import itertools
 import math
 import threading
 import time
@@ -16,6 +18,7 @@ _KEPT_FAMILIES = 32
 _LEAST_BOUND = 4
 _MOST_SLACK = 8  # of a bound over its size; a small size may have more
 _SMALL = 32
+_MOST_AXES = 3  # whose corners are read
 _PATIENCE = 6  # the failures in a row after which a program is taken to have no bounded form
 # Code for one size gains little, so that size must first have run for several times what compiling takes.
 _RUNS_BEFORE_COMPILING = 4
@@ -28,6 +31,21 @@ def _round_up(size: int) -> int:
 
 def _serves(bounds: Sizes, sizes: Sizes) -> bool:
     return all(size <= bound <= _MOST_SLACK * max(size, _SMALL) for size, bound in zip(sizes, bounds, strict=True))
+
+
+def _bind(family: Handle, graph: Handle | None, sizes: Sizes = ()) -> Handle:
+    return Handle("ingot_bind", "ingot_free", (family, graph, (ctypes.c_int64 * len(sizes))(*sizes), len(sizes)))
+
+
+def _serves_corners(family: Handle, bounds: Sizes, probe: Sizes, read: Callable[[Sizes], Handle]) -> bool:
+    """Of the range from 2 to each bound."""
+    pairs = list(zip(bounds, probe, strict=True))
+    axes = sorted({pair for pair in pairs if pair[0] != pair[1]})
+    corners = (dict(zip(axes, ends, strict=True)) for ends in itertools.product(*((2, bound) for bound, _ in axes)))
+    try:
+        return len(axes) <= _MOST_AXES and all(_bind(family, read(tuple(at.get(pair, pair[0]) for pair in pairs))) for at in corners)
+    except IngotError:
+        return False
 
 
 class _Bounded(_program.Program):
@@ -49,10 +67,14 @@ class _Bounded(_program.Program):
 
 
 class Compiler:
-    """Compiles the first sizes that it is given exactly. Once others come, the ones that changed get bounds."""
+    """Compiles the first sizes that it is given exactly. Once others come, the ones that changed get bounds.
 
-    def __init__(self, threads: int = 0, fast_math: bool = False) -> None:
-        self._settings = threads, fast_math
+    If the program is monotone (src/formats/onnx/monotone.h), the sizes are its arguments' dimensions.
+    """
+
+    def __init__(self, threads: int = 0, fast_math: bool = False, is_monotone: bool = False) -> None:
+        self._settings, self._is_monotone = (threads, fast_math), is_monotone
+        self._certain: set[Sizes] = set()  # the bounds of the families that serve all sizes from 2 up to them
         self._lock = threading.Lock()
         self._last: Sizes = ()
         self._largest: Sizes = ()
@@ -60,6 +82,16 @@ class Compiler:
         self._families: dict[Sizes, Handle | None] = {}
         self._failures = 0
         self._compile_seconds = 0.0
+
+    def known(self, sizes: Sizes, read: Callable[[Sizes], Handle]) -> _program.Program | None:
+        """A program that needs no reading at these sizes, if there is one."""
+        with self._lock:
+            for bounds in sorted(self._certain, key=math.prod):
+                family = self._families[bounds]
+                is_within = _serves(bounds, sizes) and all(size >= min(bound, 2) for size, bound in zip(sizes, bounds, strict=True))
+                if family and is_within and (found := _bind(family, None, sizes)):
+                    return _Bounded(found, lambda: read(sizes), self._compile_seconds)
+        return None
 
     def program(self, graph: Handle, sizes: Sizes, read: Callable[[Sizes], Handle]) -> _program.Program:
         """For the graph, which was read at these sizes. `read` gives it at others, or raises IngotError."""
@@ -75,7 +107,7 @@ class Compiler:
     def _bound(self, graph: Handle, sizes: Sizes) -> Handle | None:
         for bounds in sorted(self._families, key=math.prod):
             family = self._families[bounds]
-            if family and _serves(bounds, sizes) and (found := Handle("ingot_bind", "ingot_free", (family, graph))):
+            if family and _serves(bounds, sizes) and (found := _bind(family, graph)):
                 return found
         return None
 
@@ -84,12 +116,16 @@ class Compiler:
             if bounds == probe or bounds in self._families or self._failures >= _PATIENCE:
                 continue
             if len(self._families) == _KEPT_FAMILIES:
-                del self._families[next(iter(self._families))]
+                oldest = next(iter(self._families))
+                del self._families[oldest]
+                self._certain.discard(oldest)
             start = time.perf_counter()
             try:
                 readings = read(bounds), graph if probe == sizes else read(probe)
-                self._families[bounds] = Handle("ingot_compile_bounded", "ingot_free_family", (*readings, *self._settings))
+                family = self._families[bounds] = Handle("ingot_compile_bounded", "ingot_free_family", (*readings, *self._settings))
                 self._compile_seconds = time.perf_counter() - start
+                if self._is_monotone and _serves_corners(family, bounds, probe, read):
+                    self._certain.add(bounds)
             except IngotError:  # the program's own errors show at its own sizes
                 self._families[bounds] = None
             found = self._bound(graph, sizes)

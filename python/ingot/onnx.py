@@ -78,6 +78,7 @@ class _Model:
         self._handle = _library.Handle("ingot_onnx_open", "ingot_onnx_free", given, (description,))
         self.description = json.loads(description.value or b"")
         self._settings = options.intra_op_num_threads, bool(options.fast_math)
+        self._is_plain = True  # while it has run in one stage, and given only tensors
         self._compilers: dict[Any, _sizes.Compiler] = {}  # by the types and ranks of the inputs that are given
 
     def _read(self, inputs: Sequence[Any], answers: _Answers = ()) -> tuple[_library.Handle, Any]:
@@ -96,12 +97,16 @@ class _Model:
             left = iter(sizes)
             return self._read([given and (given[0], [next(left) for _ in given[1]]) for given in inputs])[0]
 
-        graph, forms = self._read(inputs, answers)
-        if answers:
-            return _program.from_graph(graph, *self._settings), forms
         kinds = tuple(given and (given[0], len(given[1])) for given in inputs)
-        compiler = self._compilers.setdefault(kinds, _sizes.Compiler(*self._settings))
-        return compiler.program(graph, tuple(size for given in inputs if given for size in given[1]), read), forms
+        sizes = tuple(size for given in inputs if given for size in given[1])
+        is_monotone = self.description["is_monotone"]
+        compiler = self._compilers.setdefault(kinds, _sizes.Compiler(*self._settings, is_monotone))
+        if self._is_plain and (program := compiler.known(sizes, read)):
+            return program, [(_TENSOR, 0)] * len(program.results)
+        graph, forms = self._read(inputs, answers)
+        if forms is None or any(kind != _TENSOR for kind, _ in forms):
+            self._is_plain = False
+        return _program.from_graph(graph, *self._settings) if answers else compiler.program(graph, sizes, read), forms
 
 
 def _outputs(arrays: list[Any], forms: list[tuple[int, int]]) -> list[Any]:

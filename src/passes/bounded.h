@@ -12,6 +12,8 @@ class BoundedGraph {
   struct Binding {
     Dims extents;
     std::vector<Literal> hidden;  // the arguments that follow the program's own
+    std::vector<Shape> parameters;
+    Shape result;
   };
 
   // Throws if the graphs differ in more than sizes, or if an op cannot follow an axis that changes.
@@ -25,9 +27,14 @@ class BoundedGraph {
 
   // How it computes this graph, if it can.
   std::optional<Binding> Bind(const ir::GraphPtr& graph) const;
+  // The same for a caller who knows that the program is this one for arguments with these dimensions, one after
+  // another. They must show every extent, and nothing else may change.
+  std::optional<Binding> Bind(const Dims& dimensions) const;
 
  private:
   explicit BoundedGraph(const std::pair<ir::GraphPtr, ir::GraphPtr>& readings);
+
+  Binding BindingAt(const Dims& extents) const;
 
   ir::GraphPtr bound_;
   bounded::Axes axes_;

@@ -49,9 +49,9 @@ Callable::Callable(const ir::GraphPtr& graph, const Options& options)
   Compile(graph, options);
 }
 
-Callable::Callable(const ir::Graph& graph, std::shared_ptr<const Family> family, passes::BoundedGraph::Binding binding)
-    : parameters_(ir::ShapesOf(graph.parameters())),
-      result_(graph.root()->shape),
+Callable::Callable(std::shared_ptr<const Family> family, passes::BoundedGraph::Binding binding)
+    : parameters_(binding.parameters),
+      result_(binding.result),
       family_(std::move(family)),
       binding_(std::move(binding)) {}
 

@@ -20,7 +20,7 @@ struct Family {
 class Callable : public BackgroundJob {
  public:
   Callable(const ir::GraphPtr& graph, const Options& options);
-  Callable(const ir::Graph& graph, std::shared_ptr<const Family> family, passes::BoundedGraph::Binding binding);
+  Callable(std::shared_ptr<const Family> family, passes::BoundedGraph::Binding binding);
 
   // Has its graph compiled in the background, to take the family's place. Only the first call counts.
   void Specialize(ir::GraphPtr graph);

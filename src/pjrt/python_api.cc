@@ -62,11 +62,13 @@ INGOT_API const char* ingot_compile_bounded(const ir::GraphPtr* bound, const ir:
   }));
 }
 
-// Leaves `program` as it is if the family cannot compute the graph.
-INGOT_API const char* ingot_bind(const FamilyHandle* family, const ir::GraphPtr* graph, CallableHandle** program) {
+// Leaves `program` as it is if the family cannot compute the graph. Without one, the caller vouches for the sizes.
+INGOT_API const char* ingot_bind(const FamilyHandle* family, const ir::GraphPtr* graph, const int64* sizes,
+                                 size_t count, CallableHandle** program) {
   return MessageOf(Guard([&] {
-    if (auto binding = (*family)->graph.Bind(*graph))
-      *program = new CallableHandle(std::make_shared<Callable>(**graph, *family, *std::move(binding)));
+    if (auto binding =
+            graph != nullptr ? (*family)->graph.Bind(*graph) : (*family)->graph.Bind(Dims(sizes, sizes + count)))
+      *program = new CallableHandle(std::make_shared<Callable>(*family, *std::move(binding)));
   }));
 }
 

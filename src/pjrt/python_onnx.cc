@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "formats/array_text.h"
+#include "formats/onnx/monotone.h"
 #include "formats/onnx/reader.h"
 #include "pjrt/messages.h"
 #include "runtime/host.h"
@@ -55,7 +56,8 @@ INGOT_API const char* ingot_onnx_open(const char* bytes, size_t size, const char
                         {"version", read->version},        {"custom_metadata_map", read->metadata}};
     *description = KeepJson({{"inputs", PortsAsJson(graph.inputs, graph)},
                              {"outputs", PortsAsJson(graph.outputs, graph)},
-                             {"about", about}});
+                             {"about", about},
+                             {"is_monotone", IsMonotone(*read)}});
     *model = read.release();
   }));
 }

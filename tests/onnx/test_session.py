@@ -72,6 +72,16 @@ class SessionTest(unittest.TestCase):
             for ids, (y,) in zip(batches, pool.map(lambda ids: ours.run(None, {"ids": ids}), batches), strict=True):
                 np.testing.assert_allclose(y, encoded(ids), atol=1e-3)
 
+    def test_a_size_that_the_model_treats_apart_is_not_taken_for_its_neighbours(self):
+        texts = [
+            "s = Shape(x)  c = Constant<value_ints = [11]>()  is = Equal(s, c)  n = Neg(x)  y = Where(is, n, x)",
+            "a = Constant<value_ints = [0]>()  b = Constant<value_ints = [12]>()  y = Slice(x, a, b)",
+            "s = Shape(x)  z = Expand(x, s)  y = Softmax(z)",
+        ]
+        for text in texts:
+            with self.subTest(text):
+                compare(parse(f"g (float[n] x) => (float[] y) {{ {text} }}"), *({"x": normal(n)} for n in (30, 29, 13, 12, 11, 2, 1)))
+
     def test_a_growing_cache_shares_a_compilation(self):
         model = parse(
             """g (float[1, past, 8] cache, float[1, 1, 8] x, float[1, total] mask) => (float[] y, float[] next) {

@@ -24,6 +24,12 @@ void ForEachLeaf(const Shape& shape, const Visit& visit) {
   for (const Shape& element : shape.tuple_shapes()) ForEachLeaf(element, visit);
 }
 
+int64 SizeAt(const Factors& factors, const Dims& extents) {
+  int64 product = 1;
+  for (const Factor& factor : factors) product *= factor.extent == kFixed ? factor.size : extents[factor.extent];
+  return product;
+}
+
 bool AreAlike(const Shape& a, const Shape& b) {
   if (!a.is_tuple()) return a.element_type() == b.element_type() && a.rank() == b.rank();
   return b.is_tuple() && std::ranges::equal(a.tuple_shapes(), b.tuple_shapes(), AreAlike);
@@ -215,7 +221,7 @@ bool Axes::Changes(ir::Value node) const {
 }
 
 std::optional<Dims> Axes::ExtentsIn(const ir::Graph& graph) const {
-  const auto for_each_dimension = [&](const auto& visit) {
+  return ExtentsFor([&](const Visit& visit) {
     for (const ir::Value node : graph.nodes()) {
       size_t number = 0;
       ForEachLeaf(node->shape, [&](const Shape& leaf) {
@@ -223,20 +229,32 @@ std::optional<Dims> Axes::ExtentsIn(const ir::Graph& graph) const {
         for (size_t d = 0; d < dims.size(); ++d) visit(dims[d], leaf.dimensions()[d]);
       });
     }
+  });
+}
+
+Shape Axes::ShapeAt(ir::Value node, const Dims& extents) const {
+  size_t leaf = 0;
+  const std::function<Shape(const Shape&)> resized = [&](const Shape& shape) {
+    std::vector<Shape> elements;
+    for (const Shape& element : shape.tuple_shapes()) elements.push_back(resized(element));
+    if (shape.is_tuple()) return ShapeUtil::MakeTupleShape(elements);
+    Dims dims;
+    for (const Factors& factors : Of(node, leaf++)) dims.push_back(SizeAt(factors, extents));
+    return ArrayShape(shape.element_type(), dims);
   };
+  return resized(node->shape);
+}
+
+std::optional<Dims> Axes::ExtentsFor(const std::function<void(const Visit&)>& list) const {
   Dims extents(bounds_.size());
-  for_each_dimension([&](const Factors& factors, int64 size) {
+  list([&](const Factors& factors, int64 size) {
     if (factors.size() == 1 && factors[0].extent != kFixed) extents[factors[0].extent] = size;
   });
   for (size_t e = 0; e < extents.size(); ++e) {
     if (extents[e] < 1 || extents[e] > bounds_[e]) return std::nullopt;
   }
   bool fits = true;
-  for_each_dimension([&](const Factors& factors, int64 size) {
-    int64 product = 1;
-    for (const Factor& factor : factors) product *= factor.extent == kFixed ? factor.size : extents[factor.extent];
-    fits = fits && product == size;
-  });
+  list([&](const Factors& factors, int64 size) { fits = fits && SizeAt(factors, extents) == size; });
   return fits ? std::optional(std::move(extents)) : std::nullopt;
 }
 

@@ -1,6 +1,8 @@
 // Which dimensions of a program change, as two readings of it at different sizes show.
 #pragma once
 
+#include <functional>
+
 #include "passes/bounded/padding.h"
 
 namespace ingot::passes::bounded {
@@ -26,6 +28,10 @@ class Axes {
 
   // Those that give each dimension of another reading, which is alike, if there are any within the bounds.
   std::optional<Dims> ExtentsIn(const ir::Graph& graph) const;
+  // The same for the dimensions that `list` visits with their real sizes.
+  using Visit = std::function<void(const Factors&, int64)>;
+  std::optional<Dims> ExtentsFor(const std::function<void(const Visit&)>& list) const;
+  Shape ShapeAt(ir::Value node, const Dims& extents) const;
 
  private:
   Dims bounds_;

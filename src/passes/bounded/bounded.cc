@@ -36,6 +36,31 @@ BoundedGraph::BoundedGraph(const std::pair<ir::GraphPtr, ir::GraphPtr>& readings
   add(bound_->root(), results_);
 }
 
+BoundedGraph::Binding BoundedGraph::BindingAt(const Dims& extents) const {
+  Binding binding{.extents = extents, .result = axes_.ShapeAt(bound_->root(), extents)};
+  for (const ir::Value parameter : bound_->parameters())
+    binding.parameters.push_back(axes_.ShapeAt(parameter, extents));
+  for (size_t e = 0; e < extents.size(); ++e) {
+    binding.hidden.push_back(ScalarOf(extents[e]));
+    std::fill_n(binding.hidden.emplace_back(ArrayShape(PRED, {axes_.bounds()[e]})).bytes().begin(), extents[e],
+                std::byte{1});
+  }
+  return binding;
+}
+
+std::optional<BoundedGraph::Binding> BoundedGraph::Bind(const Dims& dimensions) const {
+  std::vector<Factors> expected;
+  for (const ir::Value parameter : bound_->parameters()) {
+    if (parameter->shape.is_tuple()) return std::nullopt;
+    expected = Joined(std::move(expected), axes_.Of(parameter));
+  }
+  if (!masked_.hidden.empty() || expected.size() != dimensions.size()) return std::nullopt;
+  const std::optional<Dims> extents = axes_.ExtentsFor([&](const auto& visit) {
+    for (size_t d = 0; d < dimensions.size(); ++d) visit(expected[d], dimensions[d]);
+  });
+  return extents ? std::optional(BindingAt(*extents)) : std::nullopt;
+}
+
 std::optional<BoundedGraph::Binding> BoundedGraph::Bind(const ir::GraphPtr& graph) const {
   const ir::GraphPtr real = bounded::Normalized(graph);
   const std::optional<Dims> extents = bounded::AreAlike(*bound_, *real) ? axes_.ExtentsIn(*real) : std::nullopt;
@@ -48,12 +73,7 @@ std::optional<BoundedGraph::Binding> BoundedGraph::Bind(const ir::GraphPtr& grap
   if (!std::ranges::all_of(masked_.constants, is_same_constant) || !std::ranges::all_of(masked_.slices, is_same_slice))
     return std::nullopt;
 
-  Binding binding{*extents, {}};
-  for (size_t e = 0; e < extents->size(); ++e) {
-    binding.hidden.push_back(ScalarOf((*extents)[e]));
-    std::fill_n(binding.hidden.emplace_back(ArrayShape(PRED, {axes_.bounds()[e]})).bytes().begin(), (*extents)[e],
-                std::byte{1});
-  }
+  Binding binding = BindingAt(*extents);
   for (const auto& [measure, constant] : masked_.hidden) {
     if (measure) {
       binding.hidden.push_back(ScalarOf(measure(*real)));

@@ -88,7 +88,20 @@ class Masker {
   }
 
   // `x` has the place of `original`.
-  Value Filled(Value x, Value original, const Dims& dims, Value fill) {
+  Value Filled(Value x, Value original, const Dims& dims, Value fill, int views = 0) {
+    constexpr int kMostViews = 8;
+    if (dims.empty()) return x;
+    // Beneath views, it joins the loop that computes the array, and a contraction still reads that in place.
+    if ((original->op == Op::kTranspose || original->op == Op::kReshape) && x == copies_[original->id]) {
+      const ir::Labels labels = ir::LabelsOf(*original);
+      Dims beneath;
+      for (const int64 d : dims) {
+        if (IsHandedOn(original, labels, d))
+          beneath.push_back(std::ranges::find(labels.operands[0], labels.result[d]) - labels.operands[0].begin());
+      }
+      if (beneath.size() == dims.size() && views < kMostViews)
+        return b_.Emit(x->op, {Filled(x->operands[0], original->operands[0], beneath, fill, views + 1)}, x->attributes);
+    }
     for (const int64 d : dims) {
       const Factors& factors = axes_.Of(original)[d];
       Dims sizes;
