@@ -34,6 +34,7 @@ constexpr const char* kUsage = R"(usage: ingot_random_programs [OPTION VALUE]...
   --target TRIPLE   for object files: x86_64-linux-gnu, aarch64-linux-gnu or wasm32-wasi (this machine)
   --cpu NAME        the processor (any that this machine can stand in for; with a target, its baseline)
   --focus narrow    every program starts with a product of narrow types
+  --focus sizes     programs with bounded axes, each at several sizes
   --output FOLDER   where failures go, as SEED.hlo and SEED.inputs.hlo (random_failures)
   --failures N      stop after this many (10)
   --shrink SECONDS  the time for shrinking each (20)
