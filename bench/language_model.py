@@ -25,7 +25,9 @@ EXAMPLE = Path(__file__).parents[1] / "examples" / "smollm2"
 sys.path.insert(0, str(EXAMPLE))
 import export  # noqa: E402
 
-QUESTION = "Write a long story about this. " + "The lighthouse keeper climbed the stairs every night to light the lamp. " * 33
+QUESTION = (
+    "Write a long story about this. " + "The lighthouse keeper climbed the stairs every night to light the lamp. " * 33
+)
 WRITTEN, ROUNDS = 64, 5
 THREADS = len(os.sched_getaffinity(0))
 # For 16 bits, the faster of the two counts.
@@ -50,7 +52,9 @@ def write_gguf(source: Path, path: Path) -> None:
     half = config["hidden_size"] // config["num_attention_heads"] // 2
     for name, array in load_file(source / "model.safetensors").items():
         is_rotated = "q_proj" in name or "k_proj" in name  # llama.cpp rotates neighbours, not halves
-        ordered = array.reshape(-1, 2, half, array.shape[1]).swapaxes(1, 2).reshape(array.shape) if is_rotated else array
+        ordered = (
+            array.reshape(-1, 2, half, array.shape[1]).swapaxes(1, 2).reshape(array.shape) if is_rotated else array
+        )
         writer.add_tensor(names.get_name(name, try_suffixes=(".weight",)), ordered.astype(np.float32))
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
@@ -119,8 +123,14 @@ def main(folder: Path) -> None:
         for _ in range(ROUNDS):
             read, reading, writing, resident = run_example(own)
             peer_reading, peer_writing = map(max, zip(*(run_peer(model, read) for model in models), strict=True))
-            rounds.append([reading, peer_reading, writing, peer_writing, (own / "smollm2.o").stat().st_size / 1e6, resident])
-        print(f"| {bits} | " + " | ".join(f"{statistics.median(column):.0f}" for column in zip(*rounds, strict=True)) + " |")
+            rounds.append(
+                [reading, peer_reading, writing, peer_writing, (own / "smollm2.o").stat().st_size / 1e6, resident]
+            )
+        print(
+            f"| {bits} | "
+            + " | ".join(f"{statistics.median(column):.0f}" for column in zip(*rounds, strict=True))
+            + " |"
+        )
     print(f"\n{read} tokens read and {WRITTEN} written, on {THREADS} threads; medians of {ROUNDS} rounds")
 
 

@@ -36,7 +36,11 @@ def kalman_likelihood_grad(rng: Any) -> Program:
 
         return lax.scan(step, (jnp.zeros(8), jnp.eye(8)), ys)[1].sum()
 
-    return jax.value_and_grad(loss, (0, 1)), (rng.normal(size=(8, 8)) / 4, rng.normal(size=(5, 8)), rng.normal(size=(500, 5)))
+    return jax.value_and_grad(loss, (0, 1)), (
+        rng.normal(size=(8, 8)) / 4,
+        rng.normal(size=(5, 8)),
+        rng.normal(size=(500, 5)),
+    )
 
 
 @workload
@@ -106,7 +110,9 @@ def neural_ode_grad(rng: Any) -> Program:
 
         def end(y: Any) -> Any:
             term, control = diffrax.ODETerm(lambda t, y, _: 3 * field(y)), diffrax.PIDController(1e-6, 1e-8)
-            return diffrax.diffeqsolve(term, diffrax.Tsit5(), 0, 5, 0.1, y, stepsize_controller=control, max_steps=256, throw=False).ys
+            return diffrax.diffeqsolve(
+                term, diffrax.Tsit5(), 0, 5, 0.1, y, stepsize_controller=control, max_steps=256, throw=False
+            ).ys
 
         return (jax.vmap(end)(starts) ** 2).mean()
 
@@ -141,7 +147,9 @@ def gmres_convection(rng: Any) -> Program:
         return 4.3 * u - 1.3 * p[:-2, 1:-1] - 0.7 * p[2:, 1:-1] - p[1:-1, :-2] - p[1:-1, 2:]
 
     def solve(b: Any) -> Any:
-        return lineax.linear_solve(lineax.FunctionLinearOperator(apply, b), b, lineax.GMRES(1e-9, 1e-9), throw=False).value
+        return lineax.linear_solve(
+            lineax.FunctionLinearOperator(apply, b), b, lineax.GMRES(1e-9, 1e-9), throw=False
+        ).value
 
     return solve, (rng.normal(size=(96, 96)),)
 
@@ -170,7 +178,9 @@ def adam_on_a_mixture(rng: Any) -> Program:
 
     def run(p: Any, x: Any) -> Any:
         def loss(p: Any) -> Any:
-            each = jax.vmap(lambda mean, root: jax.scipy.stats.multivariate_normal.logpdf(x, mean, root @ root.T + jnp.eye(12)))
+            each = jax.vmap(
+                lambda mean, root: jax.scipy.stats.multivariate_normal.logpdf(x, mean, root @ root.T + jnp.eye(12))
+            )
             return -jax.nn.logsumexp(each(*p[:2]) + jax.nn.log_softmax(p[2])[:, None], 0).mean()
 
         def step(state: Any, _: Any) -> Any:
@@ -181,7 +191,10 @@ def adam_on_a_mixture(rng: Any) -> Program:
         adam = optax.adam(1e-2)
         return lax.scan(step, (p, adam.init(p)), length=20)[1]
 
-    return run, ((rng.normal(size=(10, 12)), rng.normal(size=(10, 12, 12)) / 4, np.zeros(10)), rng.normal(size=(1000, 12)))
+    return run, (
+        (rng.normal(size=(10, 12)), rng.normal(size=(10, 12, 12)) / 4, np.zeros(10)),
+        rng.normal(size=(1000, 12)),
+    )
 
 
 @workload

@@ -56,7 +56,9 @@ def main() -> None:
     torch.set_num_threads(options.threads)
     names = "eager", "inductor", "ingot"
     # They take turns, so that a busy spell of the machine slows all alike.
-    turns = zip(*(train(None if name == "eager" else name, options.steps, options.dropout) for name in names), strict=True)
+    turns = zip(
+        *(train(None if name == "eager" else name, options.steps, options.dropout) for name in names), strict=True
+    )
     runs = {name: list(zip(*steps, strict=True)) for name, steps in zip(names, zip(*turns, strict=True), strict=True)}
     for name, (losses, times) in runs.items():
         apart = max(abs(a / b - 1) for a, b in zip(losses, runs["eager"][0], strict=True))

@@ -25,10 +25,14 @@ def run(words: list[Any], seconds: float) -> tuple[bool, str]:
     if seconds < 1:
         return False, "no time was left"
     try:
-        done = subprocess.run(words, cwd=HERE, capture_output=True, text=True, errors="replace", timeout=seconds, check=False)
+        done = subprocess.run(
+            words, cwd=HERE, capture_output=True, text=True, errors="replace", timeout=seconds, check=False
+        )
     except subprocess.TimeoutExpired:
         return False, f"stopped after {seconds:.0f} s"
-    return done.returncode == 0, done.stdout + (f"exit status {done.returncode}: {done.stderr[-300:]}" if done.returncode else "")
+    return done.returncode == 0, done.stdout + (
+        f"exit status {done.returncode}: {done.stderr[-300:]}" if done.returncode else ""
+    )
 
 
 def share(deadline: float, parts: int) -> float:
@@ -54,9 +58,19 @@ def benchmarks(only: list[str], deadline: float) -> bool:
     has_cuda, _ = run([sys.executable, "-c", "import jax; jax.devices('cuda')"], min(30, share(deadline, 20)))
     if not has_cuda:
         print("JAX has no CUDA back end here, so the benchmarks compare with XLA on the CPU.")
-    workloads = next(path for name in ("gpu_workloads", "workloads") if (path := HERE / "bench" / f"{name}.py").exists())
+    workloads = next(
+        path for name in ("gpu_workloads", "workloads") if (path := HERE / "bench" / f"{name}.py").exists()
+    )
     names = only or re.findall(r"^@workload.*\ndef (\w+)", workloads.read_text(), re.MULTILINE)
-    compare = [sys.executable, "bench/compare.py", "--via-jax", "--peer", "cuda" if has_cuda else "cpu", "--seconds", "0.1"]
+    compare = [
+        sys.executable,
+        "bench/compare.py",
+        "--via-jax",
+        "--peer",
+        "cuda" if has_cuda else "cpu",
+        "--seconds",
+        "0.1",
+    ]
     rows: list[dict[str, Any]] = []
     last = HERE / "last.json"
     for number, name in enumerate(names):
@@ -68,7 +82,8 @@ def benchmarks(only: list[str], deadline: float) -> bool:
     ratios = [row["run_ratio"] for row in rows if "run_ratio" in row]
     print(f"benchmarks: {len(ratios)} of {len(rows)} right; see results.json")
     if ratios:
-        print(f"mean {statistics.geometric_mean(ratios):.2f}x, median {statistics.median(ratios):.2f}x, worst {min(ratios):.2f}x")
+        mean, median = statistics.geometric_mean(ratios), statistics.median(ratios)
+        print(f"mean {mean:.2f}x, median {median:.2f}x, worst {min(ratios):.2f}x")
     return len(ratios) == len(rows)
 
 

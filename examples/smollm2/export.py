@@ -8,6 +8,7 @@ import json
 from pathlib import Path
 from typing import Any
 
+import ingot
 import jax
 import jax.numpy as jnp
 import ml_dtypes  # noqa: F401  (lets safetensors read bf16)
@@ -15,8 +16,6 @@ import numpy as np
 from huggingface_hub import snapshot_download
 from jax import lax
 from safetensors.numpy import load_file
-
-import ingot
 
 REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct"
 GROUP = 32  # weights that share a scale
@@ -100,7 +99,11 @@ class Model:
             scores = jnp.where(block * KEYS + jnp.arange(KEYS) <= rows, scores, -jnp.inf)
             new_top = jnp.maximum(top, scores.max(-1, keepdims=True))
             weights, decay = jnp.exp(scores - new_top), jnp.exp(top - new_top)
-            return new_top, total * decay + weights.sum(-1, keepdims=True), mixed * decay + weights @ values.astype(jnp.float32)
+            return (
+                new_top,
+                total * decay + weights.sum(-1, keepdims=True),
+                mixed * decay + weights @ values.astype(jnp.float32),
+            )
 
         zeros = jnp.zeros_like(queries[..., :1])
         start = zeros - jnp.inf, zeros, jnp.zeros_like(queries)
@@ -114,12 +117,20 @@ class Model:
         x = widened(self.embedding, tokens)
         for number, layer in enumerate(self.layers):
             qkv = times(self.normalized(x, layer["attention_norm"]), layer["qkv"])
-            qk, v = jnp.split(qkv.reshape(len(tokens), -1, self.head_size).transpose(1, 0, 2), [self.heads + self.shared_heads])
+            qk, v = jnp.split(
+                qkv.reshape(len(tokens), -1, self.head_size).transpose(1, 0, 2), [self.heads + self.shared_heads]
+            )
             left, right = jnp.split(qk, 2, -1)
-            q, k = jnp.split(jnp.concatenate([left * cosines - right * sines, right * cosines + left * sines], -1), [self.heads])
-            cache = lax.dynamic_update_slice(cache, jnp.stack([k, v])[None].astype(cache.dtype), (number, 0, 0, position, 0))
+            q, k = jnp.split(
+                jnp.concatenate([left * cosines - right * sines, right * cosines + left * sines], -1), [self.heads]
+            )
+            cache = lax.dynamic_update_slice(
+                cache, jnp.stack([k, v])[None].astype(cache.dtype), (number, 0, 0, position, 0)
+            )
             if layer is self.layers[-1]:  # only the last token goes further
-                q, x, positions = (lax.dynamic_slice_in_dim(a, count - 1, 1, axis) for a, axis in [(q, 1), (x, 0), (positions, 0)])
+                q, x, positions = (
+                    lax.dynamic_slice_in_dim(a, count - 1, 1, axis) for a, axis in [(q, 1), (x, 0), (positions, 0)]
+                )
             x = x + times(self.attention(q, cache, number, positions), layer["out"])
             y = self.normalized(x, layer["mlp_norm"])
             x = x + times(jax.nn.silu(times(y, layer["gate"])) * times(y, layer["up"]), layer["down"])
@@ -135,7 +146,9 @@ def vocabulary(folder: Path) -> bytes:
     others = [byte for byte in range(256) if byte not in printable]
     bytes_by_letter = {chr(byte): byte for byte in printable} | {chr(256 + i): byte for i, byte in enumerate(others)}
     numbers = json.loads((folder / "tokenizer.json").read_text())["model"]["vocab"]
-    return b"".join(bytes([len(token), *map(bytes_by_letter.__getitem__, token)]) for token in sorted(numbers, key=numbers.get))
+    return b"".join(
+        bytes([len(token), *map(bytes_by_letter.__getitem__, token)]) for token in sorted(numbers, key=numbers.get)
+    )
 
 
 def download() -> Path:

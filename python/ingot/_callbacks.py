@@ -3,6 +3,7 @@
 import atexit
 import ctypes
 import functools
+import itertools
 import math
 import threading
 import traceback
@@ -13,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from ingot import _interrupts, _library
+from ingot import _ffi, _interrupts, _library
 
 TARGET = "ingot.python"
 
@@ -24,15 +25,11 @@ _held: dict[str, list["Callback"]] = {}
 _errors: dict[int, Any] = {}
 
 
-def _view(address: int | None, like: Any) -> Any:
-    size = math.prod(like.shape) * like.dtype.itemsize
+def _view(address: int | None, shape: Sequence[int], dtype: Any) -> Any:
+    """Of a running program's memory, which lasts only as long as the call."""
+    size = math.prod(shape) * dtype.itemsize
     memory = (ctypes.c_char * size).from_address(address) if address and size else bytearray()
-    return np.frombuffer(memory, like.dtype).reshape(like.shape)
-
-
-def _views(addresses: Any, arrays: Sequence[Any]) -> list[Any]:
-    """Of a running program's memory, which lasts only as long as the call. Each of `arrays` has a shape and a dtype."""
-    return [_view(addresses[i], like) for i, like in enumerate(arrays)]
+    return np.frombuffer(memory, dtype).reshape(shape)
 
 
 class Callback:
@@ -43,27 +40,40 @@ class Callback:
         self.key = uuid.uuid4().hex  # so that a program saved by another process cannot reach the wrong function
         _callbacks[self.key] = self
 
-    def call(self, operands: Any, results: Any) -> None:
-        values = self.function(*(view.copy() for view in _views(operands, self.arguments)))
-        if len(values) != len(self.results):
-            raise RuntimeError(f"Mismatched number of outputs: expected {len(self.results)}, found {len(values)}")
-        for i, (value, result) in enumerate(zip(values, _views(results, self.results), strict=True)):
+    def call(self, operands: list[Any], results: list[Any]) -> None:
+        values = self.function(*(view.copy() for view in operands))
+        if len(values) != len(results):
+            raise RuntimeError(f"Mismatched number of outputs: expected {len(results)}, found {len(values)}")
+        for i, (value, result) in enumerate(zip(values, results, strict=True)):
             for what in ("shape", "dtype"):
                 if (found := getattr(value, what)) != (expected := getattr(result, what)):
                     raise RuntimeError(f"Incorrect output {what} for result {i}: expected {expected}, found {found}")
             result[...] = value
 
 
-def _dispatch(config: str, operands: Any, results: Any) -> None:
-    if callback := _callbacks.get(config):
-        callback.call(operands, results)
-    else:
+class InPlaceCallback(Callback):
+    """Its function takes the program's own memory: a list of the operands, and one of the results to fill."""
+
+    def call(self, operands: list[Any], results: list[Any]) -> None:
+        for view in operands:
+            view.flags.writeable = False
+        self.function(operands, results)
+
+
+def _dispatch(config: str, operands: Any, dims: Any, results: Any) -> None:
+    callback = _callbacks.get(config)
+    if not callback:
         raise LookupError("the program calls a Python function of the process that compiled it")
+    sizes = map(dims.__getitem__, itertools.count())
+    callback.call(
+        [_view(operands[i], [next(sizes) for _ in x.shape], x.dtype) for i, x in enumerate(callback.arguments)],
+        [_view(results[i], x.shape, x.dtype) for i, x in enumerate(callback.results)],
+    )
 
 
-def _handle(config: bytes, operands: Any, results: Any) -> int | None:
+def _handle(config: bytes, operands: Any, dims: Any, results: Any) -> int | None:
     try:
-        _dispatch(config.decode(), operands, results)
+        _dispatch(config.decode(), operands, dims, results)
         return None
     except BaseException:  # nothing may pass through the native frames
         message = "a callback failed:\n" + traceback.format_exc()
@@ -84,7 +94,8 @@ def _hold(config: bytes, change: int) -> None:
 @functools.cache
 def install() -> _library.Hooks:
     interrupts = _library.Question(_interrupts.raises), _library.Action(_interrupts.after_this_statement)
-    hooks = _library.Hooks(_library.Call(_handle), _library.Hold(_hold), *interrupts)
+    ffi = _library.FindHandlers(_ffi.find_handlers), _library.FindDeleter(_ffi.find_deleter)
+    hooks = _library.Hooks(_library.Call(_handle), _library.Hold(_hold), *interrupts, *ffi)
     _library.load().ingot_set_python_hooks(hooks)
     atexit.register(_library.load().ingot_python_is_exiting)
     return hooks

@@ -16,7 +16,9 @@ class _Polymorphic(_program.Program):
     """Its `parameters` have None for the sizes that the arguments decide, and `results` is empty."""
 
     def __init__(self, source: _program.Source) -> None:
-        self.parameters = [(dtype, tuple(None if size < 0 else size for size in shape)) for dtype, shape in source.open_parameters]
+        self.parameters = [
+            (dtype, tuple(None if size < 0 else size for size in shape)) for dtype, shape in source.open_parameters
+        ]
         self.results = []
         self._program_for = functools.lru_cache(_sizes.KEPT_PROGRAMS)(_Specializer(source).program)
 
@@ -35,7 +37,9 @@ class _Specializer:
         def read(sizes: _sizes.Sizes) -> Handle:
             left = iter(sizes)
             with self._reading:
-                return self._source.read([_program.shape_text(dtype, [next(left) for _ in shape]) for dtype, shape in arrays])
+                return self._source.read(
+                    [_program.shape_text(dtype, [next(left) for _ in shape]) for dtype, shape in arrays]
+                )
 
         sizes = tuple(itertools.chain.from_iterable(shape for _, shape in arrays))
         return self._compiler.program(read(sizes), sizes, read)
@@ -48,7 +52,9 @@ def compile(program: Any, entry: str = "") -> _program.Program:
     """
     if hasattr(program, "mlir_module_serialized"):
         if len(program.module_kept_var_idx) != len(program.in_avals):
-            raise IngotError("JAX has dropped arguments that the function does not use; export it with keep_unused=True")
+            raise IngotError(
+                "JAX has dropped arguments that the function does not use; export it with keep_unused=True"
+            )
         program = bytes(program.mlir_module_serialized)
     if isinstance(program, bytes):
         source = _program.Source(program, "<bytes>", entry)

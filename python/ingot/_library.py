@@ -9,16 +9,25 @@ from pathlib import Path
 from typing import Any
 
 _Pointers = ctypes.POINTER(ctypes.c_void_p)
-Call = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_char_p, _Pointers, _Pointers)
+Call = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_char_p, _Pointers, ctypes.POINTER(ctypes.c_int64), _Pointers)
 Hold = ctypes.CFUNCTYPE(None, ctypes.c_char_p, ctypes.c_int)
 Question = ctypes.CFUNCTYPE(ctypes.c_int)
 Action = ctypes.CFUNCTYPE(None)
+FindHandlers = ctypes.CFUNCTYPE(None, ctypes.c_char_p, _Pointers)
+FindDeleter = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p)
 
 
 class Hooks(ctypes.Structure):
     """PythonHooks in src/pjrt/python.h."""
 
-    _fields_ = [("call", Call), ("hold", Hold), ("interrupt_raises", Question), ("interrupt_soon", Action)]
+    _fields_ = [
+        ("call", Call),
+        ("hold", Hold),
+        ("interrupt_raises", Question),
+        ("interrupt_soon", Action),
+        ("find_handlers", FindHandlers),
+        ("find_deleter", FindDeleter),
+    ]
 
 
 class IngotError(Exception):

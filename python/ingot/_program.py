@@ -112,7 +112,7 @@ class Program:
 
 
 class Source:
-    """A program's text, parsed. `open_parameters` lists its parameters if any has a size of -1, which its argument decides."""
+    """A program's text, parsed. `open_parameters` lists its parameters if any has a size of -1, which is left open."""
 
     def __init__(self, source: bytes, file_name: str, entry: str = "") -> None:
         described = ctypes.c_char_p()

@@ -43,7 +43,9 @@ def _serves_corners(family: Handle, bounds: Sizes, probe: Sizes, read: Callable[
     axes = sorted({pair for pair in pairs if pair[0] != pair[1]})
     corners = (dict(zip(axes, ends, strict=True)) for ends in itertools.product(*((2, bound) for bound, _ in axes)))
     try:
-        return len(axes) <= _MOST_AXES and all(_bind(family, read(tuple(at.get(pair, pair[0]) for pair in pairs))) for at in corners)
+        return len(axes) <= _MOST_AXES and all(
+            _bind(family, read(tuple(at.get(pair, pair[0]) for pair in pairs))) for at in corners
+        )
     except IngotError:
         return False
 
@@ -88,7 +90,9 @@ class Compiler:
         with self._lock:
             for bounds in sorted(self._certain, key=math.prod):
                 family = self._families[bounds]
-                is_within = _serves(bounds, sizes) and all(size >= min(bound, 2) for size, bound in zip(sizes, bounds, strict=True))
+                is_within = _serves(bounds, sizes) and all(
+                    size >= min(bound, 2) for size, bound in zip(sizes, bounds, strict=True)
+                )
                 if family and is_within and (found := _bind(family, None, sizes)):
                     return _Bounded(found, lambda: read(sizes), self._compile_seconds)
         return None
@@ -122,7 +126,9 @@ class Compiler:
             start = time.perf_counter()
             try:
                 readings = read(bounds), graph if probe == sizes else read(probe)
-                family = self._families[bounds] = Handle("ingot_compile_bounded", "ingot_free_family", (*readings, *self._settings))
+                family = self._families[bounds] = Handle(
+                    "ingot_compile_bounded", "ingot_free_family", (*readings, *self._settings)
+                )
                 self._compile_seconds = time.perf_counter() - start
                 if self._is_monotone and _serves_corners(family, bounds, probe, read):
                     self._certain.add(bounds)

@@ -42,7 +42,9 @@ def address(tensor: Any, stream: int | None) -> int:
 def checked(number: int, tensor: Any, dtype: Any, shape: tuple[int, ...]) -> Any:
     """The tensor itself, or a copy if it is not dense and aligned."""
     if not is_on_gpu(tensor) or tensor.__dlpack_device__()[1] != 0:
-        raise _library.IngotError(f"argument {number} is not a tensor on cuda:0; if one argument is on a GPU, all must be")
+        raise _library.IngotError(
+            f"argument {number} is not a tensor on cuda:0; if one argument is on a GPU, all must be"
+        )
     found, expected = f"{str(tensor.dtype).removeprefix('torch.')}{list(tensor.shape)}", f"{dtype}{list(shape)}"
     if found != expected:
         raise _library.IngotError(f"argument {number} is {found}, expected {expected}")

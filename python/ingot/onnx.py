@@ -87,7 +87,9 @@ class _Model:
         shapes = (ctypes.c_char_p * len(texts))(*texts)
         values = (ctypes.c_char_p * len(answers))(*(value for _, value in answers))
         forms = ctypes.c_char_p()
-        graph = _library.Handle("ingot_onnx_read", "ingot_free_graph", (self._handle, shapes, values, len(answers)), (forms,))
+        graph = _library.Handle(
+            "ingot_onnx_read", "ingot_free_graph", (self._handle, shapes, values, len(answers)), (forms,)
+        )
         return graph, json.loads(forms.value or b"")
 
     def compile(self, inputs: tuple[Any, ...], answers: _Answers) -> tuple[_program.Program, Any]:

@@ -237,7 +237,7 @@ void Compile(std::vector<Entry> entries, std::string_view name, Options options,
     files.weights = Joined({std::string_view(reinterpret_cast<const char*>(&head), sizeof head)}, constants);
   }
   const codegen::ObjectAroundData object =
-      codegen::CompileForLinker(WithEntries(programs, interface, machine), machine, linkage);
+      codegen::CompileForLinker(WithEntries(programs, interface, machine, options.float_mode()), machine, linkage);
   const std::string filling(std::max<int64>(linkage.data_bytes - constant_bytes, 0), '\0');
   files.object = {object.before};
   if (object.has_data) files.object = Joined(Joined(files.object, constants), {filling});

@@ -30,8 +30,11 @@ enum PoolField : std::uint8_t { kWorkers, kParallelFor };
 
 class EntryBuilder {
  public:
-  EntryBuilder(const Interface& interface, const codegen::Machine& machine)
-      : interface_(interface), machine_(machine), address_(machine.pointer_bytes == 8 ? Scalar::kI64 : Scalar::kI32) {}
+  EntryBuilder(const Interface& interface, const codegen::Machine& machine, FloatMode mode)
+      : interface_(interface),
+        machine_(machine),
+        mode_(mode),
+        address_(machine.pointer_bytes == 8 ? Scalar::kI64 : Scalar::kI32) {}
 
   kernel::Module Run(std::vector<cpu::ProgramModule> programs) {
     std::vector<std::vector<Program>> by_entry;
@@ -49,7 +52,7 @@ class EntryBuilder {
     const int64 run_tasks = std::ssize(module_.functions) + std::ssize(programs) + std::ssize(by_entry);
     const bool has_threads =
         std::ranges::any_of(programs, [](const cpu::ProgramModule& each) { return each.threads > 1; });
-    data_ = run_tasks + (has_threads ? 1 : 0) + (interface_.weights_file ? 1 : 0);
+    data_ = run_tasks + (has_threads ? 2 : 0) + (interface_.weights_file ? 1 : 0);
     for (size_t e = 0; e < by_entry.size(); ++e) {
       const EntryInterface& entry = interface_.entries[e];
       for (size_t i = 0; i < by_entry[e].size(); ++i) {
@@ -58,9 +61,12 @@ class EntryBuilder {
         const int64 call_host = Add(own.stem + "call_host", CallHost(entry.import_of_site[i]));
         if (!entry.import_of_site[i].empty()) own.services.emplace_back(offsetof(Context, call_host), call_host);
       }
-      Add(interface_.RunSymbol(entry), Entry(entry, by_entry[e]));
+      Add(interface_.RunSymbol(entry), InMode(Entry(entry, by_entry[e])));
     }
-    if (has_threads) Add(interface_.name + ".run_tasks", RunTasks());
+    if (has_threads) {
+      Add(interface_.name + ".run_tasks", RunTasks(run_tasks + 1));
+      Add(interface_.name + ".task", InMode(Task()));
+    }
     if (interface_.weights_file)
       Add(interface_.check_symbol(), WeightsCheck(*interface_.weights_file, machine_.target, address_));
     module_.names.push_back(interface_.name + ".constants");
@@ -116,7 +122,19 @@ class EntryBuilder {
     return first + (std::ranges::find(code.names, cpu::kEntryName) - code.names.begin());
   }
 
-  kernel::Function RunTasks() const {
+  kernel::Function InMode(kernel::Function function) const {
+    function.float_mode = mode_;
+    return function;
+  }
+
+  // What the application's threads call. Its closure holds the real task and the frame.
+  kernel::Function Task() const {
+    Builder b(machine_.target, {kPointer, Scalar::kI64});
+    b.Call(b.Load({kPointer}, b.Argument(0)), {b.Load({kPointer}, At(b.Argument(0), kEntryBytes)), b.Argument(1)});
+    return b.Finish();
+  }
+
+  kernel::Function RunTasks(int64 wrapper) const {
     Builder b(machine_.target, {kPointer, kPointer, kPointer, Scalar::kI64});
     const kernel::Value task = b.Argument(1);
     const kernel::Value frame = b.Argument(2);
@@ -129,7 +147,11 @@ class EntryBuilder {
     b.If(
         count.Get() > 1,
         [&] {
-          b.Call(b.Load({kPointer}, At(pool, kParallelFor * kEntryBytes)), {pool, count.Get(), task, frame});
+          const kernel::Value closure = b.Local(2 * kEntryBytes);
+          b.Store(closure, task);
+          b.Store(At(closure, kEntryBytes), frame);
+          b.Call(b.Load({kPointer}, At(pool, kParallelFor * kEntryBytes)),
+                 {pool, count.Get(), b.FunctionAddress(wrapper), closure});
         },
         [&] {
           b.Call(task, {frame, b.Int(0)});
@@ -215,6 +237,7 @@ class EntryBuilder {
 
   const Interface& interface_;
   const codegen::Machine& machine_;
+  const FloatMode mode_;
   const Scalar address_;
   kernel::Module module_;
   int64 data_ = 0;  // the number of the constants' name
@@ -223,8 +246,8 @@ class EntryBuilder {
 }  // namespace
 
 kernel::Module WithEntries(std::vector<cpu::ProgramModule> programs, const Interface& interface,
-                           const codegen::Machine& machine) {
-  return EntryBuilder(interface, machine).Run(std::move(programs));
+                           const codegen::Machine& machine, FloatMode mode) {
+  return EntryBuilder(interface, machine, mode).Run(std::move(programs));
 }
 
 }  // namespace ingot::aot

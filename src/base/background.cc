@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "base/error.h"
+#include "base/float_mode.h"
 #include "base/fork.h"
 
 namespace ingot {
@@ -72,6 +73,7 @@ class Background {
   }
 
   void Work() {
+    const ScopedFloatMode ieee;
     pthread_setname_np(pthread_self(), "ingot-compiler");
     held_while_stepping = &stepping_;
     const auto change = [](Activity from, Activity to) { return activity.compare_exchange_strong(from, to); };

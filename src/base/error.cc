@@ -3,6 +3,8 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "base/float_mode.h"
+
 namespace ingot {
 namespace {
 
@@ -26,6 +28,7 @@ void InternalError(std::string_view what, std::source_location where) {
 
 Status Guard(const std::function<void()>& body) {
   try {
+    const ScopedFloatMode ieee;
     body();
     return {};
   } catch (const Error& error) {

@@ -48,7 +48,7 @@ inline void Require(bool holds, const char* what, std::source_location where = s
   if (!holds) InternalError(what, where);
 }
 
-// Runs `body` and turns any exception into a Status.
+// Runs `body` with IEEE arithmetic, whatever the caller's mode, and turns any exception into a Status.
 Status Guard(const std::function<void()>& body);
 
 // Input text made fit for a message: short, and without control characters.

@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "base/float_mode.h"
 #include "ingot/types.h"
 
 namespace ingot {
@@ -26,6 +27,7 @@ struct Options {
   std::string dump_folder;
   std::string cache_folder;  // empty for no disk cache
 
+  FloatMode float_mode() const { return fast_math ? FloatMode::kFlushing : FloatMode::kIeee; }
   bool operator==(const Options&) const = default;
 
   // The defaults, changed by INGOT_BACKEND, INGOT_THREADS, INGOT_MACHINE, INGOT_TIER, INGOT_CACHE and INGOT_DUMP.

@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "base/error.h"
+#include "codegen/float_mode.h"
 #include "codegen/nvptx.h"
 #include "codegen/word_products.h"
 
@@ -45,6 +46,7 @@ class Emitter {
     } else {
       b_.CreateRet(b_.getInt32(0));
     }
+    if (kernel_->float_mode) RunInFloatMode(*function_, *kernel_->float_mode);
   }
 
  private:

@@ -28,7 +28,8 @@ struct DeviceProgram {
   int64 replicas = 1;
   int64 partitions = 1;
   std::vector<Donation> donations = {};
-  std::vector<std::string> result_names = {};  // of the first arrays of the result; empty where unknown
+  std::vector<std::string> result_names = {};     // of the first arrays of the result; empty where unknown
+  std::vector<std::string> result_memories = {};  // the kind that each result asks for; empty for the default
   // With several partitions, how each parameter and result is divided among them.
   std::vector<ir::Sharding> parameters = {};
   std::vector<ir::Sharding> results = {};

@@ -8,6 +8,7 @@
 #include "formats/factorizations.h"
 #include "formats/host_calls.h"
 #include "formats/spellings.h"
+#include "ops/arithmetic.h"
 #include "ops/compositions.h"
 #include "ops/precision.h"
 
@@ -359,7 +360,7 @@ Value ConvertCustomCall(const Site& s) {
     return s.b.Pack(
         LapackCall(s.b, {target, s.operands(), Leaves(s.shape), is_text ? s.String("backend_config") : "", setting}));
   }
-  if (s.calls() == CustomCalls::kRefuse) RefuseCustomCall(target);
+  if (s.calls() != CustomCalls::kKeep) RefuseCustomCall(target);
   bool is_row_major = s.shape == WithDefaultLayout(s.shape);
   for (size_t i = 0; i < s.operands().size(); ++i)
     is_row_major = is_row_major && s.OperandShape(i) == s.operands()[i]->shape;
@@ -439,6 +440,8 @@ Rule FindRule(std::string_view opcode) {
        [](S s) {
          return s.Emit(Op::kReducePrecision, ir::Precision{s.Integer("exponent_bits"), s.Integer("mantissa_bits")});
        }},
+      {"exp2", [](S s) { return ops::Exp2(s.b, s.Operands(1)[0]); }},
+      {"log2", [](S s) { return ops::Log2(s.b, s.Operands(1)[0]); }},
       {"clamp", [](S s) { return ops::Clamp(s.b, s.Operands(3)[0], s.Operands(3)[1], s.Operands(3)[2]); }},
 
       {"iota",

@@ -23,6 +23,7 @@ ops::Exprs PrimitiveResults(const std::string& name, const nlohmann::json& setti
   };
   if (name == "lu") return factor(kLu);
   if (name == "geqrf") return factor(kQr);
+  if (name == "geqp3" && x.size() == 2) return ops::LapackPivotedQr(x[0], x[1]);
   if (name == "qr" && x.size() == 1) return ops::ExplicitQr(x[0], flag("full_matrices"), flag("pivoting"));
   if (name == "householder_product") return factor(kHouseholderProduct);
   if (name == "ormqr" && x.size() == 3)

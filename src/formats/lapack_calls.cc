@@ -45,16 +45,6 @@ Exprs Trsm(const Routine& r) {
   return {r.x.size() == 3 ? solution * r.x[2] : solution};
 }
 
-Exprs Geqp3(const Routine& r) {
-  ir::Value fixed = r.x[1];
-  while (fixed->op == ir::Op::kBroadcast || fixed->op == ir::Op::kBarrier) fixed = fixed->operands[0];
-  const auto is_zero = [](std::byte part) { return part == std::byte{0}; };
-  if (fixed->op != ir::Op::kConstant || !std::ranges::all_of(fixed->Get<ir::ConstantValue>().literal->bytes(), is_zero))
-    Unsupported("columns that must come first are not supported: its second operand must be constant zeros");
-  const Exprs qr = Factor(ir::Op::kQr, {r.x[0]}, {.pivoting = true});
-  return {qr[0], qr[2] + 1, qr[1]};
-}
-
 Exprs Gesdd(const Routine& r) {
   // Vectors that are not computed may be declared in either size.
   const bool is_full = r.declared.size() > 3 && r.declared[2].dimensions() != r.x[0]->dims() &&
@@ -105,7 +95,7 @@ const LapackRule* FindLapackRule(std::string_view target) {
           return r.WithStatus({lu[0], lu[1] + 1});
         }}},
       {"geqrf", {1, 1, [](R r) { return Factor(kQr, r.x); }}},
-      {"geqp3", {2, 2, Geqp3}},
+      {"geqp3", {2, 2, [](R r) { return ops::LapackPivotedQr(r.x[0], r.x[1]); }}},
       {"orgqr", {2, 2, [](R r) { return Factor(kHouseholderProduct, r.x); }}},
       {"ormqr",
        {3, 3,

@@ -10,7 +10,11 @@
 namespace ingot::formats {
 
 // What becomes of a custom call that Ingot does not know. Only an application that links the program can supply it.
-enum class CustomCalls : std::uint8_t { kRefuse, kKeep };
+enum class CustomCalls : std::uint8_t {
+  kRefuse,
+  kKeep,
+  kFfi,  // kept if it is for XLA's typed interface, with the settings that formats/mlir/ffi_settings.h describes
+};
 
 namespace mlir {
 struct Module;

@@ -237,7 +237,8 @@ struct HostCallSite {
   std::vector<Dims> groups = {};
   // Empty, or for each array of the result: the array of the operands whose value it starts with, or -1.
   Dims aliases = {};
-  int64 device = 0;  // the one that makes the call for all, until the program is partitioned
+  int64 device = 0;                         // the one that makes the call for all, until the program is partitioned
+  static constexpr int64 kEachDevice = -1;  // with its own pieces of the operands
   bool operator==(const HostCallSite&) const = default;
 };
 

@@ -1,9 +1,11 @@
 // The kernel IR: structured code over scalars and explicit vectors, shared by every back end.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "base/float_mode.h"
 #include "ingot/types.h"
 #include "target/target.h"
 
@@ -131,6 +133,8 @@ struct Function {
   // On a GPU, what each group of a launch has.
   int group_size = 0;
   int64 shared_bytes = 0;
+  // For one that an application calls: the mode that it sets, and undoes on return.
+  std::optional<FloatMode> float_mode = {};
   bool operator==(const Function&) const = default;
 };
 

@@ -66,6 +66,6 @@ GraphPtr RegionOf(const std::vector<PrimitiveType>& types, const std::function<E
 
 // Vectors and batches as in NumPy's matmul.
 Expr MatMul(Expr a, Expr b);
-Expr Einsum(std::string_view equation, Exprs operands);
+Expr Einsum(std::string_view equation, const Exprs& operands);
 
 }  // namespace ingot::ops

@@ -73,7 +73,7 @@ Subscripted Multiplied(Subscripted a, Subscripted b, const Dims& needed) {
 
 }  // namespace
 
-Expr Einsum(std::string_view equation, Exprs operands) {
+Expr Einsum(std::string_view equation, const Exprs& operands) {
   std::string text(equation);
   std::erase(text, ' ');
   const size_t arrow = text.find("->");

@@ -1,6 +1,8 @@
 #include "ops/factorizations.h"
 
+#include "base/error.h"
 #include "ir/matrix_ops.h"
+#include "ops/compositions.h"
 
 namespace ingot::ops {
 namespace {
@@ -54,6 +56,20 @@ Exprs ExplicitQr(Expr a, bool full_matrices, bool pivoting) {
   const Expr r = Slice(packed, last - 1, 0, width);
   results[1] = Where(Less(ColumnNumbers(r), RowNumbers(r)), 0, r);
   return results;
+}
+
+Exprs LapackPivotedQr(Expr a, Expr fixed) {
+  Value source = fixed;
+  while (source->op == Op::kBroadcast || source->op == Op::kBarrier) source = source->operands[0];
+  const auto is_zero = [](std::byte part) { return part == std::byte{0}; };
+  if (source->op != Op::kConstant || !std::ranges::all_of(source->Get<ir::ConstantValue>().literal->bytes(), is_zero)) {
+    Builder& b = *a.builder;
+    const Value all_free = b.Emit(Op::kReduce, {Equal(fixed, 0), b.Full(PRED, {}, 1)}, Sequence(fixed->rank()),
+                                  {ir::BinaryRegion(Op::kAnd, PRED)});
+    Expect(b, all_free, "geqp3: columns that must come first are not supported");
+  }
+  const Exprs qr = Factor(Op::kQr, {a}, {.pivoting = true});
+  return {qr[0], qr[2] + 1, qr[1]};
 }
 
 Exprs ExplicitHessenberg(Expr a) {

@@ -18,6 +18,9 @@ Expr Diagonal(Expr a, int64 offset = 0);
 
 // Q and R, and with pivoting the order of the columns.
 Exprs ExplicitQr(Expr a, bool full_matrices, bool pivoting);
+// As geqp3 gives them: the packed factors, the columns' numbers from 1, and the reflectors' scales. A run fails
+// unless `fixed` is all zeros.
+Exprs LapackPivotedQr(Expr a, Expr fixed);
 // H and Q.
 Exprs ExplicitHessenberg(Expr a);
 // Q c, Q* c, c Q or c Q*.

@@ -9,10 +9,11 @@
 
 namespace ingot::pjrt {
 
-// The objects that the caller sees only as pointers. A Device also stands for its description and its memory,
-// and an Executable is always loaded.
+// The objects that the caller sees only as pointers. A Device also stands for its description, and an
+// Executable is always loaded.
 class Client;
 class Device;
+struct MemorySpace;
 struct Event;
 struct Failure;
 struct Buffer;
@@ -44,6 +45,14 @@ using Text = List<char>;
 struct Head {
   size_t struct_size;
   void* extension_start;
+};
+
+// The start of each table of optional calls.
+struct Extension {
+  enum class Type : int { kProfiler = 1, kLayouts = 4 };
+  size_t struct_size;
+  Type type;
+  const Extension* next;
 };
 
 template <int kIndex>
@@ -95,13 +104,21 @@ struct Client_Devices : Call<15> { Client* client; List<Device*> devices; };
 struct Client_AddressableDevices : Call<16> { Client* client; List<Device*> addressable_devices; };
 struct Client_LookupDevice : Call<17> { Client* client; int id; Device* device; };
 struct Client_LookupAddressableDevice : Call<18> { Client* client; int local_hardware_id; Device* addressable_device; };
-struct Client_AddressableMemories : Call<19> { Client* client; List<Device*> addressable_memories; };
+struct Client_AddressableMemories : Call<19> { Client* client; List<MemorySpace*> addressable_memories; };
 struct Client_Compile : Call<20> {
   Client* client; const Program* program; Text compile_options; Executable* executable;
 };
+struct Client_DefaultDeviceAssignment : Call<21> {
+  Client* client; int num_replicas; int num_partitions; size_t default_assignment_size; int* default_assignment;
+};
+struct Client_CreateViewOfDeviceBuffer : Call<93> {
+  Client* client; void* device_buffer_ptr; List<int64> dims; int element_type; const Buffer_MemoryLayout* layout;
+  Device* device; void (*on_delete_callback)(void*, void*); void* on_delete_callback_arg; std::intptr_t stream;
+  Buffer* buffer; MemorySpace* memory;
+};
 struct Client_BufferFromHostBuffer : Call<22> {
   Client* client; const void* data; int type; List<int64> dims; List<int64> byte_strides; int host_buffer_semantics;
-  Device* device; Device* memory; const Buffer_MemoryLayout* device_layout; Event* done_with_host_buffer;
+  Device* device; MemorySpace* memory; const Buffer_MemoryLayout* device_layout; Event* done_with_host_buffer;
   Buffer* buffer;
 };
 struct DeviceDescription_Id : Call<23> { Device* device_description; int id; };
@@ -115,22 +132,30 @@ struct DeviceDescription_ToString : Call<28> { Device* device_description; Text 
 struct Device_GetDescription : Call<29> { Device* device; Device* device_description; };
 struct Device_IsAddressable : Call<30> { Device* device; bool is_addressable; };
 struct Device_LocalHardwareId : Call<31> { Device* device; int local_hardware_id; };
-struct Device_AddressableMemories : Call<32> { Device* device; List<Device*> memories; };
-struct Device_DefaultMemory : Call<33> { Device* device; Device* memory; };
+struct Device_AddressableMemories : Call<32> { Device* device; List<MemorySpace*> memories; };
+struct Device_DefaultMemory : Call<33> { Device* device; MemorySpace* memory; };
 struct Device_MemoryStats : Call<34> {
   Device* device; int64 bytes_in_use; int64 peak_bytes_in_use; bool peak_bytes_in_use_is_set;
 };
-struct Memory_Id : Call<35> { Device* memory; int id; };
-struct Memory_Kind : Call<36> { Device* memory; Text kind; };
-struct Memory_Kind_Id : Call<97> { Device* memory; int kind_id; };
-struct Memory_DebugString : Call<37> { Device* memory; Text debug_string; };
-struct Memory_ToString : Call<38> { Device* memory; Text to_string; };
-struct Memory_AddressableByDevices : Call<39> { Device* memory; List<Device*> devices; };
+struct Memory_Id : Call<35> { MemorySpace* memory; int id; };
+struct Memory_Kind : Call<36> { MemorySpace* memory; Text kind; };
+struct Memory_Kind_Id : Call<97> { MemorySpace* memory; int kind_id; };
+struct Memory_DebugString : Call<37> { MemorySpace* memory; Text debug_string; };
+struct Memory_ToString : Call<38> { MemorySpace* memory; Text to_string; };
+struct Memory_AddressableByDevices : Call<39> { MemorySpace* memory; List<Device*> devices; };
 struct Executable_Destroy : Call<40> { Executable* executable; };
 struct Executable_Name : Call<41> { Executable* executable; Text executable_name; };
 struct Executable_NumReplicas : Call<42> { Executable* executable; size_t num_replicas; };
 struct Executable_NumPartitions : Call<43> { Executable* executable; size_t num_partitions; };
 struct Executable_NumOutputs : Call<44> { Executable* executable; size_t num_outputs; };
+struct Executable_SizeOfGeneratedCodeInBytes : Call<45> { Executable* executable; int64 size_in_bytes; };
+struct Executable_OutputElementTypes : Call<90> { Executable* executable; List<int> output_types; };
+struct Executable_OutputDimensions : Call<91> {
+  Executable* executable; size_t num_outputs; const int64* dims; const size_t* dim_sizes;
+};
+struct Executable_OutputMemoryKinds : Call<47> {
+  Executable* executable; size_t num_outputs; const char* const* memory_kinds; const size_t* memory_kind_sizes;
+};
 struct Executable_GetCostAnalysis : Call<46> {
   Executable* executable; size_t num_properties; const NamedValue* properties;
 };
@@ -150,6 +175,8 @@ struct Executable_DeserializeAndLoad : Call<56> {
 struct LoadedExecutable_Destroy : Call<50> { Executable* executable; };
 struct LoadedExecutable_GetExecutable : Call<51> { Executable* loaded_executable; Executable* executable; };
 struct LoadedExecutable_AddressableDevices : Call<52> { Executable* executable; List<Device*> addressable_devices; };
+struct LoadedExecutable_Delete : Call<53> { Executable* executable; };
+struct LoadedExecutable_IsDeleted : Call<54> { Executable* executable; bool is_deleted; };
 struct LoadedExecutable_Execute : Call<55> {
   Executable* executable; const ExecuteOptions* options; Buffer* const* const* argument_lists; size_t num_devices;
   size_t num_args; Buffer** const* output_lists; Event** device_complete_events; Device* execute_device;
@@ -162,14 +189,15 @@ struct Buffer_DynamicDimensionIndices : Call<62> { Buffer* buffer; List<size_t> 
 struct Buffer_ToHostBuffer : Call<70> {
   Buffer* src; const Buffer_MemoryLayout* host_layout; void* dst; size_t dst_size; Event* event;
 };
+struct Buffer_CopyRawToHost : Call<100> { Buffer* buffer; void* dst; int64 offset; int64 transfer_size; Event* event; };
 struct Buffer_OnDeviceSizeInBytes : Call<64> { Buffer* buffer; size_t on_device_size_in_bytes; };
 struct Buffer_Delete : Call<67> { Buffer* buffer; };
 struct Buffer_IsDeleted : Call<68> { Buffer* buffer; bool is_deleted; };
 struct Buffer_CopyToDevice : Call<69> { Buffer* buffer; Device* dst_device; Buffer* dst_buffer; };
-struct Buffer_CopyToMemory : Call<92> { Buffer* buffer; Device* dst_memory; Buffer* dst_buffer; };
+struct Buffer_CopyToMemory : Call<92> { Buffer* buffer; MemorySpace* dst_memory; Buffer* dst_buffer; };
 struct Buffer_IsOnCpu : Call<71> { Buffer* buffer; bool is_on_cpu; };
 struct Buffer_Device : Call<65> { Buffer* buffer; Device* device; };
-struct Buffer_Memory : Call<66> { Buffer* buffer; Device* memory; };
+struct Buffer_Memory : Call<66> { Buffer* buffer; MemorySpace* memory; };
 struct Buffer_ReadyEvent : Call<72> { Buffer* buffer; Event* event; };
 struct Buffer_UnsafePointer : Call<73> { Buffer* buffer; void* buffer_pointer; };
 struct Buffer_IncreaseExternalReferenceCount : Call<74> { Buffer* buffer; };

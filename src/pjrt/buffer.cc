@@ -43,21 +43,65 @@ Device& Local(Device& device) {
   return device;
 }
 
-void FromHost(Client_BufferFromHostBuffer& call) {
-  if (call.type < 0 || call.type >= std::ssize(kElementTypes) || kElementTypes[call.type] == TUPLE) {
-    Unsupported("PJRT's element type {} is not supported", call.type);
-  }
-  Shape shape = ArrayShape(kElementTypes[call.type], {call.dims.data, call.dims.size});
+Shape ShapeOf(int type, List<int64> dims, const Buffer_MemoryLayout* layout) {
+  if (type < 0 || type >= std::ssize(kElementTypes) || kElementTypes[type] == TUPLE)
+    Unsupported("PJRT's element type {} is not supported", type);
+  Shape shape = ArrayShape(kElementTypes[type], {dims.data, dims.size});
   ValidateShape(shape);
-  ExpectRowMajor(call.device_layout, shape);
+  ExpectRowMajor(layout, shape);
+  return shape;
+}
+
+const MemorySpace& PlaceOf(const auto& call) { return call.memory != nullptr ? *call.memory : call.device->spaces[0]; }
+
+// Another library's array, which is told when it is no longer used.
+class Loan : public runtime::Memory {
+ public:
+  Loan(const Client_CreateViewOfDeviceBuffer& call, int64 bytes) : call_(call), buffer_(bytes, "an array", *this) {}
+
+  const runtime::Buffer& buffer() const { return buffer_; }
+  bool is_host() const override { return true; }
+  std::byte* Allocate(int64 /*bytes*/, std::string_view /*what*/) const override {
+    return static_cast<std::byte*>(call_.device_buffer_ptr);
+  }
+  void Free(std::byte* allocation, int64 /*bytes*/) const noexcept override {
+    if (call_.on_delete_callback != nullptr) call_.on_delete_callback(allocation, call_.on_delete_callback_arg);
+  }
+  void Write(std::byte* allocation, int64 offset, const void* source, int64 bytes) const override {
+    runtime::HostMemory().Write(allocation, offset, source, bytes);
+  }
+  void Read(const std::byte* allocation, int64 offset, void* destination, int64 bytes) const override {
+    runtime::HostMemory().Read(allocation, offset, destination, bytes);
+  }
+
+ private:
+  Client_CreateViewOfDeviceBuffer call_;
+  runtime::Buffer buffer_;
+};
+
+void Borrow(Client_CreateViewOfDeviceBuffer& call) {
+  Shape shape = ShapeOf(call.element_type, call.dims, call.layout);
+  const MemorySpace& place = PlaceOf(call);
+  Device& device = Local(place.device);
+  if (!device.client.memory().is_host()) Unsupported("{} cannot use another library's memory", device.name);
+  const int64 alignment = ByteWidth(shape.element_type());
+  if (reinterpret_cast<std::uintptr_t>(call.device_buffer_ptr) % alignment != 0)
+    Fail("the buffer is not aligned to {} bytes", alignment);
+  const auto loan = std::make_shared<const Loan>(call, ByteSize(shape));
+  call.buffer = new Buffer{std::move(shape), device, place.kind, nullptr, Allocation(loan, &loan->buffer())};
+  call.buffer->is_borrowed = true;
+}
+
+void FromHost(Client_BufferFromHostBuffer& call) {
+  Shape shape = ShapeOf(call.type, call.dims, call.device_layout);
   const Dims strides(call.byte_strides.data, call.byte_strides.data + call.byte_strides.size);
   if (!strides.empty() && strides.size() != call.dims.size)
     Fail("{} strides were given for {}", strides.size(), ToString(shape));
-  Device& device = Local(call.memory != nullptr ? *call.memory : *call.device);
+  Device& device = Local(PlaceOf(call).device);
   Allocation allocation = device.Allocate(ByteSize(shape), "an array");
   Fill(*allocation,
        [&](std::byte* target) { CopyStrided(static_cast<const std::byte*>(call.data), strides, shape, target); });
-  call.buffer = new Buffer{std::move(shape), device, nullptr, std::move(allocation)};
+  call.buffer = new Buffer{std::move(shape), device, PlaceOf(call).kind, nullptr, std::move(allocation)};
   call.done_with_host_buffer = NewEvent(nullptr);
 }
 
@@ -95,10 +139,19 @@ void ToHost(Buffer_ToHostBuffer& call) {
   call.event = NewEvent(Read(*call.src, [target = call.dst](const runtime::Buffer& source) { source.Read(target); }));
 }
 
-Buffer* CopyOf(const Buffer& buffer, Device& device) {
+void PartToHost(Buffer_CopyRawToHost& call) {
+  if (call.offset < 0 || call.transfer_size < 0 || call.transfer_size > ByteSize(call.buffer->shape) - call.offset)
+    Fail("{} has no {} bytes from {} on", ToString(call.buffer->shape), call.transfer_size, call.offset);
+  call.event = NewEvent(Read(*call.buffer, [call](const runtime::Buffer& source) {
+    source.memory().Read(source.data(), call.offset, call.dst, call.transfer_size);
+  }));
+}
+
+Buffer* CopyOf(const Buffer& buffer, const MemorySpace& place) {
+  Device& device = place.device;
   Allocation copy = Local(device).Allocate(ByteSize(buffer.shape), "an array");
   CompletionPtr written = Read(buffer, [copy](const runtime::Buffer& source) { Copy(source, *copy); });
-  return new Buffer{buffer.shape, device, std::move(written), std::move(copy)};
+  return new Buffer{buffer.shape, device, place.kind, std::move(written), std::move(copy)};
 }
 
 void Delete(Buffer& buffer) {
@@ -136,19 +189,19 @@ void AwaitSuccess(const CompletionPtr& completion) {
 
 void DefineBufferCalls(Slots& slots) {
   Define<Client_BufferFromHostBuffer>(slots, [](auto& call) { FromHost(call); });
+  Define<Client_CreateViewOfDeviceBuffer>(slots, [](auto& call) { Borrow(call); });
+  Define<Buffer_CopyRawToHost>(slots, [](auto& call) { PartToHost(call); });
   Define<Buffer_ToHostBuffer>(slots, [](auto& call) { ToHost(call); });
   Define<Buffer_CopyToMemory>(slots, [](auto& call) { call.dst_buffer = CopyOf(*call.buffer, *call.dst_memory); });
-  Define<Buffer_CopyToDevice>(slots, [](auto& call) { call.dst_buffer = CopyOf(*call.buffer, *call.dst_device); });
+  Define<Buffer_CopyToDevice>(slots,
+                              [](auto& call) { call.dst_buffer = CopyOf(*call.buffer, call.dst_device->spaces[0]); });
   Define<Buffer_Destroy>(slots, [](auto& call) { delete call.buffer; });
   Define<Buffer_Delete>(slots, [](auto& call) { Delete(*call.buffer); });
   Define<Buffer_IsDeleted>(slots, [](auto& call) {
     const Lock lock = LockDevices();
     call.is_deleted = !call.buffer->allocation;
   });
-  Define<Buffer_ElementType>(slots, [](auto& call) {
-    call.type =
-        static_cast<int>(std::ranges::find(kElementTypes, call.buffer->shape.element_type()) - kElementTypes.begin());
-  });
+  Define<Buffer_ElementType>(slots, [](auto& call) { call.type = NumberOf(call.buffer->shape.element_type()); });
   Define<Buffer_Dimensions>(slots, [](auto& call) { call.dims = DimensionsOf(*call.buffer); });
   Define<Buffer_UnpaddedDimensions>(slots, [](auto& call) { call.unpadded_dims = DimensionsOf(*call.buffer); });
   Define<Buffer_DynamicDimensionIndices>(slots, [](auto& call) { call.dynamic_dim_indices = {}; });
@@ -156,7 +209,8 @@ void DefineBufferCalls(Slots& slots) {
                                      [](auto& call) { call.on_device_size_in_bytes = ByteSize(call.buffer->shape); });
   Define<Buffer_IsOnCpu>(slots, [](auto& call) { call.is_on_cpu = call.buffer->device.client.memory().is_host(); });
   Define<Buffer_Device>(slots, [](auto& call) { call.device = &call.buffer->device; });
-  Define<Buffer_Memory>(slots, [](auto& call) { call.memory = &call.buffer->device; });
+  Define<Buffer_Memory>(slots,
+                        [](auto& call) { call.memory = call.buffer->device.memories[call.buffer->memory_kind]; });
   Define<Buffer_ReadyEvent>(slots, [](auto& call) { call.event = NewEvent(call.buffer->written); });
   Define<Buffer_UnsafePointer>(slots, [](auto& call) { call.buffer_pointer = AddressOf(*call.buffer); });
   Define<Buffer_OpaqueDeviceMemoryDataPointer>(slots,

@@ -13,6 +13,7 @@ struct Buffer {
 
   const Shape shape;
   Device& device;
+  const int memory_kind;
   const CompletionPtr written;  // null if it has its value from the start
 
   // The rest needs LockDevices().
@@ -20,7 +21,8 @@ struct Buffer {
   std::shared_ptr<Demand> demand = nullptr;  // if it comes of a run that can be cancelled
   Allocation viewed = nullptr;               // by NumPy, whose views outlive deletion
   int views = 0;
-  int uses = 0;  // as an argument of the call that is being made
+  bool is_borrowed = false;  // from another library, whose memory a donation must not change
+  int uses = 0;              // as an argument of the call that is being made
 };
 
 void Copy(const runtime::Buffer& source, const runtime::Buffer& target);

@@ -31,6 +31,24 @@ Device* LocalDevice(const Client& client, int number) {
   return client.local_devices()[number];
 }
 
+// What JAX's own settings say of its CPU platform.
+int CpuDevicesAskedFor(const Client_Create& call) {
+  for (const NamedValue& option : std::span(call.create_options.data, call.create_options.size)) {
+    if (ViewOf(option.name) != "cpu_devices" || option.type != ValueType::kInt64) continue;
+    if (option.data.int64_value > kMaxThreads)
+      Fail("{} devices are more than the limit of {}", option.data.int64_value, kMaxThreads);
+    return static_cast<int>(std::max<int64>(option.data.int64_value, 1));
+  }
+  return 1;
+}
+
+void AssignInOrder(const Client_DefaultDeviceAssignment& call) {
+  const int64 count = int64{call.num_replicas} * call.num_partitions;
+  if (count < 1 || static_cast<size_t>(count) > call.default_assignment_size)
+    Fail("there is no room for {} devices", count);
+  for (int64 i = 0; i < count; ++i) call.default_assignment[i] = call.client->DeviceWithId(i).id;
+}
+
 void ReportUsage(Device_MemoryStats& call) {
   if (!call.device->is_local()) Unsupported("{} belongs to another process", call.device->name);
   ClearOutputs(call);
@@ -56,15 +74,17 @@ void DefineDeviceCalls(Slots& slots) {
   Define<Device_GetDescription>(slots, [](auto& call) { call.device_description = call.device; });
   Define<Device_IsAddressable>(slots, [](auto& call) { call.is_addressable = call.device->is_local(); });
   Define<Device_LocalHardwareId>(slots, [](auto& call) { call.local_hardware_id = call.device->local_id; });
-  Define<Device_AddressableMemories>(slots, [](auto& call) { call.memories = {&call.device->self, 1}; });
-  Define<Device_DefaultMemory>(slots, [](auto& call) { call.memory = call.device; });
+  Define<Device_AddressableMemories>(slots, [](auto& call) { call.memories = ListOf(call.device->memories); });
+  Define<Device_DefaultMemory>(slots, [](auto& call) { call.memory = call.device->memories[0]; });
   Define<Device_MemoryStats>(slots, [](auto& call) { ReportUsage(call); });
-  Define<Memory_Id>(slots, [](auto& call) { call.id = call.memory->id; });
-  Define<Memory_Kind>(slots, [](auto& call) { call.kind = TextOf("device"); });
-  Define<Memory_Kind_Id>(slots, [](auto& call) { call.kind_id = 0; });
-  Define<Memory_DebugString>(slots, [](auto& call) { call.debug_string = TextOf(call.memory->name); });
-  Define<Memory_ToString>(slots, [](auto& call) { call.to_string = TextOf(call.memory->name); });
-  Define<Memory_AddressableByDevices>(slots, [](auto& call) { call.devices = {&call.memory->self, 1}; });
+  Define<Memory_Id>(slots, [](auto& call) {
+    call.id = call.memory->device.id * static_cast<int>(kMemoryKinds.size()) + call.memory->kind;
+  });
+  Define<Memory_Kind>(slots, [](auto& call) { call.kind = TextOf(kMemoryKinds[call.memory->kind]); });
+  Define<Memory_Kind_Id>(slots, [](auto& call) { call.kind_id = call.memory->kind; });
+  Define<Memory_DebugString>(slots, [](auto& call) { call.debug_string = TextOf(call.memory->device.name); });
+  Define<Memory_ToString>(slots, [](auto& call) { call.to_string = TextOf(call.memory->device.name); });
+  Define<Memory_AddressableByDevices>(slots, [](auto& call) { call.devices = {&call.memory->device.self, 1}; });
 }
 
 }  // namespace
@@ -86,7 +106,8 @@ Client::Client(const Client_Create& call) : backend_(Options::FromEnvironment().
   backends::RegisterBuiltins();
   memory_ = &driver::FindBackend(backend_).memory();
   device_kind_ = "Ingot " + backend_;
-  const int count = CountFromEnvironment("INGOT_DEVICES", 1, kMaxThreads);
+  const int count =
+      CountFromEnvironment("INGOT_DEVICES", memory_->is_host() ? CpuDevicesAskedFor(call) : 1, kMaxThreads);
   if (count > 1 && !memory_->is_host())
     Unsupported("INGOT_DEVICES is {}, but the back end '{}' has one device", count, backend_);
 
@@ -100,7 +121,9 @@ Client::Client(const Client_Create& call) : backend_(Options::FromEnvironment().
       Device& device =
           storage_.emplace_back(*this, static_cast<int>(devices_.size()), process, process == process_ ? number : -1);
       devices_.push_back(&device);
-      if (device.is_local()) local_devices_.push_back(&device);
+      if (!device.is_local()) continue;
+      local_devices_.push_back(&device);
+      local_memories_.insert(local_memories_.end(), device.memories.begin(), device.memories.end());
     }
   }
   if (!connects) return;
@@ -111,7 +134,7 @@ Client::Client(const Client_Create& call) : backend_(Options::FromEnvironment().
 
 Device& Client::DeviceWithId(int64 id) const {
   if (id < 0 || id >= std::ssize(devices_))
-    Fail("there is no device {}: Ingot has {}, as INGOT_DEVICES says", id, devices_.size());
+    Fail("there is no device {}: Ingot has {}, as INGOT_DEVICES or jax_num_cpu_devices says", id, devices_.size());
   return *devices_[id];
 }
 
@@ -138,10 +161,11 @@ void DefineClientCalls(Slots& slots) {
   Define<Client_AddressableDevices>(
       slots, [](auto& call) { call.addressable_devices = ListOf(call.client->local_devices()); });
   Define<Client_AddressableMemories>(
-      slots, [](auto& call) { call.addressable_memories = ListOf(call.client->local_devices()); });
+      slots, [](auto& call) { call.addressable_memories = ListOf(call.client->local_memories()); });
   Define<Client_LookupDevice>(slots, [](auto& call) { call.device = &call.client->DeviceWithId(call.id); });
   Define<Client_LookupAddressableDevice>(
       slots, [](auto& call) { call.addressable_device = LocalDevice(*call.client, call.local_hardware_id); });
+  Define<Client_DefaultDeviceAssignment>(slots, [](auto& call) { AssignInOrder(call); });
   Define<Client_UpdateGlobalProcessInfo>(slots, [](auto&) {});
   DefineDeviceCalls(slots);
 }

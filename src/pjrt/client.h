@@ -11,6 +11,14 @@ namespace ingot::pjrt {
 
 using Allocation = std::shared_ptr<const runtime::Buffer>;
 
+// All are the same memory, since programs that park arrays on the host should run unchanged.
+inline constexpr std::array<std::string_view, 3> kMemoryKinds = {"device", "pinned_host", "unpinned_host"};
+
+struct MemorySpace {
+  Device& device;
+  int kind;  // in kMemoryKinds
+};
+
 class Device {
  public:
   // `local_number` is -1 for a device of another process.
@@ -31,6 +39,8 @@ class Device {
   const std::string name;
   const std::string description;
   Device* const self = this;  // a list of one
+  std::array<MemorySpace, kMemoryKinds.size()> spaces = {{{*this, 0}, {*this, 1}, {*this, 2}}};
+  const std::vector<MemorySpace*> memories = {spaces.data(), &spaces[1], &spaces[2]};
   const std::shared_ptr<Usage> usage = std::make_shared<Usage>();
   Queue queue;
   int unqueued_runs = 0;  // those that call Python, and so run beside the queue; needs LockDevices()
@@ -51,6 +61,7 @@ class Client {
   int process() const { return process_; }
   const std::vector<Device*>& devices() const { return devices_; }
   const std::vector<Device*>& local_devices() const { return local_devices_; }
+  const std::vector<MemorySpace*>& local_memories() const { return local_memories_; }
 
  private:
   std::string backend_;
@@ -61,6 +72,7 @@ class Client {
   std::deque<Device> storage_;  // after the network, which their last jobs may use
   std::vector<Device*> devices_;
   std::vector<Device*> local_devices_;
+  std::vector<MemorySpace*> local_memories_;
 };
 
 }  // namespace ingot::pjrt

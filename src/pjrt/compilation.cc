@@ -88,6 +88,7 @@ void Estimate(Compilation& out) {
 
 std::shared_ptr<const Compilation> Compilation::Compile(const Client& client, std::string_view source,
                                                         const Dims& device_ids) {
+  const ScopedFloatMode ieee;
   auto out = std::make_unique<Compilation>();
   runtime::RecordWriter writer;
   writer.Add(kFormat);
@@ -97,7 +98,7 @@ std::shared_ptr<const Compilation> Compilation::Compile(const Client& client, st
   out->serialized = writer.Take();
   out->fingerprint = fmt::format("{:016x}", std::hash<std::string>()(out->serialized));
 
-  const formats::DeviceProgram read = formats::ReadDeviceProgram(source, "<jax>");
+  const formats::DeviceProgram read = formats::ReadDeviceProgram(source, "<jax>", "", formats::CustomCalls::kFfi);
   out->unusual_layout = read.unusual_layout;
   out->replicas = read.replicas;
   out->partitions = read.partitions;
@@ -114,6 +115,14 @@ std::shared_ptr<const Compilation> Compilation::Compile(const Client& client, st
   out->results = root.is_tuple() ? root.tuple_shapes() : std::vector{root};
   for (const Shape& shape : Joined(out->results, ir::ShapesOf(graph->parameters()))) {
     if (shape.is_tuple()) Unsupported("an argument or result is the tuple {}, expected an array", ToString(shape));
+  }
+
+  out->result_memories.resize(out->results.size());
+  for (size_t i = 0; i < std::min(read.result_memories.size(), out->results.size()); ++i) {
+    const std::string& name = read.result_memories[i];
+    const auto* kind = std::ranges::find(kMemoryKinds, name.empty() ? kMemoryKinds[0] : name);
+    if (kind == kMemoryKinds.end()) Unsupported("there is no memory of the kind '{}'", Excerpt(name));
+    out->result_memories[i] = static_cast<int>(kind - kMemoryKinds.begin());
   }
 
   out->communicates = ir::AnyNode(*graph, [](const ir::Node& node) { return ir::IsCollective(node.op); });
@@ -133,6 +142,13 @@ std::shared_ptr<const Compilation> Compilation::Load(const Client& client, std::
   Dims device_ids;
   for (int64 left = reader.Number(); left > 0; --left) device_ids.push_back(reader.Number());
   return Compile(client, source, device_ids);
+}
+
+const LoadedProgram& Compilation::TimedProgram(int64 number) const {
+  Options options = program->options();
+  options.profile = true;
+  const std::lock_guard lock(timed_mutex_);
+  return timed_.try_emplace(number, ir::GraphPtr(ir::GraphPtr(), &program->code().graph()), options).first->second;
 }
 
 std::shared_ptr<const Compilation> Compilation::Find(std::string_view fingerprint) {

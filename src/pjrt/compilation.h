@@ -1,6 +1,8 @@
 // A program from JAX, partitioned and compiled for its devices.
 #pragma once
 
+#include <map>
+
 #include "pjrt/client.h"
 #include "pjrt/loaded_program.h"
 
@@ -13,6 +15,9 @@ struct Compilation {
                                                     const Dims& device_ids);
   // Null unless one with this fingerprint is alive.
   static std::shared_ptr<const Compilation> Find(std::string_view fingerprint);
+
+  // The same code with a clock around each kernel, one for each of the program's devices. Compiled on first use.
+  const LoadedProgram& TimedProgram(int64 number) const;
 
   std::string serialized;  // the source and the device ids: loading compiles again, or finds the code in the disk cache
   std::string fingerprint;
@@ -27,13 +32,18 @@ struct Compilation {
 
   std::unique_ptr<const LoadedProgram> program;
   std::vector<Shape> results;
-  Dims donated;  // parameters
-  Dims donors;   // for each result, the parameter whose memory it takes, or -1
+  std::vector<int> result_memories;  // in kMemoryKinds
+  Dims donated;                      // parameters
+  Dims donors;                       // for each result, the parameter whose memory it takes, or -1
   // With several partitions: a module from which JAX learns how the parameters and results are sharded.
   std::string sharded_signature;
 
   std::array<NamedValue, 2> costs = {};
   mutable std::atomic<bool> is_quick = false;  // whether to run it on the calling thread; each run decides anew
+
+ private:
+  mutable std::mutex timed_mutex_;
+  mutable std::map<int64, LoadedProgram> timed_;
 };
 
 // Queues one run on each of its devices in this process. A quick one may have ended on return.

@@ -5,8 +5,32 @@ namespace ingot::pjrt {
 
 // jaxlib holds several of these for one compilation.
 struct Executable {
+  // The results, in the lists that the caller borrows.
+  struct Outputs {
+    std::vector<int> types;
+    Dims dims;
+    std::vector<size_t> ranks;
+    std::vector<const char*> memories;
+    std::vector<size_t> memory_lengths;
+  };
+
+  explicit Executable(std::shared_ptr<const Compilation> compiled);
+
   std::shared_ptr<const Compilation> compilation;
+  Outputs outputs;
+  bool is_deleted = false;
 };
+
+Executable::Executable(std::shared_ptr<const Compilation> compiled) : compilation(std::move(compiled)) {
+  for (const Shape& shape : compilation->results) {
+    const std::string_view memory = kMemoryKinds[compilation->result_memories[outputs.types.size()]];
+    outputs.types.push_back(NumberOf(shape.element_type()));
+    outputs.dims.insert(outputs.dims.end(), shape.dimensions().begin(), shape.dimensions().end());
+    outputs.ranks.push_back(shape.rank());
+    outputs.memories.push_back(memory.data());
+    outputs.memory_lengths.push_back(memory.size());
+  }
+}
 
 namespace {
 
@@ -45,10 +69,10 @@ void DefineExecutableCalls(Slots& slots) {
         Compilation::Compile(*call.client, ViewOf(call.program->code), devices);
     if (!compiled->unusual_layout.empty())
       Unsupported("the layout {} is not supported: arrays are dense and row-major", compiled->unusual_layout);
-    call.executable = new Executable{std::move(compiled)};
+    call.executable = new Executable(std::move(compiled));
   });
   Define<Executable_DeserializeAndLoad>(slots, [](auto& call) {
-    call.loaded_executable = new Executable{Compilation::Load(*call.client, ViewOf(call.serialized_executable))};
+    call.loaded_executable = new Executable(Compilation::Load(*call.client, ViewOf(call.serialized_executable)));
   });
   Define<Executable_Serialize>(slots, [](auto& call) {
     call.serialized_bytes = TextOf(CompilationOf(call).serialized);
@@ -63,6 +87,22 @@ void DefineExecutableCalls(Slots& slots) {
   Define<Executable_NumReplicas>(slots, [](auto& call) { call.num_replicas = CompilationOf(call).replicas; });
   Define<Executable_NumPartitions>(slots, [](auto& call) { call.num_partitions = CompilationOf(call).partitions; });
   Define<Executable_NumOutputs>(slots, [](auto& call) { call.num_outputs = CompilationOf(call).results.size(); });
+  Define<Executable_OutputElementTypes>(slots,
+                                        [](auto& call) { call.output_types = ListOf(call.executable->outputs.types); });
+  Define<Executable_OutputDimensions>(slots, [](auto& call) {
+    call.num_outputs = call.executable->outputs.ranks.size();
+    call.dims = call.executable->outputs.dims.data();
+    call.dim_sizes = call.executable->outputs.ranks.data();
+  });
+  Define<Executable_OutputMemoryKinds>(slots, [](auto& call) {
+    call.num_outputs = call.executable->outputs.memories.size();
+    call.memory_kinds = call.executable->outputs.memories.data();
+    call.memory_kind_sizes = call.executable->outputs.memory_lengths.data();
+  });
+  // Programs share their kernels, so none owns the code.
+  Define<Executable_SizeOfGeneratedCodeInBytes>(slots, [](auto& call) { call.size_in_bytes = 0; });
+  Define<LoadedExecutable_Delete>(slots, [](auto& call) { call.executable->is_deleted = true; });
+  Define<LoadedExecutable_IsDeleted>(slots, [](auto& call) { call.is_deleted = call.executable->is_deleted; });
   Define<Executable_GetCompiledMemoryStats>(slots, [](auto& call) { ReportMemory(call); });
   Define<Executable_GetCostAnalysis>(slots, [](auto& call) {
     call.num_properties = CompilationOf(call).costs.size();

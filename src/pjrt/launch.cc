@@ -5,6 +5,7 @@
 #include "pjrt/buffer.h"
 #include "pjrt/compilation.h"
 #include "pjrt/interrupts.h"
+#include "pjrt/profiler.h"
 #include "runtime/thread_pool.h"
 
 namespace ingot::pjrt {
@@ -77,8 +78,10 @@ class Run {
       }
       outputs.push_back(result->data());
     }
-    compilation_->program->Run(std::move(inputs), std::move(outputs),
-                               {&cancel_, seed_, exchange_ ? &*exchange_ : nullptr, number});
+    const LoadedProgram* timed = IsTracing() ? &compilation_->TimedProgram(number) : nullptr;
+    (timed != nullptr ? *timed : *compilation_->program)
+        .Run(std::move(inputs), std::move(outputs), {&cancel_, seed_, exchange_ ? &*exchange_ : nullptr, number});
+    if (timed != nullptr) AddToTrace(timed->code(), part.device->id);
     compilation_->is_quick.store(std::chrono::steady_clock::now() - start < kMaxQuickTime, std::memory_order_relaxed);
   }
 
@@ -125,8 +128,8 @@ void Gather(Part& part, const Compilation& compilation, std::span<Buffer* const>
   // Earlier jobs that read a donor will have ended. Views, other arguments and runs beside the queue will not.
   part.results.reserve(compilation.results.size());
   for (const int64 donor : compilation.donors) {
-    const bool takes_over = donor >= 0 && arguments[donor]->views == 0 && arguments[donor]->uses == 1 &&
-                            MayDonate(options, donor) && part.device->unqueued_runs == 0;
+    const bool takes_over = donor >= 0 && arguments[donor]->views == 0 && !arguments[donor]->is_borrowed &&
+                            arguments[donor]->uses == 1 && MayDonate(options, donor) && part.device->unqueued_runs == 0;
     const Shape& shape = compilation.results[part.results.size()];
     part.results.push_back(takes_over ? part.arguments[donor] : part.device->Allocate(ByteSize(shape), "a result"));
   }
@@ -199,12 +202,12 @@ void Launch(const std::shared_ptr<const Compilation>& compilation, const LoadedE
     const Part& part = run->parts[i];
     for (const int64 donated : compilation->donated) {
       if (!MayDonate(*call.options, donated)) continue;
-      arguments(i)[donated]->allocation.reset();
+      arguments(i)[donated]->allocation.reset();  // never the last owner, since the part is one
       arguments(i)[donated]->demand.reset();
     }
     for (size_t k = 0; k < part.results.size(); ++k) {
-      call.output_lists[i][k] =
-          new Buffer{compilation->results[k], *part.device, part.completion, part.results[k], demand};
+      call.output_lists[i][k] = new Buffer{compilation->results[k], *part.device,    compilation->result_memories[k],
+                                           part.completion,         part.results[k], demand};
     }
     if (call.device_complete_events != nullptr) call.device_complete_events[i] = NewEvent(part.completion);
     completions.push_back(part.completion);

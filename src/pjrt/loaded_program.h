@@ -1,9 +1,11 @@
 // A compiled program in a Python process: with scratch, a random state and calls back into Python.
 #pragma once
 
+#include <deque>
 #include <set>
 
 #include "driver/compiled_graph.h"
+#include "pjrt/ffi.h"
 #include "runtime/exchange.h"
 
 namespace ingot::pjrt {
@@ -38,6 +40,7 @@ class LoadedProgram {
   driver::CompiledGraph code_;
   bool has_loops_;
   std::set<std::string> python_calls_;  // by their configurations
+  std::deque<ForeignCall> foreign_calls_;
 };
 
 // Those of the environment, where `threads` is 0.

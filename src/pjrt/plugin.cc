@@ -5,8 +5,8 @@ namespace ingot::pjrt {
 
 namespace {
 
-// The version of StableHLO in which JAX is asked to write programs.
-constexpr std::array<int64, 3> kStablehloVersion = {1, 13, 0};
+// The newest version of StableHLO in which JAX may write programs.
+constexpr std::array<int64, 3> kStablehloVersion = {1, 27, 4};
 constexpr size_t kClaimedSlots = 112;
 
 struct Api {
@@ -62,7 +62,8 @@ void DefineBasicCalls(Slots& slots) {
 }
 
 Api MakeApi() {
-  Api api{{offsetof(Api, slots) + kClaimedSlots * sizeof(void*), nullptr},
+  Api api{{offsetof(Api, slots) + kClaimedSlots * sizeof(void*),
+           const_cast<Extension*>(LayoutsExtension(ProfilerExtension(nullptr)))},
           {sizeof(Head) + 2 * sizeof(int), nullptr},
           0,
           67,

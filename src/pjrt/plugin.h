@@ -23,6 +23,10 @@ inline void ClearOutputs(Head& call) {
   std::fill_n(reinterpret_cast<char*>(&call) + kInputBytes, call.struct_size - kInputBytes, 0);
 }
 
+inline int NumberOf(PrimitiveType type) {
+  return static_cast<int>(std::ranges::find(kElementTypes, type) - kElementTypes.begin());
+}
+
 inline Text TextOf(std::string_view text) { return {text.data(), text.size()}; }
 inline std::string_view ViewOf(Text text) { return {text.data, text.size}; }
 template <class T>
@@ -35,7 +39,7 @@ using Slots = std::array<Failure* (*)(void*), 192>;
 
 // `Handler` takes the call's struct. It may throw, or return a failure.
 template <class Arguments, class Handler>
-void Define(Slots& slots, Handler /*stateless*/) {
+void Define(auto& slots, Handler /*stateless*/) {
   slots[Arguments::kSlot] = [](void* arguments) -> Failure* {
     try {
       Arguments& call = *static_cast<Arguments*>(arguments);
@@ -54,5 +58,8 @@ void Define(Slots& slots, Handler /*stateless*/) {
 void DefineClientCalls(Slots& slots);
 void DefineBufferCalls(Slots& slots);
 void DefineExecutableCalls(Slots& slots);
+// Each starts a list that goes on with `next`.
+const Extension* LayoutsExtension(const Extension* next);
+const Extension* ProfilerExtension(const Extension* next);
 
 }  // namespace ingot::pjrt

@@ -49,13 +49,23 @@ void CallTarget(const ir::HostCallSite& site, const void* const* operands, void*
 
 }  // namespace
 
+std::vector<const void*> InResultsMemory(const ir::HostCallSite& site, const void* const* operands,
+                                         void* const* results) {
+  if (site.aliases.empty()) return {};
+  const std::vector<Shape> shapes = Leaves(ShapeUtil::MakeTupleShape(site.operand_shapes));
+  std::vector<const void*> inputs(operands, operands + shapes.size());
+  for (size_t i = 0; i < site.aliases.size(); ++i) {
+    const int64 operand = site.aliases[i];
+    if (operand < 0 || std::exchange(inputs[operand], results[i]) == results[i]) continue;
+    std::copy_n(static_cast<const std::byte*>(operands[operand]), ByteSize(shapes[operand]),
+                static_cast<std::byte*>(results[i]));
+  }
+  return inputs;
+}
+
 void CallWithAlias(CustomCallTarget target, const ir::HostCallSite& site, const void* const* operands, void* result) {
-  if (site.aliases.empty() || site.aliases[0] < 0) return target(result, const_cast<const void**>(operands));
-  std::vector<const void*> inputs(operands, operands + Leaves(ShapeUtil::MakeTupleShape(site.operand_shapes)).size());
-  const void* value = std::exchange(inputs[site.aliases[0]], result);
-  if (value != result)
-    std::copy_n(static_cast<const std::byte*>(value), ByteSize(site.result_shape), static_cast<std::byte*>(result));
-  target(result, inputs.data());
+  std::vector<const void*> aliased = InResultsMemory(site, operands, &result);
+  target(result, aliased.empty() ? const_cast<const void**>(operands) : aliased.data());
 }
 
 void RegisterCustomCall(std::string_view name, CustomCallTarget target) {

@@ -16,6 +16,9 @@ void RegisterCustomCall(std::string_view name, CustomCallTarget target);
 // Null if there is none.
 CustomCallTarget FindCustomCall(std::string_view name);
 
+// Copies each aliased operand to its result, and gives the operands with those in their places. Empty if there is none.
+std::vector<const void*> InResultsMemory(const ir::HostCallSite& site, const void* const* operands,
+                                         void* const* results);
 // Calls a target, with an aliased operand in the result's memory.
 void CallWithAlias(CustomCallTarget target, const ir::HostCallSite& site, const void* const* operands, void* result);
 

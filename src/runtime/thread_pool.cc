@@ -66,6 +66,7 @@ void ThreadPool::Work(int number) {
     uint32 state = mailbox.state.load(std::memory_order_acquire);
     if (state == kStopped) return;
     if (state == kPosted && mailbox.state.compare_exchange_strong(state, kRunning)) {
+      const ScopedFloatMode mode(mailbox.mode);
       mailbox.task(mailbox.closure, number);
       mailbox.state.store(kIdle, std::memory_order_release);
       idle_since = std::chrono::steady_clock::time_point::max();
@@ -92,10 +93,12 @@ void ThreadPool::Run(Task task, void* closure, int count) {
     for (int number = 0; number < count; ++number) task(closure, number);
     return;
   }
+  const FloatMode mode = ScopedFloatMode::Current();
   for (int number = 1; number < count; ++number) {
     Mailbox& mailbox = mailboxes_[number];
     mailbox.task = task;
     mailbox.closure = closure;
+    mailbox.mode = mode;
     if (mailbox.state.exchange(kPosted) == kAsleep) mailbox.state.notify_one();
   }
   task(closure, 0);

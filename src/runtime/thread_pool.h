@@ -6,6 +6,7 @@
 #include <thread>
 #include <vector>
 
+#include "base/float_mode.h"
 #include "ingot/types.h"
 
 namespace ingot::runtime {
@@ -24,7 +25,7 @@ class ThreadPool {
   ~ThreadPool();
 
   // Runs task(closure, n) for each n below `count`, at most the threads, and returns when all are done. The caller runs
-  // those that no worker has taken, and all of them if another caller has the pool.
+  // those that no worker has taken, and all of them if another caller has the pool. All have its floating-point mode.
   void Run(Task task, void* closure, int count);
 
  private:
@@ -33,6 +34,7 @@ class ThreadPool {
     std::atomic<uint32> state = kIdle;
     Task task = nullptr;
     void* closure = nullptr;
+    FloatMode mode = FloatMode::kIeee;
   };
 
   void Work(int number);

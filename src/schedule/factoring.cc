@@ -65,7 +65,8 @@ class FactoringChooser {
     const int values = node_.op == Op::kEig ? 2 : node_.op == Op::kSchur ? 0 : 1;
     effort_ = EffortOf(node_.op, signature_, setting.stage.writes.back().array >= first + values);
     for (const Shape& shape : Joined(signature_.operands, signature_.results))
-      elements_ += static_cast<double>(ElementCount(shape) / batch_ * (IsComplex(shape.element_type()) ? 2 : 1));
+      elements_ +=
+          static_cast<double>(CeilDiv(ElementCount(shape), batch_) * (IsComplex(shape.element_type()) ? 2 : 1));
   }
 
   // A thread waits for memory at every element, and a group at every step.

@@ -164,7 +164,8 @@ StageSchedule ChooseMatrixTiles(const Problem& p) {
     std::optional<GroupLoad> load;
     for (tiling.slots = std::min<int64>(is_ahead ? 4 : 2, CeilDiv(p.summed.size(), depth) + 1); tiling.slots >= 2;
          --tiling.slots) {
-      if ((load = LoadOf(p, tiling))) break;
+      load = LoadOf(p, tiling);
+      if (load) break;
     }
     if (!load) return;
     const double cycles = load->Cycles(target.hardware);
@@ -324,7 +325,7 @@ StageSchedule ChooseGroupProduct(const Setting& setting) {
   };
   Decision kernel{"kernel"};
   kernel.Offer({"generated", {}, each(generated)});
-  StageSchedule best = kernel.Offer({"the library's", {}, each(*library)}) ? *library : std::move(generated);
+  StageSchedule best = kernel.Offer({"the library's", {}, each(*library)}) ? *library : generated;
   best.decisions.push_back(std::move(kernel));
   return best;
 }

@@ -70,7 +70,7 @@ double Dot(const double* a, const double* b, uint64_t depth) {
 template <class T>
 cublasStatus_t Set(T& field, const void* value, size_t bytes) {
   if (bytes != sizeof(T)) return CUBLAS_STATUS_INVALID_VALUE;
-  std::memcpy(&field, value, bytes);
+  std::memcpy(static_cast<void*>(&field), value, bytes);
   return CUBLAS_STATUS_SUCCESS;
 }
 

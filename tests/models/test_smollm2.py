@@ -23,15 +23,25 @@ class SmolLm2Test(unittest.TestCase):
         folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
         subprocess.run([sys.executable, EXAMPLE / "export.py", folder, "--bits", "16"], check=True)
         sources = [EXAMPLE / "generate.c", folder / "smollm2.o"]
-        subprocess.run(["cc", "-O2", "-Wall", "-Werror", "-I", folder, *sources, "-lm", "-lpthread", "-o", folder / "generate"], check=True)
+        subprocess.run(
+            ["cc", "-O2", "-Wall", "-Werror", "-I", folder, *sources, "-lm", "-lpthread", "-o", folder / "generate"],
+            check=True,
+        )
         tokenizer = AutoTokenizer.from_pretrained(REPOSITORY)
         model = AutoModelForCausalLM.from_pretrained(REPOSITORY, dtype=torch.float32)
         for question in QUESTIONS:
             chat = [{"role": "user", "content": question}]
-            prompt = tokenizer.apply_chat_template(chat, add_generation_prompt=True, return_tensors="pt", return_dict=True)
+            prompt = tokenizer.apply_chat_template(
+                chat, add_generation_prompt=True, return_tensors="pt", return_dict=True
+            )
             read = prompt["input_ids"].shape[1]
             expected = model.generate(**prompt, max_new_tokens=64, min_new_tokens=0, do_sample=False)[0, read:]
-            found = subprocess.run([folder / "generate", folder / "vocabulary.bin", question, "64"], check=True, capture_output=True, text=True)
+            found = subprocess.run(
+                [folder / "generate", folder / "vocabulary.bin", question, "64"],
+                check=True,
+                capture_output=True,
+                text=True,
+            )
             self.assertEqual(int(re.search(r"read (\d+)", found.stderr)[1]), read)
             self.assertEqual(found.stdout, tokenizer.decode(expected, skip_special_tokens=True))
             self.assertEqual(len(expected), 64)

@@ -4,11 +4,10 @@ import os
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
+import ingot.onnx
 import numpy as np
 import onnx
 import onnxruntime
-
-import ingot.onnx
 
 RANDOM = np.random.default_rng(0)
 
@@ -22,7 +21,9 @@ def codes(*shape, dtype=np.uint8):
 
 
 def parse(text, opset=21, **weights):
-    model = onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": {opset}, "com.microsoft": 1, "own": 1]> {text}')
+    model = onnx.parser.parse_model(
+        f'<ir_version: 10, opset_import: ["": {opset}, "com.microsoft": 1, "own": 1]> {text}'
+    )
     model.graph.initializer.extend(onnx.numpy_helper.from_array(np.asarray(x), name) for name, x in weights.items())
     return model
 

@@ -9,13 +9,12 @@ import unittest
 from pathlib import Path
 from unittest import mock
 
-import numpy as np
-import onnx
-from models import codes, compare, normal, parse, session
-
 import ingot
 import ingot.onnx
+import numpy as np
+import onnx
 from ingot import _program
+from models import codes, compare, normal, parse, session
 
 sys.path.append(str(Path(__file__).parents[1] / "python"))
 from linked import run_linked
@@ -52,7 +51,10 @@ class SessionTest(unittest.TestCase):
     def test_an_initializer_that_is_an_input_may_be_fed(self):
         model = parse("g (float[2] x, float[2] w) => (float[] y) { y = Mul(x, w) }", w=normal(2))
         ours = compare(model, {"x": normal(2)}, {"x": normal(2), "w": normal(2)})
-        self.assertEqual([[port.name for port in ports] for ports in (ours.get_inputs(), ours.get_overridable_initializers())], [["x"], ["w"]])
+        self.assertEqual(
+            [[port.name for port in ports] for ports in (ours.get_inputs(), ours.get_overridable_initializers())],
+            [["x"], ["w"]],
+        )
 
     def test_bad_feeds_are_named(self):
         ours, ids = session(ENCODER), np.zeros((1, 3), np.int64)
@@ -80,7 +82,10 @@ class SessionTest(unittest.TestCase):
         ]
         for text in texts:
             with self.subTest(text):
-                compare(parse(f"g (float[n] x) => (float[] y) {{ {text} }}"), *({"x": normal(n)} for n in (30, 29, 13, 12, 11, 2, 1)))
+                compare(
+                    parse(f"g (float[n] x) => (float[] y) {{ {text} }}"),
+                    *({"x": normal(n)} for n in (30, 29, 13, 12, 11, 2, 1)),
+                )
 
     def test_a_growing_cache_shares_a_compilation(self):
         model = parse(
@@ -88,7 +93,9 @@ class SessionTest(unittest.TestCase):
                 next = Concat<axis = 1>(cache, x)  keys = Transpose<perm = [0, 2, 1]>(next)  scores = MatMul(x, keys)
                 masked = Add(scores, mask)  p = Softmax(masked)  y = MatMul(p, next) }"""
         )
-        feeds = [{"cache": normal(1, past, 8), "x": normal(1, 1, 8), "mask": normal(1, past + 1)} for past in range(5, 40)]
+        feeds = [
+            {"cache": normal(1, past, 8), "x": normal(1, 1, 8), "mask": normal(1, past + 1)} for past in range(5, 40)
+        ]
         with mock.patch.object(_program, "from_graph", wraps=_program.from_graph) as exact:
             compare(model, *feeds)
         self.assertEqual(exact.call_count, 1)
@@ -108,19 +115,24 @@ class SessionTest(unittest.TestCase):
             """g (float[1, 16, 9, 9] x) => (float[] y) { q = QuantizeLinear(x, s, z)  a = DequantizeLinear(q, s, z)
             k = DequantizeLinear<axis = 0>(w, t)  c = Conv<pads = [1, 1, 1, 1]>(a, k, b)
             r = QuantizeLinear(c, s, z)  d = DequantizeLinear(r, s, z)  y = MaxPool<kernel_shape = [2, 2]>(d) }""",
-            s=np.float32(0.05), z=np.uint8(99), w=codes(32, 16, 3, 3, dtype=np.int8) - 60, t=abs(normal(32)) / 500, b=normal(32),
+            s=np.float32(0.05), z=np.uint8(99), w=codes(32, 16, 3, 3, dtype=np.int8) - 60,
+            t=abs(normal(32)) / 500, b=normal(32),
         )  # fmt: skip
         compare(model, {"x": normal(1, 16, 9, 9)}, tolerance=0.051)
         onnx.save(model, self.path)
         self.assertRegex(self.command("show", self.path).stdout, r"s32\[1,32,9,9\] convolution")
 
     def test_winograd_is_close_and_only_under_fast_math(self):
-        model = parse("g (float[b, 64, h, w] x) => (float[] y) { y = Conv<pads = [1, 0, 1, 2]>(x, k) }", k=normal(96, 64, 3, 3))
+        model = parse(
+            "g (float[b, 64, h, w] x) => (float[] y) { y = Conv<pads = [1, 0, 1, 2]>(x, k) }", k=normal(96, 64, 3, 3)
+        )
         options = ingot.onnx.SessionOptions()
         options.fast_math = True
         for shape in (2, 64, 30, 27), (1, 64, 6, 5):
             feed = {"x": normal(*shape)}
-            np.testing.assert_allclose(session(model, options).run(None, feed)[0], session(model).run(None, feed)[0], atol=2e-3)
+            np.testing.assert_allclose(
+                session(model, options).run(None, feed)[0], session(model).run(None, feed)[0], atol=2e-3
+            )
         onnx.save(model, self.path)
         show = "show", self.path, "--stage", "schedule", "--dim", "b=1", "--dim", "h=56", "--dim", "w=56"
         self.assertIn(",64,3,3]", self.command(*show).stdout)
@@ -131,7 +143,9 @@ class SessionTest(unittest.TestCase):
         (inner / "data").mkdir(parents=True)
         model, path, ids = onnx.load(self.path), inner / "model.onnx", np.array([[4, 5, 6]])
         onnx.save(model, path, save_as_external_data=True, location="data/all")
-        np.testing.assert_allclose(ingot.onnx.InferenceSession(path).run(None, {"ids": ids})[0], encoded(ids), atol=1e-3)
+        np.testing.assert_allclose(
+            ingot.onnx.InferenceSession(path).run(None, {"ids": ids})[0], encoded(ids), atol=1e-3
+        )
         with self.assertRaisesRegex(ingot.IngotError, "given by its path"):
             ingot.onnx.InferenceSession(path.read_bytes())
         (inner / "data/all").rename(self.folder / "all")
@@ -141,7 +155,10 @@ class SessionTest(unittest.TestCase):
             for tensor in model.graph.initializer:
                 next(entry for entry in tensor.external_data if entry.key == "location").value = location
             path.write_bytes(model.SerializeToString())
-            with self.subTest(location), self.assertRaisesRegex(ingot.IngotError, "outside the model's folder|no such file"):
+            with (
+                self.subTest(location),
+                self.assertRaisesRegex(ingot.IngotError, "outside the model's folder|no such file"),
+            ):
                 ingot.onnx.InferenceSession(path)
 
     def test_metadata_is_read(self):
@@ -186,7 +203,11 @@ class SessionTest(unittest.TestCase):
     def test_object_files(self):
         ids = np.array([[1, 2, 3], [4, 5, 6]])
         ingot.export(self.path, dims={"batch": 2}, path=self.folder / "encoder")
-        np.testing.assert_allclose(run_linked(self.folder / "encoder", [ids], [encoded(ids)])[0], encoded(ids), atol=1e-3)
+        np.testing.assert_allclose(
+            run_linked(self.folder / "encoder", [ids], [encoded(ids)])[0], encoded(ids), atol=1e-3
+        )
         run_linked(self.folder / "encoder", [ids + 47], [encoded(ids)], status=-5)
         onnx.save(parse("g (float[4] x, int64[1] s) => (float[] y) { y = Expand(x, s) }"), self.path)
-        self.assertRegex(self.command("compile", self.path, "-o", "m", status=1).stderr, "node 'y', Expand.*'s' decides a shape")
+        self.assertRegex(
+            self.command("compile", self.path, "-o", "m", status=1).stderr, "node 'y', Expand.*'s' decides a shape"
+        )

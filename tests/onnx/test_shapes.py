@@ -2,10 +2,9 @@
 
 import unittest
 
+import ingot
 import numpy as np
 from models import compare, normal, parse, session
-
-import ingot
 
 
 def programs_of(ours):
@@ -34,16 +33,19 @@ class ShapesTest(unittest.TestCase):
         compare(model, {"x": normal(9)}, {"x": normal(9)})
 
     def test_stages_see_the_same_random_numbers(self):
-        ours = session(parse("""g (float[64] x) => (float[] noise, float[] sum) <float zero = {0}> {
+        ours = session(
+            parse("""g (float[64] x) => (float[] noise, float[] sum) <float zero = {0}> {
             noise = RandomNormalLike(x)  is_positive = Greater(noise, zero)  chosen = Compress(noise, is_positive)
-            sum = ReduceSum(chosen) }"""))
+            sum = ReduceSum(chosen) }""")
+        )
         (noise, total), (other, _) = (ours.run(None, {"x": normal(64)}) for _ in range(2))
         np.testing.assert_allclose(total, noise[noise > 0].sum(), rtol=1e-5)
         self.assertFalse(np.array_equal(noise, other))
 
     def test_branches(self):
         text = """g (bool c, float[3] x) => (float[] y) {
-            y = If(c) <then_branch = a () => (float[] r) { r = Neg(x) }, else_branch = b () => (float[] r) { r = %s }> }"""
+            y = If(c) <then_branch = a () => (float[] r) { r = Neg(x) },
+                       else_branch = b () => (float[] r) { r = %s }> }"""
         feeds = [{"c": np.array(c), "x": normal(3)} for c in (True, False)]
         self.assertEqual(programs_of(compare(parse(text % "Exp(x)"), *feeds)), 1)
         compare(parse(text % "Concat<axis = 0>(x, x)"), *feeds)

@@ -24,7 +24,9 @@ def distance(q, k):
 FORMS = {
     "causal": causal,
     "window": lambda q, k, v: dot_product_attention(q, k, v, local_window_size=(100, 30)),
-    "padded": lambda q, k, v: dot_product_attention(q, k, v, is_causal=True, key_value_seq_lengths=jnp.array([2 * k.shape[1] // 3])),
+    "padded": lambda q, k, v: dot_product_attention(
+        q, k, v, is_causal=True, key_value_seq_lengths=jnp.array([2 * k.shape[1] // 3])
+    ),
     "grouped": lambda q, k, v: causal(q, k[:, :, :2], v[:, :, :2]),
     "additive": lambda q, k, v: weighted(softmax(scores(q, k) + (distance(q, k) < 0) * -1e9), v),
     "sloped": lambda q, k, v: weighted(

@@ -202,7 +202,11 @@ def check_solves(test, n, columns, dtype, compile_batched, batch=3):
     def solve_all(a, positive, b, *bands):
         sides = [b if form["left_side"] else b.mT for form in forms]
         solutions = [lax.linalg.triangular_solve(a, side, **form) for side, form in zip(sides, forms, strict=True)]
-        return lax.linalg.cholesky(positive, symmetrize_input=False), lax.linalg.tridiagonal_solve(*bands, b), *solutions
+        return (
+            lax.linalg.cholesky(positive, symmetrize_input=False),
+            lax.linalg.tridiagonal_solve(*bands, b),
+            *solutions,
+        )
 
     with jax.enable_x64(True):
         factors, banded, *solutions = map(wide, compile_batched(solve_all)(a, positive, b, *bands))

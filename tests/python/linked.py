@@ -13,5 +13,8 @@ def run_linked(stem, arguments, results, entry="", in_place=False, status=0):
     results = results if in_place else [np.empty_like(result) for result in results]
     lists = [(ctypes.c_void_p * len(arrays))(*(a.ctypes.data for a in arrays)) for arrays in (arguments, results)]
     aligned = ctypes.c_void_p(-(-scratch.ctypes.data // 64) * 64)
-    assert getattr(ctypes.CDLL(f"{stem}.so"), "_".join(filter(None, [stem.name, entry, "run"])))(*lists, aligned, None) == status
+    assert (
+        getattr(ctypes.CDLL(f"{stem}.so"), "_".join(filter(None, [stem.name, entry, "run"])))(*lists, aligned, None)
+        == status
+    )
     return results

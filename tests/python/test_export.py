@@ -48,7 +48,11 @@ class ExportTest(unittest.TestCase):
         def both(x, table):
             return jnp.tanh(x @ w), x @ table.T
 
-        entries = {"many": (both, x, table), "one": jax.jit(both).lower(x[:1], table), "row": (lambda i, table: table[i], 3, table)}
+        entries = {
+            "many": (both, x, table),
+            "one": jax.jit(both).lower(x[:1], table),
+            "row": (lambda i, table: table[i], 3, table),
+        }
         stem = self.folder / "shared"
         ingot.export(entries, path=stem, weights=self.folder / "weights.npz")
         self.assertLess(stem.with_suffix(".o").stat().st_size, 1.05 * (w.nbytes + table.nbytes))

@@ -48,19 +48,37 @@ def in_calls(function):
 
 class Regimes(unittest.TestCase):
     def test_small_matrices_side_by_side(self):
-        for m, n, dtype in ((2, 2, np.float32), (6, 6, np.float32), (5, 5, np.complex128), (7, 3, np.float64), (3, 5, np.complex64)):
+        for m, n, dtype in (
+            (2, 2, np.float32),
+            (6, 6, np.float32),
+            (5, 5, np.complex128),
+            (7, 3, np.float64),
+            (3, 5, np.complex64),
+        ):
             check_factorizations(self, m, n, dtype, jax.jit)
         check_solves(self, 7, 3, np.float32, jax.jit, 21)
         check_solves(self, 6, 1, np.complex128, jax.jit, 21)
 
     def test_one_matrix_by_rows(self):
-        for m, n, dtype in ((1, 1, np.complex64), (3, 3, np.float64), (23, 23, np.float32), (17, 17, np.complex128), (70, 9, np.float32), (5, 20, np.complex64)):
+        for m, n, dtype in (
+            (1, 1, np.complex64),
+            (3, 3, np.float64),
+            (23, 23, np.float32),
+            (17, 17, np.complex128),
+            (70, 9, np.float32),
+            (5, 20, np.complex64),
+        ):
             check_factorizations(self, m, n, dtype, one_by_one)
         for n, columns, dtype in ((5, 1, np.float32), (13, 2, np.complex64), (16, 70, np.float64), (29, 1, np.float64)):
             check_solves(self, n, columns, dtype, one_by_one)
 
     def test_matrices_in_blocks(self):
-        for m, n, dtype in ((75, 75, np.float32), (49, 49, np.complex128), (130, 35, np.float64), (37, 90, np.complex64)):
+        for m, n, dtype in (
+            (75, 75, np.float32),
+            (49, 49, np.complex128),
+            (130, 35, np.float64),
+            (37, 90, np.complex64),
+        ):
             check_factorizations(self, m, n, dtype, one_by_one)
         for n, columns, dtype in ((64, 5, np.float32), (101, 37, np.complex64)):
             check_solves(self, n, columns, dtype, one_by_one)
@@ -124,13 +142,22 @@ class InPrograms(unittest.TestCase):
             u, s, vh = jnp.linalg.svd(a)
             t, z = lax.linalg.schur(a)
             roots, vectors = jnp.linalg.eig(a)
-            return jnp.linalg.solve(a, b), v * jnp.abs(w) @ v.T, u @ vh, s, z @ t @ z.T, jnp.abs(vectors) @ jnp.abs(roots)
+            return (
+                jnp.linalg.solve(a, b),
+                v * jnp.abs(w) @ v.T,
+                u @ vh,
+                s,
+                z @ t @ z.T,
+                jnp.abs(vectors) @ jnp.abs(roots),
+            )
 
         arguments = [x.astype(np.float32) for x in gaussian(np.random.default_rng(0), np.float32, 2, 50, 50)]
         with jax.default_device(jax.devices("cpu")[0]):
             expected = [np.asarray(x) for x in function(*arguments)]
         folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
-        (folder / "p.mlir").write_text(jax.export.export(jax.jit(function), platforms=["cpu"])(*arguments).mlir_module())
+        (folder / "p.mlir").write_text(
+            jax.export.export(jax.jit(function), platforms=["cpu"])(*arguments).mlir_module()
+        )
         np.savez(folder / "in.npz", *arguments)
         for words in (["run", "p.mlir", "in.npz", "--output-dir", ".", "--verify"], ["compile", "p.mlir", "-o", "p"]):
             subprocess.run([COMMAND, *words], cwd=folder, check=True, capture_output=True)
@@ -147,8 +174,17 @@ class InPrograms(unittest.TestCase):
         def function(a, c):
             packed, taus = jnp.linalg.qr(a, mode="raw")
             sides = [(c, True), (c.T, False)]
-            products = [lax.linalg.ormqr(packed.T, taus, x, left=left, transpose=t) for x, left in sides for t in (False, True)]
-            return packed, taus, products, lax.linalg.hessenberg(a), lax.linalg.tridiagonal(a, lower=False), lax.linalg.lu(a)
+            products = [
+                lax.linalg.ormqr(packed.T, taus, x, left=left, transpose=t) for x, left in sides for t in (False, True)
+            ]
+            return (
+                packed,
+                taus,
+                products,
+                lax.linalg.hessenberg(a),
+                lax.linalg.tridiagonal(a, lower=False),
+                lax.linalg.lu(a),
+            )
 
         for dtype in (np.float32, np.complex64):
             a, c = (gaussian(np.random.default_rng(0), dtype, 7, columns).astype(dtype) for columns in (7, 3))
@@ -158,7 +194,10 @@ class InPrograms(unittest.TestCase):
 
     def test_empty_matrices(self):
         for shape in ((0, 3), (3, 0), (0, 0), (0, 2, 2)):
-            self.check(lambda a: (jnp.linalg.qr(a, "complete"), jnp.linalg.svd(a), lax.linalg.lu(a)), np.zeros(shape, np.float32))
+            self.check(
+                lambda a: (jnp.linalg.qr(a, "complete"), jnp.linalg.svd(a), lax.linalg.lu(a)),
+                np.zeros(shape, np.float32),
+            )
 
     def test_narrow_floats_and_subsets(self):
         a = np.diag(np.arange(6, dtype=np.float32))

@@ -49,7 +49,9 @@ class QuantizedTest(unittest.TestCase):
 
     def test_each_position_of_an_axis_has_its_own_scale(self):
         x = self.bytes(np.int8, 5, 24)
-        text = function([quantized("5x24", f"i8:f32:1, {{{PER_AXIS}}}")], "tensor<5x24xf32>", "stablehlo.uniform_dequantize %x0")
+        text = function(
+            [quantized("5x24", f"i8:f32:1, {{{PER_AXIS}}}")], "tensor<5x24xf32>", "stablehlo.uniform_dequantize %x0"
+        )
         self.check(text, [x], np.float32(x - ZEROS) * np.float32(SCALES))
 
     def test_elementwise_operations_work_on_the_values(self):
@@ -57,16 +59,28 @@ class QuantizedTest(unittest.TestCase):
         operands = [quantized(99, "i8:f32, 0.5:3"), quantized(99, "i8:f32, 0.25:-7")]
         x, y = (a - 3.0) * 0.5, (b + 7.0) * 0.25
         for name, expected in [("add", x + y), ("maximum", np.maximum(x, y))]:
-            self.check(function(operands, quantized(99, "i8:f32, 0.5:1"), f"stablehlo.{name} %x0, %x1"), [a, b], quantize(expected, 0.5, 1))
+            self.check(
+                function(operands, quantized(99, "i8:f32, 0.5:1"), f"stablehlo.{name} %x0, %x1"),
+                [a, b],
+                quantize(expected, 0.5, 1),
+            )
 
     def test_products_are_summed_in_integers(self):
         a, b = self.bytes(np.uint8, 40, 300), self.bytes(np.int8, 300, 24)
-        weights, dot = quantized("300x24", f"i8:f32:1, {{{', '.join(map(str, SCALES))}}}"), "stablehlo.dot_general %x0, %x1, contracting_dims = [1] x [0]"
+        weights, dot = (
+            quantized("300x24", f"i8:f32:1, {{{', '.join(map(str, SCALES))}}}"),
+            "stablehlo.dot_general %x0, %x1, contracting_dims = [1] x [0]",
+        )
         exact = ((a - 120.0) * 0.5) @ (b * SCALES)
         operands = [quantized("40x300", "u8:f32, 0.5:120"), weights]
         result = quantized("40x24", f"i32:f32:1, {{{', '.join(map(str, SCALES / 2))}}}")
         self.check(function(operands, result, dot), [a, b], (a.astype(int) - 120) @ b)
-        self.check(function(["tensor<40x300xf32>", weights], "tensor<40x24xf32>", dot), [np.float32((a - 120.0) * 0.5), b], exact, 0.01)
+        self.check(
+            function(["tensor<40x300xf32>", weights], "tensor<40x24xf32>", dot),
+            [np.float32((a - 120.0) * 0.5), b],
+            exact,
+            0.01,
+        )
 
     def test_a_convolution_pads_with_the_zero_point(self):
         x, k = self.bytes(np.int8, 1, 9, 9, 8), self.bytes(np.int8, 3, 3, 8, 24)
@@ -75,21 +89,33 @@ class QuantizedTest(unittest.TestCase):
             window = {pad = [[1, 1], [1, 1]]} {batch_group_count = 1 : i64, feature_group_count = 1 : i64}"""
         with jax.default_device(jax.devices("cpu")[0]):
             layout = ("NHWC", "HWIO", "NHWC")
-            sums = jax.lax.conv_general_dilated(jnp.float32(x) + 100, jnp.float32(k), (1, 1), "SAME", dimension_numbers=layout)
-        self.check(function(operands, quantized("1x9x9x24", "i8:f32, 128.0:5"), convolution), [x, k], quantize(sums / 8, 128, 5))
+            sums = jax.lax.conv_general_dilated(
+                jnp.float32(x) + 100, jnp.float32(k), (1, 1), "SAME", dimension_numbers=layout
+            )
+        self.check(
+            function(operands, quantized("1x9x9x24", "i8:f32, 128.0:5"), convolution),
+            [x, k],
+            quantize(sums / 8, 128, 5),
+        )
 
     def test_constants_and_reductions(self):
         own, scalar = quantized(4, "u8:f32, 0.5:128"), "tensor<!quant.uniform<u8:f32, 0.5:128>>"
         text = f"""func.func @main() -> {scalar} {{
           %x = stablehlo.constant() <{{value = dense<[-126, -120, 125, -128]> : tensor<4xi8>}}> : () -> {own}
           %zero = stablehlo.constant() <{{value = dense<-128> : tensor<i8>}}> : () -> {scalar}
-          %r = stablehlo.reduce(%x init: %zero) applies stablehlo.add across dimensions = [0] : ({own}, {scalar}) -> {scalar}
+          %r = stablehlo.reduce(%x init: %zero) applies stablehlo.add across dimensions = [0]
+              : ({own}, {scalar}) -> {scalar}
           return %r : {scalar} }}"""
         self.check(text, [], 128 + 2 + 8 - 3)
 
     def test_parameters_that_do_not_fit_are_refused(self):
-        cases = {"i8:f32:0, {0.5, 0.5}": "has 2 scales", "i8:f32, 0.0": "positive", "u8:f32, 1.0:-1": "outside 0:255",
-                 "i8:f32:1, {0.5}": "no dimension 1", "i8<-200:3>:f32, 1.0": "does not lie within"}
+        cases = {
+            "i8:f32:0, {0.5, 0.5}": "has 2 scales",
+            "i8:f32, 0.0": "positive",
+            "u8:f32, 1.0:-1": "outside 0:255",
+            "i8:f32:1, {0.5}": "no dimension 1",
+            "i8<-200:3>:f32, 1.0": "does not lie within",
+        }
         for parameters, message in cases.items():
             with self.assertRaisesRegex(ingot.IngotError, message):
                 ingot.compile(function([quantized(3, parameters)], "tensor<3xf32>", "stablehlo.uniform_dequantize %x0"))

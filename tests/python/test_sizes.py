@@ -29,7 +29,9 @@ def attend(x, keep):
 
 def exported(function, *specifications):
     scope = jax.export.SymbolicScope()
-    shapes = [jax.ShapeDtypeStruct(jax.export.symbolic_shape(shape, scope=scope), dtype) for shape, dtype in specifications]
+    shapes = [
+        jax.ShapeDtypeStruct(jax.export.symbolic_shape(shape, scope=scope), dtype) for shape, dtype in specifications
+    ]
     return jax.export.export(jax.jit(function), platforms=["cpu"])(*shapes)
 
 
@@ -101,9 +103,13 @@ class SizesTest(unittest.TestCase):
         folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
         (folder / "p.mlir").write_bytes(ATTEND.mlir_module_serialized)
         np.savez(folder / "in.npz", *inputs(2, 5))
-        subprocess.run([COMMAND, "run", "p.mlir", "in.npz", "--output-dir", "."], cwd=folder, check=True, capture_output=True)
+        subprocess.run(
+            [COMMAND, "run", "p.mlir", "in.npz", "--output-dir", "."], cwd=folder, check=True, capture_output=True
+        )
         self.assert_close([np.load(folder / f"{i}.npy") for i in range(4)], on_xla(attend, *inputs(2, 5)))
-        refused = subprocess.run([COMMAND, "show", "p.mlir", "--dim", "b=2"], cwd=folder, capture_output=True, text=True)
+        refused = subprocess.run(
+            [COMMAND, "show", "p.mlir", "--dim", "b=2"], cwd=folder, capture_output=True, text=True
+        )
         self.assertIn("needs a size, as in --dim s=1", refused.stderr)
 
     def run_object(self, path, arguments, sizes, wanted):
@@ -166,7 +172,9 @@ class BackgroundTest(unittest.TestCase):
             heat()
         """
         script = textwrap.dedent(start) + textwrap.dedent(ending)
-        done = subprocess.run([sys.executable, "-W", "ignore", "-c", script], capture_output=True, text=True, timeout=300)
+        done = subprocess.run(
+            [sys.executable, "-W", "ignore", "-c", script], capture_output=True, text=True, timeout=300
+        )
         self.assertEqual((done.returncode, done.stderr), (0, ""))
 
     def test_exit(self):

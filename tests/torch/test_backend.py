@@ -8,12 +8,11 @@ import warnings
 from pathlib import Path
 from unittest import mock
 
+import ingot
 import numpy as np
 import torch
-from torch import nn
-
-import ingot
 from ingot import _program
+from torch import nn
 
 sys.path.append(str(Path(__file__).parents[1] / "python"))
 from linked import run_linked
@@ -25,7 +24,13 @@ def compiled(function, **settings):
 
 def network():
     torch.manual_seed(0)
-    body = nn.Conv2d(3, 8, 3, 2, 1), nn.BatchNorm2d(8), nn.ReLU(), nn.MaxPool2d(2), nn.Conv2d(8, 8, 3, groups=2, padding=1)
+    body = (
+        nn.Conv2d(3, 8, 3, 2, 1),
+        nn.BatchNorm2d(8),
+        nn.ReLU(),
+        nn.MaxPool2d(2),
+        nn.Conv2d(8, 8, 3, groups=2, padding=1),
+    )
     head = nn.AvgPool2d(2), nn.Flatten(2), nn.TransformerEncoderLayer(4, 2, 16, 0.2, batch_first=True), nn.Dropout(0.3)
     return nn.Sequential(*body, *head, nn.Flatten(), nn.Linear(32, 5))
 
@@ -39,7 +44,14 @@ class BackendTest(unittest.TestCase):
     def test_strided_inputs_are_read_in_place_and_results_keep_their_strides(self):
         base = torch.randn(4, 6, 8)
         function = compiled(lambda x: x.sin() * 2, dynamic=False)
-        for x in base, base.permute(2, 0, 1), base[1:, ::2, 3:], base[:1].expand(3, 6, 8), base.unfold(2, 3, 1), base[:0]:
+        for x in (
+            base,
+            base.permute(2, 0, 1),
+            base[1:, ::2, 3:],
+            base[:1].expand(3, 6, 8),
+            base.unfold(2, 3, 1),
+            base[:0],
+        ):
             torch.testing.assert_close(function(x), x.sin() * 2, check_stride=True)
             with torch.profiler.profile() as profile:
                 function(x)
@@ -73,7 +85,9 @@ class BackendTest(unittest.TestCase):
         with mock.patch.object(_program, "from_graph", wraps=_program.from_graph) as exact:
             for shape in (7, 30), (5, 19), (2, 31), (6, 11), (4, 9):
                 tokens = torch.randint(50, shape)
-                found, wanted = (torch.autograd.grad(each(tokens).sin().mean(), [*model.parameters()]) for each in (dynamic, model))
+                found, wanted = (
+                    torch.autograd.grad(each(tokens).sin().mean(), [*model.parameters()]) for each in (dynamic, model)
+                )
                 torch.testing.assert_close(found, wanted)
         self.assertEqual(exact.call_count, 2)  # the first sizes, forward and backward
 

@@ -9,23 +9,31 @@ import unittest
 import warnings
 
 import torch
+from ingot.torch import backend
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils import _pytree
-
-from ingot.torch import backend
 
 EVERY, FIRST = int(os.environ.get("INGOT_TORCH_EVERY", 10)), int(os.environ.get("INGOT_TORCH_FIRST", 0))
 TOLERANCES = {torch.bfloat16: 5e-2, torch.float32: 1e-3, torch.float64: 1e-6, torch.complex64: 1e-3, torch.int64: 1e-4}
 # The order of ties is unspecified, and eager addbmm rounds after each matrix.
-UNCOMPARABLE = {("sort", torch.bfloat16), ("argsort", torch.bfloat16), ("topk", torch.int64), ("addbmm", torch.bfloat16)}
+UNCOMPARABLE = {
+    ("sort", torch.bfloat16),
+    ("argsort", torch.bfloat16),
+    ("topk", torch.int64),
+    ("addbmm", torch.bfloat16),
+}
 
 
 def evaluate(op, sample, compiler):
     """The results, and the gradients of a weighted sum of them."""
     torch.compiler.reset()
-    function = op.op if compiler is None else torch.compile(lambda *a, **k: op.op(*a, **k), backend=compiler, fullgraph=True)
+    function = (
+        op.op if compiler is None else torch.compile(lambda *a, **k: op.op(*a, **k), backend=compiler, fullgraph=True)
+    )
     given = sample.input, sample.args, sample.kwargs
-    first, rest, keywords = _pytree.tree_map_only(torch.Tensor, lambda x: x.detach().requires_grad_(x.requires_grad), given)
+    first, rest, keywords = _pytree.tree_map_only(
+        torch.Tensor, lambda x: x.detach().requires_grad_(x.requires_grad), given
+    )
     results = function(first, *rest, **keywords)
     leaves = [x for x in _pytree.tree_leaves((first, rest, keywords)) if getattr(x, "requires_grad", False)]
     outputs = [y for y in _pytree.tree_leaves(results) if getattr(y, "requires_grad", False)]
@@ -56,7 +64,12 @@ class OperatorsTest(unittest.TestCase):
         compared = 0
         for op, (dtype, tolerance) in itertools.product(op_db[FIRST::EVERY], TOLERANCES.items()):
             is_random = "wrapper_set_seed" in getattr(getattr(op.op, "__code__", None), "co_names", ())
-            if is_random or "empty" in op.name or (op.name, dtype) in UNCOMPARABLE or not op.supports_dtype(dtype, "cpu"):
+            if (
+                is_random
+                or "empty" in op.name
+                or (op.name, dtype) in UNCOMPARABLE
+                or not op.supports_dtype(dtype, "cpu")
+            ):
                 continue
             has_gradient = dtype == torch.float64 and op.supports_autograd
             samples = list(itertools.islice(op.sample_inputs("cpu", dtype, requires_grad=has_gradient), 40))

@@ -25,7 +25,7 @@ def _check_operators(nodes: Sequence[Any]) -> None:
 
 
 def program(function: Any, examples: Sequence[Any]) -> tuple[bytes, list[Any]]:
-    """The text, and the values of its first parameters. A buffer that changes is an argument, and is updated in place."""
+    """The text, and the values of its first parameters. A buffer that changes is an argument, updated in place."""
     if not isinstance(function, torch.export.ExportedProgram):
         with torch.no_grad():
             function = torch.export.export(function, tuple(examples))
@@ -35,7 +35,9 @@ def program(function: Any, examples: Sequence[Any]) -> tuple[bytes, list[Any]]:
     by_name = {node.name: node for node in exported.graph.nodes}
     nodes = [node for node in exported.graph.nodes if node.op == "call_function" and node.target not in _CHECKS]
     _check_operators(nodes)
-    changed = {spec.target: number for number, spec in enumerate(signature.output_specs) if spec.kind != OutputKind.USER_OUTPUT}
+    changed = {
+        spec.target: number for number, spec in enumerate(signature.output_specs) if spec.kind != OutputKind.USER_OUTPUT
+    }
     given = iter(_pytree.tree_leaves(examples))
     values: dict[Any, Any] = {}
     frozen, aliases = [], []
@@ -52,6 +54,8 @@ def program(function: Any, examples: Sequence[Any]) -> tuple[bytes, list[Any]]:
             values[node] = hlo.parameter(list(map(partition.hint, value.shape)), node.meta["val"].dtype, name)
             frozen.append(_bytes_of(value) if is_own and name not in changed else None)
         rules.lower_nodes(nodes, values, module)
-        results = [values[node] for node in exported.graph.output_node().args[0] if isinstance(values.get(node), hlo.Array)]
+        results = [
+            values[node] for node in exported.graph.output_node().args[0] if isinstance(values.get(node), hlo.Array)
+        ]
     header = f", input_output_alias={{ {', '.join(aliases)} }}" if aliases else ""
     return module.text(results, header).encode(), frozen

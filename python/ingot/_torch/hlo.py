@@ -211,7 +211,9 @@ def emit(opcode: str, shape: Sizes, dtype: Any, /, *operands: Array, **attribute
     return Array(name, tuple(shape), dtype)
 
 
-def emit_several(opcode: str, results: Sequence[tuple[Sizes, Any]], /, *operands: Array, **settings: Any) -> list[Array]:
+def emit_several(
+    opcode: str, results: Sequence[tuple[Sizes, Any]], /, *operands: Array, **settings: Any
+) -> list[Array]:
     """`results` has a shape and a type for each."""
     types = ", ".join(type_text(*result) for result in results)
     whole = Array(_module.get().add(f"({types})", _instruction(opcode, operands, settings)), (), None)

@@ -33,12 +33,16 @@ def take(x: Array, dim: int, index: Array) -> Array:
     return _gather(x, index, shape, [dim], offset_dims=kept, index_vector_dim=index.ndim)
 
 
-def _gather(x: Array, index: Array, shape: Any, dims: Sequence[int], batch: Sequence[int] = (), **settings: Any) -> Array:
+def _gather(
+    x: Array, index: Array, shape: Any, dims: Sequence[int], batch: Sequence[int] = (), **settings: Any
+) -> Array:
     if 0 in shape or x.size == 0:
         return full(shape, 0, x.dtype)
     sizes = [1 if d in dims or d in batch else size for d, size in enumerate(x.shape)]
     settings |= {"collapsed_slice_dims": dims, "start_index_map": dims, "slice_sizes": sizes}
-    return hlo.emit("gather", shape, x.dtype, x, index, operand_batching_dims=batch, start_indices_batching_dims=batch, **settings)
+    return hlo.emit(
+        "gather", shape, x.dtype, x, index, operand_batching_dims=batch, start_indices_batching_dims=batch, **settings
+    )
 
 
 def _scatter(x: Array, index: Array, updates: Array, dims: Sequence[int], opcode: str | None, **settings: Any) -> Array:
@@ -88,7 +92,9 @@ def _gather_along(x: Array, dim: int, index: Array, sparse_grad: bool = False) -
 
 
 @lowers("scatter.src scatter.value scatter.reduce scatter.value_reduce scatter_reduce.two")
-def _scatter_along(x: Array, dim: int, index: Array, source: Any, reduce: Any = None, include_self: bool = True) -> Array:
+def _scatter_along(
+    x: Array, dim: int, index: Array, source: Any, reduce: Any = None, include_self: bool = True
+) -> Array:
     if index.size == 0:
         return x
     y, opcode = _vector(x), _COMBINERS[reduce] if reduce else None
@@ -99,7 +105,9 @@ def _scatter_along(x: Array, dim: int, index: Array, source: Any, reduce: Any = 
     y = put_along(y, dim, index, source, opcode)
     if reduce == "mean":
         require(x.dtype.is_floating_point)
-        counts = put_along(full(y.shape, int(include_self), torch.int64), dim, index, full(index.shape, 1, torch.int64), "add")
+        counts = put_along(
+            full(y.shape, int(include_self), torch.int64), dim, index, full(index.shape, 1, torch.int64), "add"
+        )
         y = y / hlo.apply("maximum", counts, 1).to(y.dtype)
     return y.reshape(x.shape)
 
@@ -116,11 +124,13 @@ def _index_reduce(x: Array, dim: int, index: Array, source: Array, reduce: str, 
 @lowers("put")
 def _put(x: Array, index: Array, source: Array, accumulate: bool = False) -> Array:
     places = _checked(index.reshape([index.size]), x.size, wraps=True)
-    return put_along(x.reshape([x.size]), 0, places, source.reshape([source.size]), "add" if accumulate else None).reshape(x.shape)
+    return put_along(
+        x.reshape([x.size]), 0, places, source.reshape([source.size]), "add" if accumulate else None
+    ).reshape(x.shape)
 
 
 def _points(x: Array, indices: Sequence[Any], checks: bool) -> tuple[Array, list[int], list[int], list[int]]:
-    """The positions side by side, the axes that they index, the shape that is selected, and its axes that are slices."""
+    """The positions side by side, the axes that they index, the selected shape, and its axes that are slices."""
     dims = [d for d, index in enumerate(indices) if index is not None]
     require(all(indices[d].dtype in (torch.int32, torch.int64) for d in dims))
     given = [indices[d].to(torch.int64) for d in dims]

@@ -58,7 +58,10 @@ def _window(axes: Sequence[_Axis], reverses: bool = False) -> str:
 
 def _axes(rank: int, sizes: Any, strides: Any, padding: Any, dilation: Any) -> list[_Axis]:
     """One number stands for all axes."""
-    lists = [[each] if isinstance(each, int) else list(each) for each in (sizes, strides or sizes, padding, padding, dilation)]
+    lists = [
+        [each] if isinstance(each, int) else list(each)
+        for each in (sizes, strides or sizes, padding, padding, dilation)
+    ]
     return [_Axis(*(each[d % len(each)] for each in lists)) for d in range(rank)]
 
 
@@ -131,10 +134,14 @@ def _pool_axes(x: Array, rank: int, ceil_mode: bool, *settings: Any) -> list[_Ax
 
 def _pool(opcode: str, x: Array, axes: Sequence[_Axis]) -> Array:
     shape, start = list(map(_Axis.count, axes, x.shape)), hlo.identity(opcode, x.dtype)
-    return hlo.emit("reduce-window", shape, x.dtype, x, start, window=_window(axes), to_apply=hlo.combiner(opcode, x.dtype))
+    return hlo.emit(
+        "reduce-window", shape, x.dtype, x, start, window=_window(axes), to_apply=hlo.combiner(opcode, x.dtype)
+    )
 
 
-def _max_pool(rank: int, x: Array, size: Any, stride: Any = (), padding: Any = 0, dilation: Any = 1, ceil_mode: bool = False) -> Any:
+def _max_pool(
+    rank: int, x: Array, size: Any, stride: Any = (), padding: Any = 0, dilation: Any = 1, ceil_mode: bool = False
+) -> Any:
     def choose(best: Array, place: Array, value: Array, position: Array) -> tuple[Array, Array]:
         is_better = (position >= 0) & ((place < 0) | (value > best) | is_nan(value))
         return where(is_better, value, best), where(is_better, position, place)
@@ -175,7 +182,7 @@ def _averaging(
     return axes, _pool("add", full(image, 1, hlo.working_type(x.dtype)), rest)
 
 
-def _average_pool(rank: int, x: Array, *settings: Any, **keywords: Any) -> Array:
+def _average_pool(rank: int, x: Array, *settings: Any, **keywords: Any) -> Any:
     axes, divisor = _averaging(rank, x, *settings, **keywords)
     return _pool("add", x.widened(), axes) / divisor
 
@@ -297,7 +304,9 @@ def _attention_backward(by_out: Array, q: Array, k: Array, v: Array, *rest: Any,
     by_out, heads = by_out.to(hlo.working_type(result_type())), q.shape[1]
     weights = apply("exponential", _scores(q, k, is_causal, **settings) - log_totals.unsqueeze(3))
     mean_effect = reduce("add", by_out * out.widened(), [3], keepdim=True)
-    by_scores = weights * (matmul(by_out, _for_heads(v, heads), -1, -1) - mean_effect) * _scale(q, settings.get("scale"))
+    by_scores = (
+        weights * (matmul(by_out, _for_heads(v, heads), -1, -1) - mean_effect) * _scale(q, settings.get("scale"))
+    )
     shared = matmul(by_scores, q.widened(), -2, -2), matmul(weights, by_out, -2, -2)
     sums = [reduce("add", x.reshape([x.shape[0], k.shape[1], heads // k.shape[1], *x.shape[2:]]), [2]) for x in shared]
     return [matmul(by_scores, _for_heads(k, heads)), *sums]

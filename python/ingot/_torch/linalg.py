@@ -65,7 +65,9 @@ def _solve_triangular(a: Array, b: Array, *, upper: bool, left: bool = True, uni
 
 
 @lowers("triangular_solve")
-def _triangular_solve(b: Array, a: Array, upper: bool = True, transpose: bool = False, unitriangular: bool = False) -> Any:
+def _triangular_solve(
+    b: Array, a: Array, upper: bool = True, transpose: bool = False, unitriangular: bool = False
+) -> Any:
     x = _solve_triangular(a.move(-1, -2) if transpose else a, b, upper=upper != transpose, unitriangular=unitriangular)
     return x, a.expand(x.shape[:-2] + a.shape[-2:])
 
@@ -88,7 +90,9 @@ lowers("cholesky_inverse")(lambda factor, upper=False: _cholesky_solve(_eye(fact
 def _lu(a: Array) -> list[Array]:
     """Both factors, the swaps and the order of the rows."""
     batch = a.shape[:-2]
-    return emit_several("lu", [(a.shape, a.dtype), ((*batch, min(a.shape[-2:])), torch.int32), (a.shape[:-1], torch.int32)], a)
+    return emit_several(
+        "lu", [(a.shape, a.dtype), ((*batch, min(a.shape[-2:])), torch.int32), (a.shape[:-1], torch.int32)], a
+    )
 
 
 @lowers("linalg_lu_factor_ex")
@@ -104,7 +108,11 @@ def _lu_apart(a: Array, *, pivot: bool = True) -> tuple[Array, Array, Array]:
     factors, _, order = _lu(a)
     rank, square = min(a.shape[-2:]), (*a.shape[:-1], a.shape[-2])
     lower = where(iota(a.shape, -1) < iota(a.shape, -2), factors, _eye(a.shape, a.dtype))
-    return iota(square, -2, torch.int32).eq(order.unsqueeze(-2)), lower.slice(-1, 0, rank), _upper(factors).slice(-2, 0, rank)
+    return (
+        iota(square, -2, torch.int32).eq(order.unsqueeze(-2)),
+        lower.slice(-1, 0, rank),
+        _upper(factors).slice(-2, 0, rank),
+    )
 
 
 def _solve(a: Array, b: Array) -> Array:
@@ -200,7 +208,9 @@ def _pseudo_inverse(a: Array, *, atol: Any = None, rtol: Any = None, hermitian: 
     values, u, vh = _svd(a)
     floor = full((), 0, values.dtype) if atol is None else atol.to(values.dtype)
     usual = where(floor > 0, 0, full((), torch.finfo(values.dtype).eps * max(a.shape[-2:]), values.dtype))
-    limit = apply("maximum", floor, reduce("maximum", values, [-1]) * (usual if rtol is None else rtol.to(values.dtype)))
+    limit = apply(
+        "maximum", floor, reduce("maximum", values, [-1]) * (usual if rtol is None else rtol.to(values.dtype))
+    )
     inverses = where(values > limit.unsqueeze(-1), 1 / values, 0).to(a.dtype)
     return matmul(_adjoint(vh) * inverses.unsqueeze(-2), _adjoint(u))
 

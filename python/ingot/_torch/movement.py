@@ -34,11 +34,13 @@ lowers("narrow_copy")(lambda x, dim, start, length: x.slice(dim, start, None).sl
 lowers("unbind_copy.int")(lambda x, dim=0: [x.select(dim, i) for i in range(x.shape[dim])])
 lowers("_conj")(pointwise.conjugate)
 lowers("view_as_complex")(lambda x: pointwise.make_complex(x.select(-1, 0), x.select(-1, 1)))
-lowers("view_as_real")(lambda x: hlo.concatenate([pointwise.real(x).unsqueeze(-1), pointwise.imag(x).unsqueeze(-1)], -1))
+lowers("view_as_real")(
+    lambda x: hlo.concatenate([pointwise.real(x).unsqueeze(-1), pointwise.imag(x).unsqueeze(-1)], -1)
+)
 
 
 @lowers("arange.start_step")
-def _arange(start: Any, end: Any, step: Any = 1, **_: Any) -> Array:
+def _arange(start: Any, end: Any, step: Any = 1, **_: Any) -> Any:
     if all(isinstance(number, int) for number in (start, end, step)):
         return iota([len(range(start, end, step))], 0) * step + start
     require(result_type().is_floating_point)

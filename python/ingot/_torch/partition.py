@@ -17,7 +17,9 @@ from ingot._torch.decompositions import is_random
 from ingot._torch.region import Region, order_in_memory
 
 _ANY_SIZE = 3  # stands for a size that depends on data
-_QUIET = {*rules.overloads("_local_scalar_dense _assert_scalar sym_constrain_range_for_size sym_stride sym_storage_offset")}
+_QUIET = {
+    *rules.overloads("_local_scalar_dense _assert_scalar sym_constrain_range_for_size sym_stride sym_storage_offset")
+}
 _BLANKS = {*rules.overloads("empty empty_strided empty_permuted")}
 _named: set[Any] = set()
 
@@ -92,7 +94,11 @@ class _Partition:
         is_blank = node.target in _BLANKS and all(is_random(user.target) for user in node.users)
         has_rule = is_call and not is_blank and can_lower(node)
         is_free = _is_view(node) or not isinstance(node.meta.get("val"), torch.Tensor | tuple | list | None)
-        if (has_rule and is_free) or (is_call and rules.is_scalar_arithmetic(node)) or (is_part and inputs[0] in self.repeated):
+        if (
+            (has_rule and is_free)
+            or (is_call and rules.is_scalar_arithmetic(node))
+            or (is_part and inputs[0] in self.repeated)
+        ):
             self.repeated.add(node)
         elif has_rule or (is_part and inputs[0] in self.lowered):
             step = ready
@@ -133,7 +139,9 @@ def partitioned(module: fx.GraphModule, **settings: Any) -> Callable[..., Any]:
             given = sorted(inputs[step], key=position.__getitem__)
             nodes = sorted({*partition.regions[step], *reads[step][1]}, key=position.__getitem__)
             results = [node for node in partition.regions[step] if node in stored and node.meta.get("val") is not None]
-            copies |= dict.fromkeys(partition.regions[step])  # some have no value, such as a gradient that is not wanted
+            copies |= dict.fromkeys(
+                partition.regions[step]
+            )  # some have no value, such as a gradient that is not wanted
             region = Region(given, nodes, results, hint, **settings)
             call = graph.call_function(region.as_function(), tuple(copies[node] for node in given))
             copies |= {node: graph.call_function(operator.getitem, (call, i)) for i, node in enumerate(results)}

@@ -40,7 +40,10 @@ def pointwise(names: str, operands: int = 1, in_common_type: bool = False) -> Ca
 
 
 _UNARY = {
-    **{name: name for name in "acos acosh asin asinh atan atanh cosh erf erfc lgamma log rsqrt sinh sqrt tan tanh".split()},
+    **{
+        name: name
+        for name in "acos acosh asin asinh atan atanh cosh erf erfc lgamma log rsqrt sinh sqrt tan tanh".split()
+    },
     **{"bitwise_not": "not", "cos": "cosine", "erfinv": "erf-inv", "exp": "exponential", "neg": "negate"},
     **{"expm1": "exponential-minus-one", "log1p": "log-plus-one", "sigmoid": "logistic", "sin": "sine"},
     **{"special_i1e": "bessel-i1e"},
@@ -169,7 +172,7 @@ def divide(a: Array, b: Array, rounding_mode: str | None = None) -> Array:
 @lowers("pow")
 def _power(base: Any, exponent: Any) -> Array:
     x, y = _converted(hlo.working_type(result_type()), (base, exponent))
-    simple = {
+    simple: dict[Any, Any] = {
         1: lambda: x,
         2: lambda: x * x,
         3: lambda: x * x * x,

@@ -30,7 +30,12 @@ def mean(x: Array, dims: Sizes, keepdim: bool = True) -> Array:
     return reduce("add", x, dims, keepdim) / _count(x, dims)
 
 
-for _names, _opcode in {"sum": "add", "prod": "multiply", "amax max.default": "maximum", "amin min.default": "minimum"}.items():
+for _names, _opcode in {
+    "sum": "add",
+    "prod": "multiply",
+    "amax max.default": "maximum",
+    "amin min.default": "minimum",
+}.items():
     lowers(_names)(functools.partial(_reduction, _opcode))
 
 
@@ -147,7 +152,9 @@ def _top(x: Array, k: int, dim: int = -1, largest: bool = True, sorted: bool = T
         return [each.slice(dim, 0, k) for each in _sort(x, dim, largest)]
     keys = (where(is_nan(x), math.nan, x) if x.dtype.is_floating_point else x).move(dim, -1)
     shape = (*keys.shape[:-1], k)
-    return [each.move(-1, dim) for each in hlo.emit_several("topk", [(shape, x.dtype), (shape, torch.int32)], keys, k=k)]
+    return [
+        each.move(-1, dim) for each in hlo.emit_several("topk", [(shape, x.dtype), (shape, torch.int32)], keys, k=k)
+    ]
 
 
 @lowers("kthvalue.default")

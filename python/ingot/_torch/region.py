@@ -65,17 +65,22 @@ def _numbers(shape: Sequence[Any], strides: Sequence[Any]) -> list[Any]:
 
 
 class _Symbols:
-    """The arguments' sizes, strides and integers as PyTorch's expressions, with which the region is read at other sizes."""
+    """The arguments' sizes, strides and integers as PyTorch's expressions, to read the region at other sizes."""
 
     def __init__(self, inputs: list[fx.Node]) -> None:
         values = [node.meta.get("val") for node in inputs]
         numbers = [_numbers(x.shape, x.stride()) if isinstance(x, torch.Tensor) else [x] for x in values]
         self._expressions = [[n.node.expr if isinstance(n, torch.SymInt) else None for n in own] for own in numbers]
         found = [(i, j, expression) for i, own in enumerate(self._expressions) for j, expression in enumerate(own)]
-        self._places = {expression: (i, j) for i, j, expression in found if expression is not None and expression.is_Symbol}
+        self._places = {
+            expression: (i, j) for i, j, expression in found if expression is not None and expression.is_Symbol
+        }
 
     def sizes(self, arguments: Sequence[Any]) -> _sizes.Sizes:
-        return tuple(_numbers(*arguments[i][:2])[j] if len(arguments[i]) == 3 else arguments[i][0] for i, j in self._places.values())
+        return tuple(
+            _numbers(*arguments[i][:2])[j] if len(arguments[i]) == 3 else arguments[i][0]
+            for i, j in self._places.values()
+        )
 
     def arguments_at(self, sizes: _sizes.Sizes, arguments: Sequence[Any]) -> list[Any]:
         values = dict(zip(self._places, sizes, strict=True))
@@ -159,7 +164,8 @@ class Region:
         tensor, empty = torch.Tensor, torch.empty_strided
 
         def ingot_region(*arguments: Any) -> list[Any]:
-            key, read, copies = [], [], []
+            key: list[Any] = []
+            read, copies = [], []
             for x in arguments:
                 if not isinstance(x, tensor):
                     key.append((x, repr(x)))  # 1 and 1.0 differ, as do the zeros

@@ -23,7 +23,7 @@ using runtime::Clock;
 class CpuProgram : public driver::Program {
  public:
   CpuProgram(Image image, const Options& options, runtime::PhaseTimer& timer)
-      : Program(std::move(image.reports)), image_(std::move(image)) {
+      : Program(std::move(image.reports)), image_(std::move(image)), float_mode_(options.float_mode()) {
     CheckFitsInMemory(image_.scratch_bytes, "the program's scratch memory");
     code_ = std::make_shared<TieredCode>(std::move(image_.sources), image_.seconds, MachineOf(options), options, timer);
     phases_ = timer.Finish();
@@ -51,6 +51,7 @@ class CpuProgram : public driver::Program {
     if (image_.threads > 1 && execution.openmp == nullptr)
       execution.pool = &runtime::ThreadPool::Shared(image_.threads);
     const TieredCode::Running running(*code_);
+    const ScopedFloatMode mode(float_mode_);
     if (reinterpret_cast<EntryPoint>(code_->entry())(arguments, results, scratch, &execution) == 0) return;
     if (execution.error) std::rethrow_exception(execution.error);
     throw Error(StatusCode::kCancelled, "the execution was cancelled");
@@ -80,6 +81,7 @@ class CpuProgram : public driver::Program {
     }
     // The whole team is asked for, since a runtime may end the workers that a smaller one leaves out.
     auto work = [&] {
+      const ScopedFloatMode mode(execution.program->float_mode_);
       if (const int number = execution.openmp->thread_number(); number < threads) task(frame, number);
     };
     execution.openmp->parallel([](void* self) { (*static_cast<decltype(work)*>(self))(); }, &work,
@@ -108,6 +110,7 @@ class CpuProgram : public driver::Program {
   static int32 CallHost(Context* context, int64 number, void* const* arrays) {
     auto& execution = *static_cast<Execution*>(context);
     try {
+      const ScopedFloatMode ieee;
       const ir::HostCallSite& site = execution.program->image_.host_calls[number];
       if (execution.host == nullptr) Fail("the program calls '{}', but there is no host to serve it", site.name);
       execution.host->Call(site, arrays, arrays + execution.program->operand_counts_[number]);
@@ -140,6 +143,7 @@ class CpuProgram : public driver::Program {
   }
 
   Image image_;
+  FloatMode float_mode_;
   Dims operand_counts_;  // by host call
   runtime::Buffer constants_;
   std::shared_ptr<TieredCode> code_;

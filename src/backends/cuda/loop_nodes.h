@@ -27,6 +27,7 @@ class LoopNodes {
   const Handle context_;
   Handle decide_ = nullptr;  // the kernel that ends each step
 
+  // NOLINTBEGIN(readability-identifier-naming): the names are CUDA's
 #define INGOT_CUDA_FUNCTION(name, ...) \
   Result (*const name)(__VA_ARGS__) = cu_.library.Get<Result(__VA_ARGS__)>("cu" #name)
   INGOT_CUDA_FUNCTION(GraphCreate, Handle* graph, unsigned flags);
@@ -37,6 +38,7 @@ class LoopNodes {
   INGOT_CUDA_FUNCTION(StreamBeginCaptureToGraph, Handle stream, Handle graph, const Handle* after, const void* edges,
                       size_t count, int mode);
 #undef INGOT_CUDA_FUNCTION
+  // NOLINTEND(readability-identifier-naming)
 };
 
 }  // namespace ingot::cuda

@@ -314,8 +314,9 @@ Attribute AttributeParser::DialectAttribute() {
       ".conv",           ".dot", ".dot_algorithm", ".gather", ".scatter", ".channel_handle", ".output_operand_alias",
       ".result_accuracy"};
   const bool is_enumeration = std::ranges::count(kEnumerations, kind) > 0;
-  if ((dialect != "stablehlo" && dialect != "mhlo") ||
-      (!is_enumeration && std::ranges::count(kStructures, kind) == 0)) {
+  const bool is_known =
+      (dialect == "stablehlo" || dialect == "mhlo") && (is_enumeration || std::ranges::count(kStructures, kind) > 0);
+  if (!is_known && name != "chlo.ragged_dot") {
     in_.SkipBrackets();
     return attribute;
   }

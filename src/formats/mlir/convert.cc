@@ -406,6 +406,7 @@ DeviceProgram WithSignature(ir::GraphPtr graph, const Operation& function, const
   for (size_t i = 0; i < results.size(); ++i) {
     const Attribute* attributes = AttributesAt(function, "res_attrs", i);
     NoteLayout(program, attributes, results[i]);
+    program.result_memories.push_back(attributes != nullptr ? attributes->StringOr("mhlo.memory_kind") : "");
     // JAX names them "result", "result[0]" or "result['loss']".
     std::string name = attributes != nullptr ? attributes->StringOr("jax.result_info") : "";
     if (name.starts_with("result")) name.erase(0, std::string_view("result").size());

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "formats/factorizations.h"
 #include "formats/host_calls.h"
+#include "formats/mlir/ffi_settings.h"
 #include "formats/scanner.h"
 
 namespace ingot::formats::mlir {
@@ -38,6 +39,17 @@ std::string SettingsOf(const Attribute& attributes) {
   return text;
 }
 
+// The dimensions of one of the operands or results, from the most major.
+Dims StoredOrder(const Site& s, const char* key, size_t number, const Shape& shape) {
+  const std::vector<Attribute>& layouts = ListOrNothing(s.attributes, key);
+  if (number >= layouts.size() || shape.is_tuple()) return {};
+  Dims order = layouts[number].AsIntegers();
+  std::ranges::reverse(order);
+  if (!std::ranges::is_permutation(order, Sequence(shape.rank())))
+    Fail("{} cannot have the layout {}", ToString(shape), ListToString(order));
+  return std::ranges::is_sorted(order) ? Dims() : order;
+}
+
 }  // namespace
 
 std::optional<ir::Values> ConvertFactorization(Site& s, const std::string& target) {
@@ -56,10 +68,17 @@ std::optional<ir::Values> ConvertFactorization(Site& s, const std::string& targe
 }
 
 ir::Values KeepCustomCall(Site& s, const std::string& target) {
+  const bool is_ffi = s.calls == CustomCalls::kFfi && target != kPythonCall && target != ir::kKeepAlive;
   bool is_row_major = ListOrNothing(s.attributes, "result_tilings").empty();
   for (const char* key : {"operand_layouts", "result_layouts"}) {
     for (const Attribute& layout : ListOrNothing(s.attributes, key))
-      is_row_major = is_row_major && std::ranges::is_sorted(layout.AsIntegers(), std::greater());
+      is_row_major = is_row_major && (is_ffi || std::ranges::is_sorted(layout.AsIntegers(), std::greater()));
+  }
+  // A handler is told an array's own dimensions, whatever the order of its elements.
+  for (size_t i = 0; i < s.operands.size(); ++i) {
+    ir::Value& x = s.operands[i];
+    if (const Dims order = StoredOrder(s, "operand_layouts", i, x->shape); !order.empty())
+      x = s.b.Reshape(s.b.Transpose(x, order), x->dims());
   }
   std::vector<Shape> shapes;
   for (const ShapePtr& result : s.results) shapes.push_back(*result);
@@ -72,8 +91,21 @@ ir::Values KeepCustomCall(Site& s, const std::string& target) {
     AddAlias(site, alias.IntegersOr("output_tuple_indices"),
              Joined({alias.IntegerOr("operand_index", 0)}, alias.IntegersOr("operand_tuple_indices")));
   }
-  site.config = target == kPythonCall ? s.attributes.StringOr("backend_config") : SettingsOf(s.attributes);
-  return s.b.Unpack(CustomCall(s.b, site, s.operands, is_row_major), std::ssize(shapes));
+  if (is_ffi) {
+    const Attribute* settings = s.attributes.Find("mhlo.backend_config");
+    if (settings == nullptr) settings = s.attributes.Find("backend_config");
+    if (settings == nullptr || settings->kind != Attribute::Kind::kDictionary) RefuseCustomCall(target);
+    site.config = FfiSettings(*settings);
+    for (const char* key : {"api_version", "backend_config"}) s.attributes.Find(key);
+  } else {
+    site.config = target == kPythonCall ? s.attributes.StringOr("backend_config") : SettingsOf(s.attributes);
+  }
+  ir::Values results = s.b.Unpack(CustomCall(s.b, site, s.operands, is_row_major), std::ssize(shapes));
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (const Dims order = StoredOrder(s, "result_layouts", i, shapes[i]); !order.empty())
+      results[i] = s.b.Transpose(s.b.Reshape(results[i], Pick(results[i]->dims(), order)), InversePermutation(order));
+  }
+  return results;
 }
 
 }  // namespace ingot::formats::mlir

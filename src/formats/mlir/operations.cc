@@ -11,6 +11,7 @@
 #include "ops/arithmetic.h"
 #include "ops/compositions.h"
 #include "ops/precision.h"
+#include "ops/ragged_dot.h"
 
 namespace ingot::formats::mlir {
 namespace {
@@ -124,7 +125,23 @@ Values ConvertConvolution(Site& s) {
   return {ops::Convolution(s.b, s.operands[0], s.operands[1], std::move(spec))};
 }
 
+Values ConvertRaggedDot(Site& s) {
+  const Attribute& numbers = s.attributes.At("ragged_dot_dimension_numbers");
+  s.attributes.Find("precision_config");  // the products are at full precision
+  const ir::DotSpec spec{numbers.IntegersOr("lhs_batching_dimensions"), numbers.IntegersOr("rhs_batching_dimensions"),
+                         numbers.IntegersOr("lhs_contracting_dimensions"),
+                         numbers.IntegersOr("rhs_contracting_dimensions"), ResultShape(s).element_type()};
+  const ops::Exprs x = ops::ExprsOf(s.b, s.operands);
+  return {ops::RaggedDot(x[0], x[1], x[2], spec, numbers.IntegersOr("lhs_ragged_dimensions"),
+                         numbers.IntegersOr("rhs_group_dimensions"))};
+}
+
 Values ConvertDotGeneral(Site& s) {
+  for (const char* key : {"block_scaling_config", "sparsity_config"}) {
+    const Attribute* config = s.attributes.Find(key);
+    if (config != nullptr && (config->kind != Attribute::Kind::kList || !config->items.empty()))
+      Unsupported("a {} is not supported", key);
+  }
   const Attribute& numbers = s.attributes.At("dot_dimension_numbers");
   const ir::DotSpec spec{numbers.IntegersOr("lhs_batching_dimensions"),
                          numbers.IntegersOr("rhs_batching_dimensions"),
@@ -421,6 +438,7 @@ std::unordered_map<std::string_view, Rule> MakeRules() {
         [](Site& s) {
           return Emit(s, Op::kReducePrecision, ir::Precision{Integer(s, "exponent_bits"), Integer(s, "mantissa_bits")});
         }}},
+      {"chlo.ragged_dot", {3, 3, ConvertRaggedDot}},
       {"stablehlo.exp2", {1, 1, [](Site& s) { return Values{ops::Exp2(s.b, s.operands[0])}; }}},
       {"stablehlo.log2", {1, 1, [](Site& s) { return Values{ops::Log2(s.b, s.operands[0])}; }}},
       {"stablehlo.erf", {1, 1, nullptr, 0, Op::kErf}},  // MHLO's, as is copy, which TensorFlow leaves in
@@ -521,7 +539,12 @@ std::unordered_map<std::string_view, Rule> MakeRules() {
       {"stablehlo.reduce_scatter", {1, 1, ConvertCollective, 1}},
       {"stablehlo.all_to_all", {1, kAny, ConvertCollective}},
       {"stablehlo.collective_permute", {1, 1, ConvertCollective}},
-      {"stablehlo.collective_broadcast", {1, 1, ConvertCollective}},
+      {"stablehlo.collective_broadcast",
+       {1, 1,
+        [](Site& s) {
+          s.attributes.Find("has_dynamic_root");  // which would be a second operand
+          return ConvertCollective(s);
+        }}},
       {"stablehlo.replica_id", {0, 0, ConvertDeviceId}},
       {"stablehlo.partition_id", {0, 0, ConvertDeviceId}},
       {"sdy.sharding_constraint", {1, 1, ConvertShardingConstraint}},

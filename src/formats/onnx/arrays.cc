@@ -93,7 +93,7 @@ PrimitiveType ElementType(int64 number) {
 }
 
 std::string TypeName(const Port& port) {
-  const std::string tensor = fmt::format("tensor({})", ElementName(port.element_type));
+  std::string tensor = fmt::format("tensor({})", ElementName(port.element_type));
   switch (port.kind) {
     case Port::Kind::kTensor: return tensor;
     case Port::Kind::kSequence: return "seq(" + tensor + ")";

@@ -242,8 +242,8 @@ class Parser {
       }
     });
     Order(function.body);
-    std::string type = Qualified(domain, function.body.name);
-    return {{std::move(type), overload}, std::move(function)};
+    const std::string type = Qualified(domain, function.body.name);
+    return {{type, overload}, std::move(function)};
   }
 
   ArrayReader arrays_;

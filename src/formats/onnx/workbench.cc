@@ -39,7 +39,8 @@ Array Workbench::IfKnown(ir::Value value) {
     left.pop_back();
     if (node->op == Op::kConstant) known_[node] = node->Get<ir::ConstantValue>().literal;
     if (known_.contains(node) || !needed.emplace(node->id, node).second) continue;
-    if ((work += WorkOf(*node)) > kMostWork) return nullptr;
+    work += WorkOf(*node);
+    if (work > kMostWork) return nullptr;
     left = Joined(std::move(left), node->operands);
   }
   for (const auto& [id, node] : needed) {

@@ -239,7 +239,8 @@ int64 PartsForGroups(const Contraction& c, const target::Target& target) {
                                 kSide * static_cast<double>(ByteWidth(type)) / hardware.l3_bytes_per_cycle);
   const auto seconds = [&](int64 parts) {
     const auto rounds = static_cast<double>(CeilDiv(tiles * parts, kGroupsPerCore * hardware.cores));
-    const double multiplying = rounds * step_cycles * static_cast<double>(length / parts) / hardware.gigahertz * 1e-9;
+    const double multiplying =
+        rounds * step_cycles * static_cast<double>(CeilDiv(length, parts)) / hardware.gigahertz * 1e-9;
     const double bytes = sizeof(float) * static_cast<double>(outputs) * static_cast<double>(parts);
     return multiplying + (parts == 1 ? 0
                                      : hardware.launch_seconds + Seconds(hardware, {0, {{{2 * bytes, bytes}}}},

@@ -38,7 +38,7 @@ const std::array<WinogradForm, 2>& WinogradForms() {
 // For a result [batch, height, width, feature]. Without a form, of the direct convolution.
 double WinogradSeconds(const WinogradForm* form, const Dims& dims, int64 inputs, bool is_kernel_fixed,
                        const target::Target& target) {
-  const double lanes = static_cast<double>(target.vector_bytes / ByteWidth(F32));
+  const double lanes = static_cast<double>(target.vector_bytes) / sizeof(float);
   const double rate = lanes * target.hardware.multiplies_per_cycle;
   const auto pairs = static_cast<double>(inputs * dims[3]);
   if (form == nullptr)

@@ -156,6 +156,16 @@ class Emitter {
     return b_.Pack(results);
   }
 
+  Value CallHostOnPieces(const ir::Node& node) {
+    if (!Leaves(node.shape).empty()) Unsupported("a partitioned callback cannot have results");
+    Values pieces;
+    for (Value operand : node.operands) pieces.push_back(values_[operand->id]);
+    ir::HostCallSpec spec = node.Get<ir::HostCallSpec>();
+    spec.site.operand_shapes = ir::ShapesOf(pieces);
+    spec.site.device = 0;
+    return b_.Emit(node.op, pieces, spec);
+  }
+
   // An op whose reduction is divided among devices.
   Value Reduction(const ir::Node& node, const NodeSplits& splits, Values operands) {
     const ir::CollectiveSpec spec{Groups(splits.reduced, splits.results[0])};
@@ -176,6 +186,8 @@ class Emitter {
 
   Value Emit(const ir::Node& node, const NodeSplits& splits) {
     if (node.op == Op::kGetTupleElement) return b_.Element(values_[node.operands[0]->id], node.Get<int64>());
+    if (node.op == Op::kHostCall && node.Get<ir::HostCallSpec>().site.device == ir::HostCallSite::kEachDevice)
+      return CallHostOnPieces(node);
     Values operands = node.operands;
     for (size_t i = 0; i < operands.size(); ++i) operands[i] = PieceOf(operands[i], splits.operands[i]);
     if (node.op == Op::kShard) return operands[0];

@@ -81,15 +81,19 @@ class Tensors(unittest.TestCase):
 
 class Processes(unittest.TestCase):
     def output(self, script, **settings):
-        head = "from test_host import *\nfrom jax import lax, numpy as jnp\nimport signal, threading\nsys.modules['torch'] = np\n"
+        head = "from test_host import *\nfrom jax import lax, numpy as jnp\nimport signal, threading\n"
+        head += "sys.modules['torch'] = np\n"
         environment = os.environ | settings | {"DOUBLE_REPORT": "1"}
         words = [sys.executable, "-c", head + textwrap.dedent(script)]
-        done = subprocess.run(words, cwd=Path(__file__).parent, env=environment, text=True, capture_output=True, timeout=100, check=False)
+        done = subprocess.run(
+            words, cwd=Path(__file__).parent, env=environment, text=True, capture_output=True, timeout=100, check=False
+        )
         self.assertEqual(done.returncode, 0, done.stderr)
         return done.stdout + done.stderr
 
     def test_graphs_are_given_new_addresses(self):
-        report = self.output("""
+        report = self.output(
+            """
             x = normal(9000, 4)
             program = compiled(text_of(lambda x: jnp.sort(x - x.max(0), 0)[0], [x]), "cuda")
             result = Tensor(x[0])
@@ -99,28 +103,38 @@ class Processes(unittest.TestCase):
                 for _ in range(2):
                     np.testing.assert_array_equal(program(tensor).values, (x * number).min(0) - (x * number).max(0))
             del program
-        """, DOUBLE_CHECKS="0")
+        """,
+            DOUBLE_CHECKS="0",
+        )
         self.assertIn("graphs 8.", report)
         self.assertIn("updates 2.", report)
 
     def test_idle_blocks_make_room_for_a_module(self):
-        self.output("""
+        self.output(
+            """
             x = normal(100_000)
             compiled(text_of(jnp.negative, [x]), "cuda")(x)
             np.testing.assert_array_equal(compiled(text_of(jnp.abs, [x[:9]]), "cuda")(x[:9]), abs(x[:9]))
-        """, DOUBLE_FREE_BYTES="1000000", DOUBLE_MODULE_BYTES="500000")
+        """,
+            DOUBLE_FREE_BYTES="1000000",
+            DOUBLE_MODULE_BYTES="500000",
+        )
 
     def test_loops_that_stay_on_the_device_can_be_cancelled(self):
         for size, is_a_graph in ((4, False), (300_000, True)):
-            report = self.output(f"""
+            report = self.output(
+                f"""
                 x = np.ones({size}, np.float32)
-                program = compiled(text_of(lambda x: lax.while_loop(lambda x: x[0] > 0, lambda x: x[::-1] + 1, x), [x]), "cuda")
+                endless = lambda x: lax.while_loop(lambda x: x[0] > 0, lambda x: x[::-1] + 1, x)
+                program = compiled(text_of(endless, [x]), "cuda")
                 threading.Timer(1.5, os.kill, (os.getpid(), signal.SIGINT)).start()
                 try:
                     program(x)
                 except KeyboardInterrupt:
                     print("cancelled")
                 del program
-            """, DOUBLE_CHECKS="0")
+            """,
+                DOUBLE_CHECKS="0",
+            )
             self.assertIn("cancelled", report)
             self.assertEqual("double: loops 1." in report, is_a_graph)

@@ -36,7 +36,9 @@ class Ensembles(Simulated):
 
             return lax.scan(step, (key, jnp.zeros(2)), length=20)[0][1]
 
-        self.check(lambda seed: jax.vmap(walk)(jax.random.split(jax.random.key(seed), 64)), [np.int32(3)], 0, "on 64 th")
+        self.check(
+            lambda seed: jax.vmap(walk)(jax.random.split(jax.random.key(seed), 64)), [np.int32(3)], 0, "on 64 th"
+        )
 
     def test_small_matrices_branches_and_inner_loops(self):
         def member(a, x, table):

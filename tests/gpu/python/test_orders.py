@@ -21,7 +21,9 @@ class Orders(Simulated):
         for dtype, shape in ((np.int32, (1_100_003,)), (np.float32, (3, 20_001)), (np.float64, (30_000,))):
             with self.subTest(dtype), jax.enable_x64():
                 x = (integers(5, *shape) - 2).astype(dtype)
-                self.check(lambda x: (jnp.cumsum(x, -1), lax.cummax(x, x.ndim - 1, reverse=True)), [x], 0, reference="cpu")
+                self.check(
+                    lambda x: (jnp.cumsum(x, -1), lax.cummax(x, x.ndim - 1, reverse=True)), [x], 0, reference="cpu"
+                )
 
     def test_radix_sorts_are_stable_for_keys_of_every_width(self):
         for dtype in (np.uint8, np.int16, jnp.bfloat16, np.float32, np.int64):

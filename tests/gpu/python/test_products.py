@@ -8,7 +8,13 @@ import numpy as np
 from jax import lax
 from simulated import RNG, Simulated
 
-SUMS = {jnp.float16: jnp.float32, jnp.bfloat16: jnp.float32, jnp.float32: jnp.float32, jnp.int8: jnp.int32, jnp.uint8: jnp.int32}
+SUMS = {
+    jnp.float16: jnp.float32,
+    jnp.bfloat16: jnp.float32,
+    jnp.float32: jnp.float32,
+    jnp.int8: jnp.int32,
+    jnp.uint8: jnp.int32,
+}
 
 
 def whole(*shape, dtype=np.float32):
@@ -58,7 +64,9 @@ class TensorCores(Simulated):
         ):
 
             def conv(x, w, layout=layout, stride=stride, dilation=dilation, groups=groups):
-                return lax.conv_general_dilated(x, w, (stride,) * 2, "SAME", None, (dilation,) * 2, (layout, "HWIO", layout), groups)
+                return lax.conv_general_dilated(
+                    x, w, (stride,) * 2, "SAME", None, (dilation,) * 2, (layout, "HWIO", layout), groups
+                )
 
             def run(x, w, conv=conv):
                 y, pull = jax.vjp(conv, x, w)
@@ -88,4 +96,7 @@ class Library(Simulated):
         a, b = whole(768, 1024), whole(1024, 768)
         for name, after in (("bias", lambda y, c: y + c[1]), ("addend", jnp.add), ("maps", jnp.maximum)):
             with self.subTest(name):
-                self.exact(lambda a, b, c, after=after: after(jnp.matmul(a, b, precision="highest"), c), [a, b, whole(768, 768)])
+                self.exact(
+                    lambda a, b, c, after=after: after(jnp.matmul(a, b, precision="highest"), c),
+                    [a, b, whole(768, 768)],
+                )

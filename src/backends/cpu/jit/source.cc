@@ -18,7 +18,7 @@ template <class T>
 void ReadList(runtime::RecordReader& reader, std::vector<T>& items) {
   const std::string_view bytes = reader.Text();
   items.resize(bytes.size() / sizeof(T));
-  std::copy_n(bytes.data(), items.size() * sizeof(T), reinterpret_cast<char*>(items.data()));
+  std::copy_n(bytes.begin(), items.size() * sizeof(T), reinterpret_cast<char*>(items.data()));
 }
 
 std::string Encode(const kernel::Function& function) {

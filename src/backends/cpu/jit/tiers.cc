@@ -158,7 +158,8 @@ BackgroundJob::Clock::time_point TieredCode::Enter() {
 void TieredCode::Leave(Clock::time_point start) noexcept {
   const Clock::time_point now = Clock::now();
   --running_;
-  if ((spent_ += (now - start).count()) >= patience_.count()) static_cast<void>(Guard([&] { Schedule(now); }));
+  spent_ += (now - start).count();
+  if (spent_ >= patience_.count()) static_cast<void>(Guard([&] { Schedule(now); }));
 }
 
 bool TieredCode::Step() {
@@ -169,7 +170,8 @@ bool TieredCode::Step() {
   for (Function& function : quick_) {
     if (function.routine->is_optimized()) continue;
     some.push_back(&function);
-    if ((seconds += function.source.optimizing_seconds()) > kStepSeconds) break;
+    seconds += function.source.optimizing_seconds();
+    if (seconds > kStepSeconds) break;
   }
   // What LLVM fails on stays quick.
   is_final_ = some.empty() || !Guard([&] { Optimize(some, 1); }).ok();
