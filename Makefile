@@ -1,5 +1,5 @@
 # A thin front for the presets in CMakePresets.json. Each target first installs the Debian packages that it lacks.
-.PHONY: all run test test-all test-wheel test-packages packages lint fuzz fuzz-parsers python bench gpu-bundle clean
+.PHONY: all run test test-all test-wheel test-upstream test-packages packages lint fuzz fuzz-parsers python bench gpu-bundle clean
 
 INSTALL_PACKAGES := scripts/install-packages.sh
 JOBS ?= $(shell nproc)
@@ -35,11 +35,17 @@ test-all: .venv/installed
 	build-tsan/tests/client_stress/ingot_client_stress
 	$(MAKE) fuzz-parsers FUZZ_SECONDS=60
 	$(MAKE) test-wheel
+	$(MAKE) test-upstream
 	$(MAKE) test-packages
 
 test-wheel: python
 	.venv/bin/pip install -q tensorflow flax optax diffrax numpyro huggingface_hub safetensors 'tokenizers>=1' torch transformers expecttest
 	tests/python/wheel.sh .venv
+
+# Optax installs its tests. UPSTREAM_TESTS adds folders, such as `tests` in checkouts of JAX, Equinox and Lineax.
+test-upstream: python
+	.venv/bin/pip install -q pytest absl-py hypothesis cloudpickle flatbuffers beartype chex optax equinox lineax
+	.venv/bin/python tests/upstream/run.py $$(find .venv/lib/*/site-packages/optax -name '*_test.py') $(UPSTREAM_TESTS)
 
 test-packages: packages
 	tests/package/packages.sh

@@ -9,7 +9,7 @@ _STAGES = ("instantiate", "prepare", "initialize", "execute")
 
 # Each gives the handlers by name, as capsules or dictionaries of them by stage. The first that has a name wins.
 sources: list[Callable[[], dict[str, Any]]] = []
-_deleters: dict[int, int] = {}  # by the address of the type's id
+_deleters: dict[int, int | None] = {}  # by the address of the type's id
 _type_ids = itertools.count(1 << 32)  # above those that XLA hands out
 _pointer_in = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
@@ -33,7 +33,7 @@ def find_deleter(type_id: int) -> int | None:
 
 
 def find_handlers(name: bytes, handlers: Any) -> None:
-    found = next(filter(None, (source().get(name.decode(errors="replace")) for source in sources)), {})
+    found: Any = next(filter(None, (source().get(name.decode(errors="replace")) for source in sources)), {})
     for stage, capsule in (found if isinstance(found, dict) else {"execute": found}).items():
         if stage in _STAGES:
             handlers[_STAGES.index(stage)] = _address(capsule)

@@ -203,6 +203,8 @@ using Split = Dims;
 struct Sharding {
   std::vector<Split> splits;  // one for each dimension
   Dims open = {};             // whole dimensions that may yet be split
+  // Devices along it hold terms, whose sum is the array. Only at the edge of a program or of per-device code.
+  Split unreduced = {};
   bool operator==(const Sharding&) const = default;
 };
 

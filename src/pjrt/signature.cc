@@ -13,7 +13,7 @@ std::string TypeText(const Shape& array) {
   return fmt::format("{}{}>", text, InfoOf(array.element_type()).mlir_name);
 }
 
-// A grid of devices with a dimension for each of the array's, and a last one for those that hold the same piece.
+// A grid of devices with a dimension for each of the array's, then one for its terms and one for copies.
 std::string ShardingText(const ir::Sharding& sharding, int64 partitions) {
   ir::Split piece;
   Dims grid;
@@ -21,13 +21,19 @@ std::string ShardingText(const ir::Sharding& sharding, int64 partitions) {
     piece = ir::Joint(piece, split);
     grid.push_back(ir::PieceCount(split));
   }
-  if (piece.empty()) return "{replicated}";
+  const int64 terms = ir::PieceCount(sharding.unreduced);
+  if (piece.empty() && terms == 1) return "{replicated}";
+  if (terms == partitions) return "{unreduced}";
+  piece = ir::Joint(piece, sharding.unreduced);
+  if (terms > 1) grid.push_back(terms);
   const int64 copies = partitions / Product(grid);
   if (copies > 1) grid.push_back(copies);
+  const std::string last = terms > 1 ? fmt::format(" last_tile_dims={{unreduced{}}}", copies > 1 ? ", replicated" : "")
+                           : copies > 1 ? " last_tile_dim_replicate"
+                                        : "";
   Dims devices = Sequence(partitions);
   std::ranges::stable_sort(devices, {}, [&](int64 device) { return piece[device]; });
-  return fmt::format("{{devices=[{}]{}{}}}", fmt::join(grid, ","), fmt::join(devices, ","),
-                     copies > 1 ? " last_tile_dim_replicate" : "");
+  return fmt::format("{{devices=[{}]{}{}}}", fmt::join(grid, ","), fmt::join(devices, ","), last);
 }
 
 }  // namespace

@@ -37,6 +37,43 @@ class ApplicationTest : public ::testing::Test {
   testing::Folder folder_;
 };
 
+TEST_F(ApplicationTest, TheCallersFloatingPointModeIsIgnoredAndKept) {
+  folder_.Write("p.mlir", R"(
+    func.func @main(%x: tensor<1000000xf32>) -> tensor<1000000xf32> {
+      %half = stablehlo.constant dense<0.5> : tensor<1000000xf32>
+      %y = stablehlo.multiply %x, %half : tensor<1000000xf32>
+      return %y : tensor<1000000xf32>
+    })");
+  folder_.Write("main.c", R"(#include <stdio.h>
+    #include "m.h"
+    #include "ingot_pool.h"
+    static char scratch[M_SCRATCH_BYTES + 1] __attribute__((aligned(64)));
+    static uint32_t x[1000000], y[1000000];
+    int main(void) {
+      const void* args[] = {x};
+      void* results[] = {y};
+      int flushed = 0;
+      volatile float tiny = 1e-40f;
+    #ifdef __aarch64__
+      __asm__ volatile("msr fpcr, %0" : : "r"(1ul << 24));
+    #else
+      __builtin_ia32_ldmxcsr(0x9FC0);
+    #endif
+      for (int i = 0; i < 1000000; ++i) x[i] = 1024;
+      if (m_run(args, results, scratch, ingot_pool_create(2)) != 0) return 1;
+      for (int i = 0; i < 1000000; ++i) flushed += y[i] != 512;
+      printf("%d %d", flushed, tiny * 0.5f == 0);
+      return 0;
+    }
+)");
+  for (const std::string target : {"", "aarch64-linux-gnu"}) {
+    Compile("p.mlir --threads 2 --pool-header -o m --target '" + target + "'");
+    EXPECT_EQ(BuildAndRun(target, "m.o"), "0 1");
+    Compile("p.mlir --threads 2 --pool-header --fast-math -o m --target '" + target + "'");
+    EXPECT_EQ(BuildAndRun(target, "m.o"), "1000000 1");
+  }
+}
+
 TEST_F(ApplicationTest, EntriesShareAFileOfWeightsAndUpdateStateInPlace) {
   folder_.Write("p.mlir", R"(
     func.func @add(%state: tensor<3xi32> {tf.aliasing_output = 0 : i32}) -> (tensor<3xi32> {jax.result_info = "result['sum']"}) {

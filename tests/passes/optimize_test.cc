@@ -1,3 +1,4 @@
+#include <fmt/format.h>
 #include <gtest/gtest.h>
 
 #include "formats/program.h"
@@ -25,6 +26,17 @@ int64 Count(const ir::Graph& graph, Op op) { return std::ranges::count(graph.nod
 
 const ir::Graph& BodyOf(const ir::Graph& graph) {
   return *(*std::ranges::find(graph.nodes(), Op::kWhile, &ir::Node::op))->regions[1];
+}
+
+TEST(Windows, PaddingThatCutsOneEndStillAddsToTheOther) {
+  for (const char* type : {"u8", "f32"}) {
+    EXPECT_EQ(testing::CompareOnRandomInputs(Program(fmt::format(R"(
+      x = {0}[37,45,3] parameter(0)
+      w = {0}[3,3,20] parameter(1)
+      y = {0}[37,22,20] convolution(x, w), window={{size=3 stride=2 pad=1_-1}}, dim_labels=b0f_0io->b0f)",
+                                                                 type))),
+              "");
+  }
 }
 
 TEST(Inline, OpsWithoutASourceTakeTheirCallers) {

@@ -30,6 +30,13 @@ def record(test, outcome, why=""):
         print(json.dumps([test, outcome, why]), file=log)
 
 
+def pytest_configure():
+    """JAX's tests choose what to run by the platform's name."""
+    import jax._src.test_util
+
+    jax.config.update("jax_test_dut", "cpu")
+
+
 def pytest_collection_modifyitems(items):
     done = outcomes(Path(os.environ["UPSTREAM_LOG"]))
     wanted = os.environ.get("UPSTREAM_ONLY") and set(Path(os.environ["UPSTREAM_ONLY"]).read_text().splitlines())

@@ -52,6 +52,8 @@ def initialize() -> None:
         (lowering.register_special_functions, "its own special functions"),
         (lowering.register_linear_algebra, "matrix factorizations"),
         (lowering.borrow_cpu_rules, "primitives that are lowered only for the CPU"),
+        (lowering.run_cpu_exports, "functions that were exported for the CPU"),
+        (lowering.take_cpu_branches, "the CPU's branch of platform_dependent"),
         (lowering.register_collective_broadcast, "lax.pbroadcast"),
         (calls.register_callbacks, "callbacks and jax.debug.print"),
         (calls.register_buffer_callbacks, "buffer callbacks"),

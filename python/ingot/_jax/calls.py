@@ -1,6 +1,5 @@
 """Calls out of a running program: to Python, and to the handlers of jax.ffi."""
 
-import types
 from typing import Any
 
 import jax
@@ -87,12 +86,20 @@ class _Buffer(np.ndarray):  # type: ignore[misc, unused-ignore]
 def register_buffer_callbacks() -> None:
     from jax._src import buffer_callback
 
+    class Context:
+        stage = buffer_callback.ExecutionStage.EXECUTE
+
+        @property
+        def stream(self) -> int:
+            raise jax.errors.JaxRuntimeError(
+                "XLA FFI GPU context is not available: the arrays are in the host's memory"
+            )
+
     def rule(ctx: Any, *operands: Any, callback: Any, in_tree: Any, out_tree: Any, **settings: Any) -> Any:
         def function(inputs: list[Any], outputs: list[Any]) -> None:
             arguments, keywords = in_tree.unflatten(view.view(_Buffer) for view in inputs)
             results = out_tree.unflatten(view.view(_Buffer) for view in outputs)
-            context = types.SimpleNamespace(stage=buffer_callback.ExecutionStage.EXECUTE)
-            if callback(context, results, *arguments, **keywords) is not None:
+            if callback(Context(), results, *arguments, **keywords) is not None:
                 raise ValueError("buffer_callback callback must not return any values.")
 
         return _call(

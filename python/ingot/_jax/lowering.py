@@ -1,9 +1,11 @@
 """How JAX's primitives reach Ingot."""
 
+import dataclasses
 import functools
 import json
 from typing import Any
 
+import jax
 from jax.interpreters import mlir
 
 PLATFORM = "ingot"
@@ -91,6 +93,32 @@ def borrow_cpu_rules() -> None:
             return self[primitive] if primitive in self else default
 
     by_platform[PLATFORM] = Rules(by_platform[PLATFORM])
+
+
+def run_cpu_exports() -> None:
+    """A function that was exported for the CPU, and not for Ingot, is called as if it had been."""
+    from jax._src.export import _export
+
+    def rule(ctx: Any, *operands: Any, exported: Any) -> Any:
+        if PLATFORM not in exported.platforms and "cpu" not in ctx.module_context.platforms:
+            platforms = tuple(PLATFORM if name == "cpu" else name for name in exported.platforms)
+            exported = dataclasses.replace(exported, platforms=platforms)
+        return _export._call_exported_lowering(ctx, *operands, exported=exported)
+
+    mlir.register_lowering(_export.call_exported_p, rule)
+
+
+def take_cpu_branches() -> None:
+    """Where `platform_dependent` has none for Ingot."""
+    original = jax.lax.platform_dependent
+
+    @functools.wraps(original)
+    def platform_dependent(*arguments: Any, **branches: Any) -> Any:
+        if "cpu" in branches and jax.default_backend() == PLATFORM:
+            branches.setdefault(PLATFORM, branches["cpu"])
+        return original(*arguments, **branches)
+
+    jax.lax.platform_dependent = platform_dependent
 
 
 def register_collective_broadcast() -> None:

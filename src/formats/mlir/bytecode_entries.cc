@@ -26,6 +26,7 @@ enum VhloType : std::uint8_t {
   kQuantizedPerAxisType = 30,
   kNoneType = 33,
   kTf32Type = 34,
+  kFutureType = 42,
 };
 constexpr std::pair<uint64, PrimitiveType> kVhloElementTypes[] = {
     {0, PRED},      {2, BF16}, {3, F16},     {4, F32},     {5, F64},         {6, F8E4M3FN},    {7, F8E5M2},
@@ -61,7 +62,8 @@ enum ShardyAttribute : std::uint8_t {
   kDimensionSharding,
   kSharding,
   kShardings,
-  kUnreducedShardings = 16,
+  kUnreducedSharding = 15,
+  kUnreducedShardings,
 };
 enum BuiltinAttribute : std::uint8_t {
   kBuiltinDictionary = 1,
@@ -163,6 +165,9 @@ ShapePtr BytecodeEntries::Type(const Entry& entry, int depth) {
   ShapePtr shape;
   if (code == kTokenType) {
     shape = Declared(ops::TokenShape());
+  } else if (code == kFutureType) {  // it stands for its value, which is computed at once
+    const ShapePtr values = Tuple(in, depth);
+    shape = Declared(ir::PackedShape(values->tuple_shapes()));
   } else if (code == kTupleType) {
     shape = Tuple(in, depth);
   } else if (code == kTensorType || code == kUnrankedType) {
@@ -274,7 +279,7 @@ Attribute BytecodeEntries::Vhlo(ByteReader& in, int depth) {
 Attribute BytecodeEntries::Shardy(ByteReader& in, int depth) {
   const auto name = [&] { return Attribute::String(std::string(in.Of(file_.strings))); };
   Attribute fields = Attribute::Dictionary();
-  switch (in.Number()) {
+  switch (const uint64 code = in.Number()) {
     case kManualAxes:
     case kShardings:
     case kUnreducedShardings: return Collection(in, Kind::kList, depth);
@@ -295,8 +300,11 @@ Attribute BytecodeEntries::Shardy(ByteReader& in, int depth) {
       fields.Set("closed", Attribute::Integer(in.Byte()));
       return fields;
     case kSharding:
+    case kUnreducedSharding:
       fields.Set("mesh", Value(in.Of(file_.attributes), depth + 1));
       fields.Set("dimensions", Collection(in, Kind::kList, depth));
+      Collection(in, Kind::kList, depth);  // the axes along which it must stay whole
+      fields.Set("unreduced", code == kSharding ? Attribute::List({}) : Collection(in, Kind::kList, depth));
       return fields;
     default: return {};
   }

@@ -111,6 +111,7 @@ ir::Split Devices::SplitAlong(const Attribute& mesh, const Attribute& axis) cons
     major = total;
   }
   if (size == 0) Fail("the mesh has no axis '{}'", Excerpt(axis.text));
+  if (total == 1) return {};  // of a function that was exported for one device
   const Dims order = mesh.IntegersOr("device_ids");
   const Dims all = Sequence(partitions_);
   if (total != partitions_ || (!order.empty() && !std::ranges::is_permutation(order, all)))
@@ -126,18 +127,23 @@ ir::Split Devices::SplitAlong(const Attribute& mesh, const Attribute& axis) cons
 
 ir::Sharding Devices::ShardingOf(const Attribute& sharding, const Attribute* manual_axes) const {
   if (sharding.kind != Attribute::Kind::kDictionary)
-    Unsupported("a sharding with unreduced axes, or one that is not in bytecode, is not supported");
+    Unsupported("a sharding that is not in bytecode, or that leaves a maximum or minimum unreduced, is not supported");
   ir::Sharding result;
   ir::Split used;
-  for (const Attribute& dimension : sharding.At("dimensions").items) {
+  const auto joint = [&](const Attribute& axes) {
     ir::Split split;
-    for (const Attribute& axis : dimension.At("axes").items) {
+    for (const Attribute& axis : axes.items) {
       if (manual_axes != nullptr && std::ranges::count(manual_axes->items, axis.text, &Attribute::text) == 0) continue;
       const ir::Split along = SplitAlong(MeshOf(sharding), axis);
       if (!ir::AreIndependent(used, along)) Fail("a sharding uses the axis '{}' twice", Excerpt(axis.text));
       used = ir::Joint(used, along);
       split = ir::Joint(split, along);
     }
+    return split;
+  };
+  result.unreduced = joint(sharding.At("unreduced"));
+  for (const Attribute& dimension : sharding.At("dimensions").items) {
+    ir::Split split = joint(dimension.At("axes"));
     if (split.empty() && dimension.IntegerOr("closed", 1) == 0) result.open.push_back(std::ssize(result.splits));
     result.splits.push_back(std::move(split));
   }
@@ -161,7 +167,8 @@ ir::PerDeviceSpec Devices::PerDevice(const Operation& op) const {
   const Attribute* any = nullptr;
   for (const auto& [key, list] : {std::pair("in_shardings", &spec.operands), {"out_shardings", &spec.results}}) {
     for (const Attribute& sharding : op.attributes.At(key).items) {
-      list->push_back({ShardingOf(sharding, &axes).splits});
+      list->push_back(ShardingOf(sharding, &axes));
+      list->back().open.clear();
       any = &sharding;
     }
   }
@@ -202,6 +209,7 @@ ir::Values ConvertShardingConstraint(Site& s) {
   if (s.devices.partitions() == 1 || s.operands[0]->size() <= 1) return s.operands;
   ir::Sharding sharding = s.devices.ShardingOf(s.attributes.At("sharding"));
   sharding.splits.resize(s.operands[0]->rank());
+  sharding.unreduced.clear();
   return {s.b.Emit(Op::kShard, s.operands, std::move(sharding))};
 }
 

@@ -380,6 +380,7 @@ Values ConvertCustomCall(Site& s) {
   if (s.devices.partitions() > 1 && target.starts_with("SPMD"))
     Unsupported("GSPMD's shardings are not supported: leave jax_use_shardy_partitioner on");
   if (IsAnnotation(target)) return s.operands;
+  if (target == "control_dep" && s.results.empty()) return {};  // it orders work that has no effects
   if (std::optional<Values> results = ConvertPolymorphicCall(s, target)) return *std::move(results);
   if (std::optional<Values> results = ConvertFactorization(s, target)) return *std::move(results);
   if (target == kPythonCall || (target == ir::kKeepAlive && s.results.empty())) return KeepCustomCall(s, target);
@@ -438,6 +439,9 @@ std::unordered_map<std::string_view, Rule> MakeRules() {
         [](Site& s) {
           return Emit(s, Op::kReducePrecision, ir::Precision{Integer(s, "exponent_bits"), Integer(s, "mantissa_bits")});
         }}},
+      {"stablehlo.async_start",
+       {1, kAny, [](Site& s) { return Values{s.b.Emit(Op::kCall, s.operands, {}, s.regions)}; }, 1}},
+      {"stablehlo.async_done", {1, 1, [](Site& s) { return s.b.Unpack(s.operands[0], std::ssize(s.results)); }}},
       {"chlo.ragged_dot", {3, 3, ConvertRaggedDot}},
       {"stablehlo.exp2", {1, 1, [](Site& s) { return Values{ops::Exp2(s.b, s.operands[0])}; }}},
       {"stablehlo.log2", {1, 1, [](Site& s) { return Values{ops::Log2(s.b, s.operands[0])}; }}},

@@ -55,13 +55,19 @@ class Emitter {
   Emitter(const ir::Graph& graph, const Assignment& assignment, int64 devices, std::vector<std::string>& replicated)
       : graph_(graph), assignment_(assignment), devices_(devices), replicated_(replicated), b_(graph.name()) {}
 
-  ir::GraphPtr Run() && {
+  // Only the whole program has shardings declared for its parameters and results.
+  ir::GraphPtr Run(std::span<const ir::Sharding> parameters = {}, std::span<const ir::Sharding> declared = {}) && {
     for (Value node : graph_.nodes()) {
       b_.set_location(node->location);
       values_.push_back(node->op == Op::kTuple ? nullptr : Emit(*node, assignment_.nodes[node->id]));
+      if (node->op == Op::kParameter && !parameters.empty())
+        values_.back() = SumOfTerms(values_.back(), parameters[node->Get<ir::ParameterInfo>().number], Held(node));
     }
     Values results = graph_.results();
-    for (size_t i = 0; i < results.size(); ++i) results[i] = PieceOf(results[i], assignment_.results[i]);
+    for (size_t i = 0; i < results.size(); ++i) {
+      results[i] = PieceOf(results[i], assignment_.results[i]);
+      if (!declared.empty()) results[i] = AsTerms(results[i], declared[i]);
+    }
     return b_.Finish(b_.Pack(std::move(results)));
   }
 
@@ -81,6 +87,29 @@ class Emitter {
   // The groups along a split of an array that is otherwise split so.
   std::vector<Dims> Groups(const Split& along, const Splits& others) const {
     return ir::GroupsAlong(along, JointOf(assignment_.instances, others));
+  }
+
+  // Inside a program an unreduced array is its sum.
+  Value SumOfTerms(Value term, const ir::Sharding& sharding, const Splits& splits) {
+    if (sharding.unreduced.empty()) return term;
+    return b_.Emit(Op::kAllReduce, {term}, ir::CollectiveSpec{Groups(sharding.unreduced, splits)},
+                   {ir::BinaryRegion(Op::kAdd, term->type())});
+  }
+
+  // The first device's term is the whole sum.
+  Value AsTerms(Value sum, const ir::Sharding& sharding) {
+    if (sharding.unreduced.empty()) return sum;
+    const Value is_first = b_.Compare(ir::Direction::kEq, Offset(sharding.unreduced, 1), b_.Full(S64, {}, 0));
+    return b_.Emit(Op::kSelect, {b_.Broadcast(is_first, sum->dims()), sum, b_.Zeros(sum->shape)});
+  }
+
+  Value CallPerDevice(const ir::PerDeviceSpec& spec, const NodeSplits& splits, Values operands, ir::GraphPtr body) {
+    for (size_t i = 0; i < operands.size(); ++i) operands[i] = AsTerms(operands[i], spec.operands[i]);
+    const Value call = b_.Emit(Op::kCall, std::move(operands), {}, {std::move(body)});
+    if (std::ranges::all_of(spec.results, [](const ir::Sharding& each) { return each.unreduced.empty(); })) return call;
+    Values results = b_.Unpack(call, std::ssize(spec.results));
+    for (size_t i = 0; i < results.size(); ++i) results[i] = SumOfTerms(results[i], spec.results[i], splits.results[i]);
+    return b_.Pack(std::move(results));
   }
 
   Value Resplit(Value x, Splits from, const Splits& to) {
@@ -195,7 +224,9 @@ class Emitter {
       std::vector<ir::GraphPtr> regions;
       for (size_t i = 0; i < node.regions.size(); ++i)
         regions.push_back(Emitter(*node.regions[i], *splits.regions[i], devices_, replicated_).Run());
-      return b_.Emit(node.op == Op::kPerDevice ? Op::kCall : node.op, std::move(operands), {}, std::move(regions));
+      if (node.op == Op::kPerDevice)
+        return CallPerDevice(node.Get<ir::PerDeviceSpec>(), splits, std::move(operands), regions[0]);
+      return b_.Emit(node.op, std::move(operands), {}, std::move(regions));
     }
     if (node.op == Op::kHostCall && assignment_.instances.empty()) {
       if (!splits.results.empty()) NoteRepeatedWork(node, splits);
@@ -228,10 +259,12 @@ Partitioned Partition(const ir::GraphPtr& graph, int64 replicas, int64 partition
     replica.push_back(device / partitions);
   const auto assignment = partition::Propagate(*plain, parameters, results, replica);
   Partitioned out;
-  out.graph = partition::Emitter(*plain, *assignment, replicas * partitions, out.replicated).Run();
+  out.graph = partition::Emitter(*plain, *assignment, replicas * partitions, out.replicated).Run(parameters, results);
   for (ir::Value parameter : plain->parameters())
     out.parameters.push_back({assignment->nodes[parameter->id].results[0]});
   for (const partition::Splits& splits : assignment->results) out.results.push_back({splits});
+  for (size_t i = 0; i < parameters.size(); ++i) out.parameters[i].unreduced = parameters[i].unreduced;
+  for (size_t i = 0; i < results.size(); ++i) out.results[i].unreduced = results[i].unreduced;
   return out;
 }
 
