@@ -128,8 +128,10 @@ std::shared_ptr<const Compilation> Compilation::Compile(const Client& client, st
   out->communicates = ir::AnyNode(*graph, [](const ir::Node& node) { return ir::IsCollective(node.op); });
   if (out->communicates && out->local_devices.size() < out->members.size() && !out->local_devices.empty())
     out->network = &client.network();
-  for (const auto& donation : read.donations) out->donated.push_back(donation.parameter);
   out->donors = driver::ChooseDonors(*graph, read.donations);
+  for (const auto& [parameter, result] : read.donations) {
+    if (result >= 0 || Contains(out->donors, parameter)) out->donated.push_back(parameter);
+  }
   out->program = std::make_unique<const LoadedProgram>(driver::WithDonors(graph, out->donors), client.CompileOptions());
   Estimate(*out);
   return Registered(std::move(out));

@@ -150,6 +150,13 @@ class Devices(unittest.TestCase):
             print(sorted(seen))""")
         self.assertIn("[[0, 1], [2, 3], [4, 5], [6, 7]]", found)
 
+    def test_a_callback_does_not_see_the_callers_mesh(self):
+        found = self.output("""
+            each = lambda x: jax.pure_callback(lambda x: x + 1, jax.ShapeDtypeStruct.like(x), x)
+            x = jax.device_put(jnp.arange(4), jax.P("x"))
+            print(jax.shard_map(each, out_specs=jax.P("x"), check_vma=False)(x))""")
+        self.assertIn("[1 2 3 4]", found)
+
     def test_the_terms_of_an_unreduced_array_sum_to_it(self):
         found = self.output("""
             terms = jax.P("y", unreduced={"x"})

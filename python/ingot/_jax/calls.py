@@ -1,5 +1,6 @@
 """Calls out of a running program: to Python, and to the handlers of jax.ffi."""
 
+import concurrent.futures
 from typing import Any
 
 import jax
@@ -31,6 +32,14 @@ def _call(ctx: Any, callback: _callbacks.Callback, operands: Any, device: int = 
     return list(call.results)
 
 
+def _without_mesh(function: Any, *arguments: Any) -> Any:
+    """A callback may be on the caller's thread, whose mesh has other devices than the callback's arguments."""
+    if jax.sharding.get_abstract_mesh().empty:
+        return function(*arguments)
+    with concurrent.futures.ThreadPoolExecutor(1) as other_thread:
+        return other_thread.submit(function, *arguments).result()
+
+
 def _emit_callback(
     ctx: Any,
     function: Any,
@@ -50,7 +59,7 @@ def _emit_callback(
         raise RuntimeError("JAX runs callbacks on its CPU platform: set JAX_PLATFORMS=ingot,cpu") from None
 
     def canonical(*values: Any) -> list[Any]:
-        arrays = [np.asarray(value) for value in function(*values)]
+        arrays = [np.asarray(value) for value in _without_mesh(function, *values)]
         return [array.astype(jax.dtypes.canonicalize_dtype(array.dtype), copy=False) for array in arrays]
 
     callback = _callbacks.Callback(canonical, list(arguments), list(results))

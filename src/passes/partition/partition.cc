@@ -92,13 +92,16 @@ class Emitter {
   // Inside a program an unreduced array is its sum.
   Value SumOfTerms(Value term, const ir::Sharding& sharding, const Splits& splits) {
     if (sharding.unreduced.empty()) return term;
-    return b_.Emit(Op::kAllReduce, {term}, ir::CollectiveSpec{Groups(sharding.unreduced, splits)},
-                   {ir::BinaryRegion(Op::kAdd, term->type())});
+    const Value sum = b_.Emit(Op::kAllReduce, {term}, ir::CollectiveSpec{Groups(sharding.unreduced, splits)},
+                              {ir::BinaryRegion(Op::kAdd, term->type())});
+    terms_[{sum, sharding.unreduced}] = term;
+    return sum;
   }
 
-  // The first device's term is the whole sum.
+  // Those that it came from, or else the whole sum on the first device.
   Value AsTerms(Value sum, const ir::Sharding& sharding) {
     if (sharding.unreduced.empty()) return sum;
+    if (const auto known = terms_.find({sum, sharding.unreduced}); known != terms_.end()) return known->second;
     const Value is_first = b_.Compare(ir::Direction::kEq, Offset(sharding.unreduced, 1), b_.Full(S64, {}, 0));
     return b_.Emit(Op::kSelect, {b_.Broadcast(is_first, sum->dims()), sum, b_.Zeros(sum->shape)});
   }
@@ -246,6 +249,7 @@ class Emitter {
   Values values_;
   Value device_id_ = nullptr;
   std::map<std::pair<Value, Splits>, Value> resplit_;
+  std::map<std::pair<Value, Split>, Value> terms_;  // by their sum
 };
 
 }  // namespace
