@@ -41,6 +41,10 @@ class Background {
     const std::lock_guard lock(mutex_);
     if (!has_thread_) std::thread(&Background::Work, this).detach();
     has_thread_ = true;
+    if (queue_.size() >= prune_at_) {  // a freed job holds memory until its entry goes, which may be long in coming
+      std::erase_if(queue_, [](const auto& entry) { return entry.second.expired(); });
+      prune_at_ = 2 * queue_.size() + 16;
+    }
     queue_.emplace(due, job.weak_from_this());
     job.due_ = due;
     job.process_ = process_.load();
@@ -97,6 +101,7 @@ class Background {
   std::mutex stepping_;
   std::condition_variable wake_;
   std::multimap<Clock::time_point, std::weak_ptr<BackgroundJob>> queue_;
+  size_t prune_at_ = 0;
   std::atomic<int> process_ = 0;
   bool has_thread_ = false;
 };

@@ -145,8 +145,11 @@ class LocalExecutable : public ExecutableState {
 
 std::shared_ptr<const ExecutableState> LocalClient::Compile(const Computation& computation,
                                                             const std::vector<Shape>& arguments) {
+  // Its runs allocate nothing and start no compiler.
+  Options options = options_;
+  if (options.tier == Tier::kAdaptive) options.tier = Tier::kOptimized;
   return std::make_shared<LocalExecutable>(std::static_pointer_cast<LocalClient>(shared_from_this()), computation,
-                                           arguments, options_);
+                                           arguments, options);
 }
 
 }  // namespace

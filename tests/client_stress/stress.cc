@@ -88,8 +88,15 @@ int64 ResidentBytes() {
   return resident * sysconf(_SC_PAGESIZE);
 }
 
-TEST(ClientStress, TenThousandCyclesDoNotGrowMemory) {
-  Client& client = *ClientLibrary::ClientLibraryOrDie();
+// Each tier by itself, since how many of the cached kernels get both depends on the machine's load.
+class InTier : public ::testing::TestWithParam<const char*> {};
+INSTANTIATE_TEST_SUITE_P(ClientStress, InTier, ::testing::Values("quick", "optimized"));
+
+TEST_P(InTier, TenThousandCyclesDoNotGrowMemory) {
+  setenv("INGOT_TIER", GetParam(), 1);
+  const std::unique_ptr<Client> owned = Client::Create({}).ConsumeValueOrDie();
+  unsetenv("INGOT_TIER");
+  Client& client = *owned;
   const auto cycles = [&](int first, int count) {
     for (int i = first; i < first + count; ++i) {
       ASSERT_EQ(LastOfRun(client, *Scale(4, static_cast<float>(i)), *Filled(client, 4, 2)), 2 * i);

@@ -137,7 +137,7 @@ class Trace(Case):
         tracks = {event["args"]["name"]: event["tid"] for event in events if event["name"] == "thread_name"}
         spans = {name: [e for e in events if e["ph"] == "X" and e["tid"] == tid] for name, tid in tracks.items()}
         self.assertEqual(
-            [span["name"] for span in spans["compiler"]], "read passes plan schedules kernels llvm link".split()
+            [span["name"] for span in spans["compiler"]], "read passes plan schedules kernels quick llvm".split()
         )
         run, *calls = spans["program"]
         self.assertEqual(sum(call["args"]["location"] == "model.py:2" for call in calls), 40)

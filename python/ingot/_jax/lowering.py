@@ -52,13 +52,15 @@ def register_special_functions() -> None:
 
     def rule(name: str, ctx: Any, *operands: Any) -> Any:
         (result,) = ctx.avals_out
+        if not all(isinstance(size, int) for size in result.shape):  # JAX cannot give a composite its sizes later
+            return private_mlir._lowerings[getattr(lax, f"{name}_p")].rule(ctx, *operands)
         operands = private_mlir.multi_broadcast_in_dim(ctx, operands, ctx.avals_in, result.shape, result.sharding)
         if ctx.module_context.lowering_parameters.for_export:  # which refuses custom calls
-            return _composite(ctx, name, operands)
-        return custom_call(ctx, name, operands, [result]).results
+            return _composite(ctx, f"chlo.{name}", operands)
+        return custom_call(ctx, f"chlo.{name}", operands, [result]).results
 
     for name in ("erfc", "erf_inv", "lgamma", "digamma", "polygamma", "zeta"):
-        mlir.register_lowering(getattr(lax, f"{name}_p"), functools.partial(rule, f"chlo.{name}"), platform=PLATFORM)
+        mlir.register_lowering(getattr(lax, f"{name}_p"), functools.partial(rule, name), platform=PLATFORM)
 
 
 def register_linear_algebra() -> None:
