@@ -22,12 +22,12 @@ namespace {
 thread_local int allocations = 0;
 }
 
-void* operator new(std::size_t size) {
+// Kept out of line, or GCC takes the call of free for a mismatch.
+[[gnu::noinline]] void* operator new(std::size_t size) {
   ++allocations;
   if (void* memory = std::malloc(size)) return memory;
   throw std::bad_alloc();
 }
-// Kept out of line, or GCC takes the call of free for a mismatch.
 [[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
 [[gnu::noinline]] void operator delete(void* memory, std::size_t /*size*/) noexcept { std::free(memory); }
 #endif

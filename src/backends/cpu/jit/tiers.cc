@@ -60,6 +60,7 @@ TieredCode::TieredCode(std::vector<Source> sources, double seconds, codegen::Mac
       // LLVM alone decides which operations fast math contracts, and a profile is of the code that stays.
       tier_(!machine_.has_quick_tier || options.fast_math || options.profile ? Tier::kOptimized : options.tier),
       threads_(std::min(driver::ThreadsFor(machine_.target, options), DefaultThreadCount())),
+      has_background_(options.threads != 1),
       cache_(options.cache_folder, {}),
       run_time_(AsDuration(seconds)) {
   timer.Begin("quick");
@@ -149,17 +150,23 @@ void TieredCode::Optimize(const std::vector<Function*>& functions, int threads) 
 // A run that takes far longer than predicted, as a loop may, is looked at before it ends.
 BackgroundJob::Clock::time_point TieredCode::Enter() {
   const Clock::time_point now = Clock::now();
-  static_cast<void>(Guard([&] { Schedule(now + patience_ + 4 * run_time_); }));
+  if (has_background_) static_cast<void>(Guard([&] { Schedule(now + patience_ + 4 * run_time_); }));
   ++running_;
   return now;
 }
 
-// Without a thread for the background, the code only stays quick.
+// If the background thread cannot start, the code only stays quick.
 void TieredCode::Leave(Clock::time_point start) noexcept {
   const Clock::time_point now = Clock::now();
   --running_;
   spent_ += (now - start).count();
-  if (spent_ >= patience_.count()) static_cast<void>(Guard([&] { Schedule(now); }));
+  if (spent_ < patience_.count()) return;
+  if (has_background_) {
+    static_cast<void>(Guard([&] { Schedule(now); }));
+  } else if (!is_stepping_.exchange(true)) {
+    static_cast<void>(Guard([&] { Step(); }));
+    is_stepping_ = false;
+  }
 }
 
 bool TieredCode::Step() {

@@ -51,6 +51,7 @@ class TieredCode : public BackgroundJob {
   const codegen::Machine machine_;
   const Tier tier_;
   const int threads_;
+  const bool has_background_;  // without, a run that finds the code hot optimizes some of it
   const driver::DiskCache cache_;
   const Clock::duration run_time_;
   Routine::Ptr main_;
@@ -58,6 +59,7 @@ class TieredCode : public BackgroundJob {
   Clock::duration patience_ = {};
   std::atomic<Clock::rep> spent_ = 0;
   std::atomic<int> running_ = 0;
+  std::atomic<bool> is_stepping_ = false;
   std::atomic<bool> is_final_ = false;
 };
 
