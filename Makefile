@@ -44,7 +44,7 @@ test-wheel: python
 
 # Optax installs its tests. UPSTREAM_TESTS adds folders, such as `tests` in checkouts of JAX, Equinox and Lineax.
 test-upstream: python
-	.venv/bin/pip install -q pytest absl-py hypothesis cloudpickle flatbuffers beartype chex optax equinox lineax
+	.venv/bin/pip install -q pytest absl-py hypothesis cloudpickle flatbuffers beartype chex scikit-learn optax equinox lineax
 	.venv/bin/python tests/upstream/run.py $$(find .venv/lib/*/site-packages/optax -name '*_test.py') $(UPSTREAM_TESTS)
 
 test-packages: packages

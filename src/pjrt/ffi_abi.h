@@ -7,7 +7,7 @@ namespace ingot::pjrt::ffi {
 
 // A struct that starts with its own size.
 template <class Self>
-struct Sized {
+struct Sized {  // NOLINT(bugprone-crtp-constructor-accessibility): those built on it must stay aggregates
   size_t struct_size = sizeof(Self);
   void* extension_start = nullptr;
 };

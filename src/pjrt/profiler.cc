@@ -101,6 +101,11 @@ struct OfSession { size_t struct_size; Session* session; };
 struct CollectSession : OfSession { Text data; };
 // clang-format on
 
+void* NewSession(CreateSession* call) {
+  call->session = new Session;
+  return nullptr;
+}
+
 void* StopSession(OfSession* call) {
   const std::lock_guard lock(session_mutex);
   if (running_session == call->session) running_session = nullptr;
@@ -110,10 +115,7 @@ void* StopSession(OfSession* call) {
 struct ProfilerCalls {
   Head head = {sizeof(ProfilerCalls), nullptr};
   std::array<void*, 3> about_errors = {};
-  void* (*create)(CreateSession*) = [](CreateSession* call) -> void* {
-    call->session = new Session;
-    return nullptr;
-  };
+  void* (*create)(CreateSession*) = NewSession;
   void* (*destroy)(OfSession*) = [](OfSession* call) -> void* {
     StopSession(call);
     delete call->session;

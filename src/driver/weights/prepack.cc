@@ -143,7 +143,8 @@ ir::ConstantValue PromisePanels(const ir::Node& dot, const PanelLayout& layout, 
   const ir::Values chain = ChainOf(dot);
   Value operand = precomputation.Import(*chain.back());
   for (auto view = chain.rbegin() + 1; view != chain.rend(); ++view) {
-    if ((*view)->op != Op::kConvert) operand = precomputation.builder().Emit((*view)->op, {operand}, (*view)->attributes);
+    if ((*view)->op != Op::kConvert)
+      operand = precomputation.builder().Emit((*view)->op, {operand}, (*view)->attributes);
   }
   return precomputation.Promise(layout.Pack(precomputation.builder(), operand));
 }
@@ -154,7 +155,9 @@ Graphs PrepackConstants(Graphs graphs, const target::Target& target, Precomputat
   const std::vector<ir::Values> candidates = FindCandidates(graphs);
   if (candidates.empty()) return graphs;
   schedule::Packings packings;
-  ForEachFlowGraph(graphs, [&](const ir::Graph& each) { packings.merge(schedule::ChoosePackings(each, target, precomputation.shares())); });
+  ForEachFlowGraph(graphs, [&](const ir::Graph& each) {
+    packings.merge(schedule::ChoosePackings(each, target, precomputation.shares()));
+  });
   std::unordered_map<Value, std::pair<ir::ConstantValue, PanelLayout>> packed;  // by dot
   for (const ir::Values& dots : candidates) {
     const std::vector<PanelLayout> layouts = SharedLayouts(dots, packings);

@@ -42,16 +42,15 @@ Graphs ShieldConstants(Graphs graphs, Precomputation& precomputation) {
       if (match->second.first == given) return match->second.second;
     }
     const ir::ConstantValue value =
-        InfoOf(node.type()).bits == 4
-            ? precomputation.Converted(given, PackedNibbles)
-            : given;
+        InfoOf(node.type()).bits == 4 ? precomputation.Converted(given, PackedNibbles) : given;
     return known.emplace(hash, std::pair(given, value))->second.second;
   };
   for (ir::GraphPtr& graph : graphs) {
     graph = ir::Rewrite(graph, [&](ir::Builder& builder, const ir::Node& node, const auto&, const auto&) -> Value {
       if (node.op != Op::kConstant || node.size() <= kSmallElements) return nullptr;
       // The optimizer learns from tables of indices, and a copy in a process costs less than one in a file.
-      if (precomputation.shares() && (node.type() == S32 || node.type() == S64 || IsComplex(node.type()))) return nullptr;
+      if (precomputation.shares() && (node.type() == S32 || node.type() == S64 || IsComplex(node.type())))
+        return nullptr;
       const std::span<const std::byte> bytes = node.Get<ir::ConstantValue>().literal->bytes();
       if (std::equal(bytes.begin() + ByteWidth(node.type()), bytes.end(), bytes.begin())) return nullptr;
       const Expr shielded(builder, builder.Unary(Op::kBarrier, builder.Emit(Op::kConstant, {}, stored(node))));

@@ -243,7 +243,7 @@ class Parser {
     });
     Order(function.body);
     const std::string type = Qualified(domain, function.body.name);
-    return {{type, overload}, std::move(function)};
+    return {std::pair(type, overload), std::move(function)};
   }
 
   ArrayReader arrays_;
