@@ -125,14 +125,17 @@ Values ConvertConvolution(Site& s) {
   return {ops::Convolution(s.b, s.operands[0], s.operands[1], std::move(spec))};
 }
 
+ir::DotSpec DotSpecOf(Site& s, const Attribute& numbers) {
+  return {numbers.IntegersOr("lhs_batching_dimensions"), numbers.IntegersOr("rhs_batching_dimensions"),
+          numbers.IntegersOr("lhs_contracting_dimensions"), numbers.IntegersOr("rhs_contracting_dimensions"),
+          ResultShape(s).element_type()};
+}
+
 Values ConvertRaggedDot(Site& s) {
   const Attribute& numbers = s.attributes.At("ragged_dot_dimension_numbers");
   s.attributes.Find("precision_config");  // the products are at full precision
-  const ir::DotSpec spec{numbers.IntegersOr("lhs_batching_dimensions"), numbers.IntegersOr("rhs_batching_dimensions"),
-                         numbers.IntegersOr("lhs_contracting_dimensions"),
-                         numbers.IntegersOr("rhs_contracting_dimensions"), ResultShape(s).element_type()};
   const ops::Exprs x = ops::ExprsOf(s.b, s.operands);
-  return {ops::RaggedDot(x[0], x[1], x[2], spec, numbers.IntegersOr("lhs_ragged_dimensions"),
+  return {ops::RaggedDot(x[0], x[1], x[2], DotSpecOf(s, numbers), numbers.IntegersOr("lhs_ragged_dimensions"),
                          numbers.IntegersOr("rhs_group_dimensions"))};
 }
 
@@ -142,14 +145,8 @@ Values ConvertDotGeneral(Site& s) {
     if (config != nullptr && (config->kind != Attribute::Kind::kList || !config->items.empty()))
       Unsupported("a {} is not supported", key);
   }
-  const Attribute& numbers = s.attributes.At("dot_dimension_numbers");
-  const ir::DotSpec spec{numbers.IntegersOr("lhs_batching_dimensions"),
-                         numbers.IntegersOr("rhs_batching_dimensions"),
-                         numbers.IntegersOr("lhs_contracting_dimensions"),
-                         numbers.IntegersOr("rhs_contracting_dimensions"),
-                         ResultShape(s).element_type(),
-                         {},
-                         AllowsTf32(s.attributes)};
+  ir::DotSpec spec = DotSpecOf(s, s.attributes.At("dot_dimension_numbers"));
+  spec.allows_tf32 = AllowsTf32(s.attributes);
   const Attribute* structure = s.attributes.Find("algorithm");
   const Attribute& fields = structure != nullptr ? *structure : s.attributes;  // bytecode has them among the rest
   ops::DotAlgorithm algorithm{.accumulator = fields.StringOr("accumulation_type")};
