@@ -15,17 +15,8 @@ namespace ingot {
 
 namespace internal {
 class BuilderState;
+struct Access;
 }  // namespace internal
-
-// The file and line of a call, filled in by the compiler. A wrapper around the builder can pass on its own caller's.
-// It stands in for std::source_location, which Clang 14 lacks.
-struct CallSite {
-  CallSite(const char* file_name = __builtin_FILE(), int line_number = __builtin_LINE())
-      : file(file_name), line(line_number) {}
-
-  const char* file;
-  int line;
-};
 
 // Names the value of an operation in a builder, until that builds. Cheap to copy; a default one names nothing.
 class ComputationDataHandle {
@@ -346,6 +337,7 @@ class INGOT_API ComputationBuilder {
   Handle CustomCallOp(std::string_view call_target_name, Handles operands, const Shape& shape, CallSite site = {});
 
  private:
+  friend struct internal::Access;
   Handle RefuseRaggedRows(size_t first, size_t other, CallSite site);
 
   std::shared_ptr<internal::BuilderState> state_;

@@ -38,6 +38,16 @@ class [[nodiscard]] Status {
   std::string message_;
 };
 
+// The file and line of a call, filled in by the compiler. A wrapper can pass on its own caller's.
+// It stands in for std::source_location, which Clang 14 lacks.
+struct CallSite {
+  CallSite(const char* file_name = __builtin_FILE(), int line_number = __builtin_LINE())
+      : file(file_name), line(line_number) {}
+
+  const char* file;
+  int line;
+};
+
 namespace internal {
 // Prints the message and aborts: the answer to misusing a call that has no Status.
 [[noreturn]] INGOT_API void Die(const std::string& message);

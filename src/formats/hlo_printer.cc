@@ -85,6 +85,8 @@ class AttributePrinter {
   void operator()(std::monostate) {}
   void operator()(PrimitiveType) {}
   void operator()(const ir::ConstantValue&) {}
+  // It changes no value, and HLO has no way to say it.
+  void operator()(const ir::Derivative&) {}
 
   void operator()(int64 value) {
     switch (node_.op) {

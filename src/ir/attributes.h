@@ -11,6 +11,8 @@
 
 namespace ingot::ir {
 
+class Graph;
+
 // An axis of an array of the result, which is found by its stride.
 struct PaddedAxis {
   int64 result;  // counted depth first
@@ -150,6 +152,21 @@ struct IndependentSteps {
   bool operator==(const IndependentSteps&) const = default;
 };
 
+enum class DerivativeKind : std::uint8_t {
+  kStopped,      // the results count as constants
+  kRecomputed,   // reverse mode runs the callee again, rather than keep what it computed
+  kForwardRule,  // (operands..., results..., the arguments' tangents...) -> the results' tangents
+  kReverseRule,  // (operands..., results..., the results' cotangents...) -> the arguments' cotangents
+};
+
+// How to differentiate a call whose operands and results are arrays. Only src/transforms reads it.
+struct Derivative {
+  DerivativeKind kind = DerivativeKind::kStopped;
+  std::shared_ptr<const Graph> rule = {};
+  int64 arguments = 0;  // how many of the operands the rule covers, from the first
+  bool operator==(const Derivative&) const = default;
+};
+
 enum class FftKind : std::uint8_t { kForward, kInverse, kRealForward, kRealInverse };
 
 struct FftSpec {
@@ -253,6 +270,6 @@ struct HostCallSpec {
 using Attributes = std::variant<std::monostate, int64, Dims, PrimitiveType, ParameterInfo, ConstantValue, IotaSpec,
                                 Comparison, Precision, BroadcastSpec, SliceSpec, PadSpec, Window, IndexingSpec, DotSpec,
                                 ConvolutionSpec, ScanSpec, FftSpec, MatrixSpec, RngBitsSpec, RngSpec, HostCallSpec,
-                                CollectiveSpec, Sharding, PerDeviceSpec, StreamSpec, IndependentSteps>;
+                                CollectiveSpec, Sharding, PerDeviceSpec, StreamSpec, IndependentSteps, Derivative>;
 
 }  // namespace ingot::ir

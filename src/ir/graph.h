@@ -21,7 +21,6 @@ struct Location {
   std::string ToString() const;  // "file:line:column", leaving out what is unknown
 };
 
-class Graph;
 struct Node;
 using GraphPtr = std::shared_ptr<const Graph>;
 using Value = const Node*;

@@ -18,6 +18,8 @@ Dims UseCounts(const Graph& graph) {
   return uses;
 }
 
+int64 NumberOf(Value parameter) { return parameter->Get<ParameterInfo>().number; }
+
 int64 IntegerOf(Value constant) { return ElementAsInteger(*constant->Get<ConstantValue>().literal, 0); }
 
 // The value of a sum or difference of constants and the counter, when that is `count`.
@@ -106,6 +108,37 @@ std::vector<Coverage> CoverageOf(const Node& loop) {
 }
 
 }  // namespace
+
+std::vector<bool> NeededStates(const Graph& condition, const Graph& body, const Values& users) {
+  const Values results = body.results();
+  std::vector<bool> needed(results.size());
+  std::vector<bool> visited(body.nodes().size());
+  Values pending;
+  for (Value user : users) {
+    if (user->op == Op::kGetTupleElement) {
+      pending.push_back(body.parameters()[user->Get<int64>()]);
+    } else {
+      pending = Joined(std::move(pending), body.parameters());
+    }
+  }
+  for (Value node : condition.nodes()) {
+    for (Value used : node == condition.root() ? Joined(node->operands, {node}) : node->operands) {
+      if (used->op == Op::kParameter) pending.push_back(body.parameters()[NumberOf(used)]);
+    }
+  }
+  std::ranges::copy_if(body.nodes(), std::back_inserter(pending), &Node::HasEffects);
+  while (!pending.empty()) {
+    const Value node = pending.back();
+    pending.pop_back();
+    if (visited[node->id]) continue;
+    visited[node->id] = true;
+    pending.insert(pending.end(), node->operands.begin(), node->operands.end());
+    if (node->op != Op::kParameter) continue;
+    needed[NumberOf(node)] = true;
+    pending.push_back(results[NumberOf(node)]);
+  }
+  return needed;
+}
 
 std::vector<bool> WriteOnlyStates(const Node& loop) {
   const Graph& condition = *loop.regions[0];

@@ -7,6 +7,9 @@
 
 namespace ingot::ir {
 
+// Those that something needs: one of the loop's `users`, its condition, an effect, or another needed state.
+std::vector<bool> NeededStates(const Graph& condition, const Graph& body, const Values& users);
+
 // Those that each step updates with a DynamicUpdateSlice and nothing in the loop reads, such as a scan's stacked
 // results.
 std::vector<bool> WriteOnlyStates(const Node& loop);

@@ -137,7 +137,7 @@ enum TypeSet : std::uint8_t {
   X(Tuple,           "tuple")              /* xs... */ \
   X(GetTupleElement, "get-tuple-element")  /* tuple; int64 */ \
   X(Barrier,         "opt-barrier")        /* x. The identity, which no rewrite looks through. */ \
-  X(Call,            "call")               /* arguments...; callee */ \
+  X(Call,            "call")               /* arguments...; nothing or Derivative; callee */ \
   X(Stream,          "stream")             /* arguments..., pred; StreamSpec; callee. Ingot's own: a call that is one kernel */ \
   X(While,           "while")              /* N states; nothing or IndependentSteps; condition, body: both take N parameters */ \
   X(Conditional,     "conditional")        /* selector, arguments...; branches, each taking all the arguments. PRED: true, false. S32: by number, the last when out of range. */ \

@@ -71,18 +71,14 @@ Exprs Scan(const Exprs& xs, const Exprs& inits, const ir::ScanSpec& spec, const 
               [&](Expr x) { return MoveDimension(Reshape(x, lines[0]->dims()), last, spec.dimension); });
 }
 
-Exprs ReduceWindow(Exprs xs, const Exprs& inits, ir::Window window, const ir::Graph& combine) {
+Exprs ReduceWindow(Exprs xs, const Exprs& inits, const ir::Window& window, const ir::Graph& combine) {
   if (const std::optional<ir::ScanSpec> scan = ir::AsScan(window, xs[0]->dims()))
     return Scan(xs, inits, *scan, combine, scan->reverse);
   Builder& builder = *xs[0].builder;
-  ir::PadSpec padding;
-  for (ir::WindowDimension& dimension : window) {
-    padding.low.push_back(std::exchange(dimension.pad_low, 0));
-    padding.high.push_back(std::exchange(dimension.pad_high, 0));
-    padding.interior.push_back(std::exchange(dimension.base_dilation, 1) - 1);
-  }
   for (size_t i = 0; i < xs.size(); ++i) {
-    xs[i].value = builder.Emit(Op::kWindows, {builder.Emit(Op::kPad, {xs[i], inits[i]}, padding)}, window);
+    ir::Window bare = window;
+    const Expr padded = PaddedFor(xs[i], inits[i], bare);
+    xs[i].value = builder.Emit(Op::kWindows, {padded}, bare);
   }
   return Reduce(xs, inits, Sequence(std::ssize(window), std::ssize(window)), combine);
 }
@@ -162,6 +158,16 @@ Value VectorizedMap(Builder& builder, const ir::Node& node, const Exprs& operand
 }
 
 }  // namespace
+
+Expr PaddedFor(Expr x, Expr padding, ir::Window& window) {
+  ir::PadSpec spec;
+  for (ir::WindowDimension& dimension : window) {
+    spec.low.push_back(std::exchange(dimension.pad_low, 0));
+    spec.high.push_back(std::exchange(dimension.pad_high, 0));
+    spec.interior.push_back(std::exchange(dimension.base_dilation, 1) - 1);
+  }
+  return x.With(x.builder->Emit(Op::kPad, {x, padding}, spec));
+}
 
 Value Map(Builder& builder, const ir::Node& node, const Exprs& operands, const ir::Graph& function) {
   if (Value vectorized = VectorizedMap(builder, node, operands, function)) return vectorized;

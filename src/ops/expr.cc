@@ -149,7 +149,7 @@ Exprs Repeat(Builder& builder, int64 count, const Exprs& state, const Exprs& fix
   return count == 1 ? body(Index(builder, 0), state, fixed) : RepeatWhile(builder, count, state, fixed, {}, body);
 }
 
-Exprs RepeatWhile(Builder& builder, int64 count, const Exprs& state, const Exprs& fixed, const LoopTest& goes_on,
+Exprs RepeatWhile(Builder& builder, std::optional<int64> count, const Exprs& state, const Exprs& fixed, const LoopTest& goes_on,
                   const LoopBody& body) {
   if (count == 0) return state;
   const Values initial = Joined(ValuesOf(Joined(state, fixed)), {Index(builder, 0).value});
@@ -158,7 +158,7 @@ Exprs RepeatWhile(Builder& builder, int64 count, const Exprs& state, const Exprs
   condition.set_location(builder.location());
   const Exprs seen = ParametersLike(condition, initial);
   const auto seen_fixed = seen.begin() + std::ssize(state);
-  const Expr is_early = Less(seen.back(), Index(condition, count));
+  const Expr is_early = count ? Less(seen.back(), Index(condition, *count)) : Expr(condition, condition.Full(PRED, {}, 1));
   const GraphPtr test = condition.Finish(
       goes_on ? is_early & goes_on(seen.back(), {seen.begin(), seen_fixed}, {seen_fixed, seen.end() - 1}) : is_early);
 

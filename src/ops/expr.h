@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 
 #include "ir/builder.h"
 
@@ -103,9 +104,9 @@ Values ValuesOf(const Exprs& exprs);
 // can use only what it is given.
 using LoopBody = std::function<Exprs(Expr i, const Exprs& state, const Exprs& fixed)>;
 Exprs Repeat(Builder& builder, int64 count, const Exprs& state, const Exprs& fixed, const LoopBody& body);
-// The same, for as long as `goes_on` gives true.
+// The same, for as long as `goes_on` gives true, and perhaps with no other limit.
 using LoopTest = std::function<Expr(Expr i, const Exprs& state, const Exprs& fixed)>;
-Exprs RepeatWhile(Builder& builder, int64 count, const Exprs& state, const Exprs& fixed, const LoopTest& goes_on,
+Exprs RepeatWhile(Builder& builder, std::optional<int64> count, const Exprs& state, const Exprs& fixed, const LoopTest& goes_on,
                   const LoopBody& body);
 
 }  // namespace ingot::ops

@@ -12,23 +12,6 @@ Expr Join(Expr low, Expr high) { return Convert(low, U64) | Convert(high, U64) <
 Expr Count(Builder& builder, int64 count) { return {builder, builder.Constant(Literal::R0<uint64>(count))}; }
 Expr Counters(Expr first, int64 count) { return first + first.With(first.builder->Iota(U64, {count}, 0)); }
 
-Exprs ThreeFry(Expr key, Expr counters) {
-  constexpr std::array<int, 8> kRotations = {13, 15, 26, 6, 17, 29, 16, 24};
-  Exprs keys = {Low(key), High(key)};
-  keys.push_back(keys[0] ^ keys[1] ^ 0x1BD11BDAU);
-  Expr a = Low(counters) + keys[0];
-  Expr b = High(counters) + keys[1];
-  for (int round = 1; round <= 20; ++round) {
-    const int distance = kRotations[(round - 1) % 8];
-    a = a + b;
-    b = (b << distance | b >> (32 - distance)) ^ a;
-    if (round % 4 != 0) continue;
-    a = a + keys[round / 4 % 3];
-    b = b + (keys[(round / 4 + 1) % 3] + round / 4);
-  }
-  return {a, b};
-}
-
 Exprs Philox(Expr key, Expr low, Expr high) {
   constexpr uint32 kFirstFactor = 0xD2511F53;
   constexpr uint32 kSecondFactor = 0xCD9E8D57;
@@ -53,7 +36,8 @@ Draw DrawThreeFry(const Exprs& state, const Dims& result_dims, bool wide) {
   if (paired == dims.end()) paired = std::ranges::max_element(dims);
   const Dims halves = {Product({dims.begin(), paired}), CeilDiv(*paired, 2), Product({paired + 1, dims.end()})};
   const int64 count = Product(wide ? dims : halves);
-  const Exprs words = ThreeFry(state[0], Counters(state[1], count));
+  const Expr counters = Counters(state[1], count);
+  const Exprs words = ThreeFry({Low(state[0]), High(state[0])}, {Low(counters), High(counters)});
   const Exprs next = {state[0], state[1] + Count(*state[0].builder, count)};
   if (wide) return {next, Join(words[0], words[1])};
   const Expr pairs = Stack({Reshape(words[0], halves), Reshape(words[1], halves)}, 2);
@@ -73,6 +57,22 @@ Draw DrawPhilox(const Exprs& state, int64 count, bool wide) {
 }
 
 }  // namespace
+
+Exprs ThreeFry(Exprs keys, const Exprs& counter) {
+  constexpr std::array<int, 8> kRotations = {13, 15, 26, 6, 17, 29, 16, 24};
+  keys.push_back(keys[0] ^ keys[1] ^ 0x1BD11BDAU);
+  Expr a = counter[0] + keys[0];
+  Expr b = counter[1] + keys[1];
+  for (int round = 1; round <= 20; ++round) {
+    const int distance = kRotations[(round - 1) % 8];
+    a = a + b;
+    b = (b << distance | b >> (32 - distance)) ^ a;
+    if (round % 4 != 0) continue;
+    a = a + keys[round / 4 % 3];
+    b = b + (keys[(round / 4 + 1) % 3] + round / 4);
+  }
+  return {a, b};
+}
 
 Value RngBits(const ir::RngBitsSpec& spec, Expr state) {
   Exprs words;

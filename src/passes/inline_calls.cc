@@ -16,6 +16,8 @@ bool SaysMore(const ir::Location& own, const ir::Location& caller) {
 // Works from the outside in, so that a node is copied once however deep the calls are.
 class Inliner {
  public:
+  explicit Inliner(bool keeps_derivatives) : keeps_derivatives_(keeps_derivatives) {}
+
   ir::GraphPtr Run(const ir::Graph& graph) {
     if (const auto found = done_.find(&graph); found != done_.end()) return found->second;
     ir::Builder builder(graph.name());
@@ -33,7 +35,8 @@ class Inliner {
       builder.set_location(SaysMore(node->location, caller) ? node->location : caller);
       if (node->op == Op::kParameter && arguments != nullptr) {
         copies.push_back((*arguments)[node->Get<ir::ParameterInfo>().number]);
-      } else if (node->op == Op::kCall) {
+      } else if (node->op == Op::kCall &&
+                 !(keeps_derivatives_ && std::holds_alternative<ir::Derivative>(node->attributes))) {
         copies.push_back(Copy(builder, *node->regions[0], &operands));
       } else {
         std::vector<ir::GraphPtr> regions;
@@ -44,14 +47,15 @@ class Inliner {
     return copies[graph.root()->id];
   }
 
+  bool keeps_derivatives_;
   std::unordered_map<const ir::Graph*, ir::GraphPtr> done_;
 };
 
 }  // namespace
 
-ir::GraphPtr InlineCalls(const ir::GraphPtr& graph) {
+ir::GraphPtr InlineCalls(const ir::GraphPtr& graph, bool keeps_derivatives) {
   if (!ir::AnyNode(*graph, [](const ir::Node& node) { return node.op == Op::kCall; })) return graph;
-  return Inliner().Run(*graph);
+  return Inliner(keeps_derivatives).Run(*graph);
 }
 
 }  // namespace ingot::passes

@@ -3,6 +3,7 @@
 #include "index/element.h"
 #include "index/widening.h"
 #include "ir/counted_loop.h"
+#include "ir/loop_states.h"
 #include "ir/rewrite.h"
 #include "passes/simplify/simplifier.h"
 #include "target/machines.h"
@@ -28,40 +29,6 @@ bool IsWorthUnrolling(const ir::Graph& body, int64 steps) {
                         !ir::AnyNode(body, is_heavy));
 }
 
-// Which states something needs: the loop's users, its condition, an effect, or another needed state.
-std::vector<bool> NeededStates(const Rebuilding& loop) {
-  const ir::Graph& condition = *loop.regions[0];
-  const ir::Graph& body = *loop.regions[1];
-  const Values results = body.results();
-  std::vector<bool> needed(results.size());
-  std::vector<bool> visited(body.nodes().size());
-  Values pending;
-  for (Value user : loop.users[loop.node.id]) {
-    if (user->op == Op::kGetTupleElement) {
-      pending.push_back(body.parameters()[user->Get<int64>()]);
-    } else {
-      pending = Joined(std::move(pending), body.parameters());
-    }
-  }
-  for (Value node : condition.nodes()) {
-    for (Value used : node == condition.root() ? Joined(node->operands, {node}) : node->operands) {
-      if (used->op == Op::kParameter) pending.push_back(body.parameters()[NumberOf(used)]);
-    }
-  }
-  std::ranges::copy_if(body.nodes(), std::back_inserter(pending), &ir::Node::HasEffects);
-  while (!pending.empty()) {
-    const Value node = pending.back();
-    pending.pop_back();
-    if (visited[node->id]) continue;
-    visited[node->id] = true;
-    pending.insert(pending.end(), node->operands.begin(), node->operands.end());
-    if (node->op != Op::kParameter) continue;
-    needed[NumberOf(node)] = true;
-    pending.push_back(results[NumberOf(node)]);
-  }
-  return needed;
-}
-
 // A constant, or an array generated from one, made again in another graph. Null for anything else.
 Value CopyConstant(ir::Builder& builder, Value value) {
   if (value->op == Op::kConstant || value->op == Op::kIota) return builder.Emit(value->op, {}, value->attributes);
@@ -77,7 +44,7 @@ class LoopRewriter {
         target_(target),
         body_(*loop.regions[1]),
         results_(body_.results()),
-        needed_(NeededStates(loop)) {}
+        needed_(ir::NeededStates(*loop.regions[0], body_, loop.users[loop.node.id])) {}
 
   Value Run() {
     FindInvariants();

@@ -5,8 +5,8 @@
 
 namespace ingot::passes {
 
-// Removes every Call.
-ir::GraphPtr InlineCalls(const ir::GraphPtr& graph);
+// Removes every Call, or with `keeps_derivatives` every one that has no ir::Derivative.
+ir::GraphPtr InlineCalls(const ir::GraphPtr& graph, bool keeps_derivatives = false);
 
 // Afterwards every parameter is an array, and so is every operand except that of a GetTupleElement. A tuple is then
 // flat, and is either a graph's root or the result of an op with several results (or none). One array alone is never

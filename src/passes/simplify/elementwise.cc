@@ -81,6 +81,7 @@ Value BeforeBroadcast(ir::Builder& builder, const ir::Node& node) {
 Value SimplifyElementwise(ir::Builder& builder, const ir::Node& node) {
   if (!ir::IsElementwise(node.op) && node.op != Op::kBitcast) return nullptr;
   const ir::Values& x = node.operands;
+  if (IsComplex(node.type()) || IsComplex(x.back()->type())) return nullptr;  // the rules are for real numbers
   switch (node.op) {
     case Op::kReal: return x[0];
     case Op::kImag: return builder.FullLike(x[0], 0);
