@@ -1,7 +1,7 @@
 find_package(CLI11 2 REQUIRED)
 
 # Everything but main() is a library, which the tests link too.
-ingot_component(cli ingot_client ingot_report)
+ingot_component(cli ingot_client ingot_report ingot_transforms)
 
 add_executable(ingot_command main.cc)
 set_target_properties(ingot_command PROPERTIES OUTPUT_NAME ingot RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

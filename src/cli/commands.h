@@ -22,7 +22,7 @@ struct Request {
   bool names_backend = false;   // rather than takes the default
   driver::InputRequest inputs;  // for compile, the weights
 
-  std::string output;                // run: a folder; compile: DIR/NAME; report: a file
+  std::string output;                // run: a folder; compile: DIR/NAME; report, grad: a file
   bool verify = false;               // run
   std::optional<uint64> seed;        // run
   double seconds = 1;                // bench, report
@@ -35,6 +35,8 @@ struct Request {
   std::vector<std::string> entries;  // compile
   bool with_pool = false;            // compile
   bool separate_weights = false;     // compile
+  std::optional<int64> max_steps;    // grad
+  bool with_results = false;         // grad
 };
 
 // What `show` takes, in the order of the pipeline.
@@ -46,6 +48,7 @@ void Report(Request request);
 void Compile(const Request& request);
 void Show(const Request& request);
 void Estimate(const Request& request);
+void Grad(const Request& request);
 void Devices();
 // Whether all the files passed.
 bool Check(const Request& request);

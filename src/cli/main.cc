@@ -98,7 +98,7 @@ void AddAxisOption(CLI::App& command, Request& request, bool takes_ranges) {
       ->option_text("NAME=N");
 }
 
-CLI::App& AddProgramCommand(CLI::App& app, Request& request, const std::string& name, const std::string& description) {
+CLI::App& AddReadingCommand(CLI::App& app, Request& request, const std::string& name, const std::string& description) {
   CLI::App& command = *app.add_subcommand(name, description);
   command
       .add_option("PROGRAM", request.program, "StableHLO (text or bytecode), HLO text or ONNX; '-' is standard input")
@@ -106,6 +106,11 @@ CLI::App& AddProgramCommand(CLI::App& app, Request& request, const std::string& 
       ->option_text(" ");
   command.add_option("--entry", request.entry, "The function to start from (default: main)")->option_text("NAME");
   AddAxisOption(command, request, false);
+  return command;
+}
+
+CLI::App& AddProgramCommand(CLI::App& app, Request& request, const std::string& name, const std::string& description) {
+  CLI::App& command = AddReadingCommand(app, request, name, description);
   AddBackendOptions(command, request.options);
   return command;
 }
@@ -235,6 +240,23 @@ void AddEstimateCommand(CLI::App& app, Request& request) {
       "  ingot estimate model.mlir --machine h100 --json");
 }
 
+void AddGradCommand(CLI::App& app, Request& request) {
+  CLI::App& grad = AddReadingCommand(app, request, "grad", "Print the gradient of a program, as HLO");
+  grad.add_flag("--with-results", request.with_results, "Return the program's own results before the cotangents");
+  grad.add_option("--max-steps", request.max_steps, "The most steps of a loop whose length depends on its data")
+      ->check(CLI::PositiveNumber)
+      ->option_text("N");
+  grad.add_option("--weights-to", request.output,
+                  "Make an ONNX model's weights parameters, and save them as .safetensors")
+      ->option_text("FILE");
+  grad.footer(
+      "The new program takes PROGRAM's parameters, and then a cotangent for each floating-point result.\n"
+      "It returns a cotangent for each floating-point parameter.\n\n"
+      "Examples:\n"
+      "  ingot grad loss.mlir > gradient.hlo\n"
+      "  ingot grad model.onnx --dim batch=32 --weights-to weights.safetensors > gradient.hlo");
+}
+
 void AddCommands(CLI::App& app, Request& request, std::string& shell) {
   AddRunCommand(app, request);
   AddBenchCommand(app, request);
@@ -242,6 +264,7 @@ void AddCommands(CLI::App& app, Request& request, std::string& shell) {
   AddCompileCommand(app, request);
   AddShowCommand(app, request);
   AddEstimateCommand(app, request);
+  AddGradCommand(app, request);
 
   CLI::App& check = *app.add_subcommand("check", "Run self-checking StableHLO programs");
   check.add_option("FILE", request.files, "Programs with check.expect_* operations")->required()->option_text("...");
@@ -332,6 +355,7 @@ ExitStatus Main(int count, char** words) {
   if (app.got_subcommand("compile")) Compile(request);
   if (app.got_subcommand("show")) Show(request);
   if (app.got_subcommand("estimate")) Estimate(request);
+  if (app.got_subcommand("grad")) Grad(request);
   if (app.got_subcommand("devices")) Devices();
   return kDone;
 }

@@ -6,10 +6,6 @@
 namespace ingot::ops {
 namespace {
 
-GraphPtr Combiner(PrimitiveType type, std::optional<Op> op) {
-  return op ? ir::BinaryRegion(*op, type) : RegionOf({type, type}, [](const Exprs& p) -> Exprs { return {p[1]}; });
-}
-
 // For arrays that are no longer than `x` along the other axes.
 ir::IndexingSpec AlongAxisSpec(Expr x, int64 axis) {
   const Dims others = Complement(x->rank(), {axis});
@@ -22,6 +18,10 @@ Expr Corner(Expr x, Expr positions, int64 axis) {
 }
 
 }  // namespace
+
+GraphPtr Combiner(PrimitiveType type, std::optional<Op> op) {
+  return op ? ir::BinaryRegion(*op, type) : RegionOf({type, type}, [](const Exprs& p) -> Exprs { return {p[1]}; });
+}
 
 Expr FromEnd(Expr positions, Term size) {
   if (!IsSigned(positions->type())) return positions;

@@ -17,7 +17,8 @@ Expr TakeAlongAxis(Expr x, Expr positions, int64 axis);
 // The last axis of `points` lists positions along the axes of `x` that follow the batch.
 Expr TakePoints(Expr x, Expr points, int64 batch = 0);
 
-// Without an op, an update replaces the element.
+// A scatter's region. Here and below, without an op an update replaces the element.
+GraphPtr Combiner(PrimitiveType type, std::optional<Op> op = {});
 Expr PutAlongAxis(Expr x, Expr positions, Expr updates, int64 axis, std::optional<Op> op = {});
 Expr PutPoints(Expr x, Expr points, Expr updates, std::optional<Op> op = {});
 

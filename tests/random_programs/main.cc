@@ -19,6 +19,7 @@
 #include "formats/program.h"
 #include "interpreter/interpreter.h"
 #include "ir/builder.h"
+#include "random_programs/differentiable.h"
 #include "random_programs/program.h"
 #include "random_programs/sized.h"
 #include "support/compare.h"
@@ -35,6 +36,7 @@ constexpr const char* kUsage = R"(usage: ingot_random_programs [OPTION VALUE]...
   --cpu NAME        the processor (any that this machine can stand in for; with a target, its baseline)
   --focus narrow    every program starts with a product of narrow types
   --focus sizes     programs with bounded axes, each at several sizes
+  --focus gradients programs in f64, whose derivatives and batches are checked
   --output FOLDER   where failures go, as SEED.hlo and SEED.inputs.hlo (random_failures)
   --failures N      stop after this many (10)
   --shrink SECONDS  the time for shrinking each (20)
@@ -133,20 +135,22 @@ Program Load(const std::string& path) {
   return program;
 }
 
-// Each failure is printed whole, since its program is a function of the sizes.
-int RunSized(uint64 first, uint64 count, const Options& options) {
+// For the checks that make their own programs, which cannot be shrunk. `skipped` says why one gives no verdict.
+int RunChecks(decltype(CheckSizedProgram) check, const char* skipped, const std::map<std::string, std::string>& flags) {
+  const uint64 first = std::stoull(flags.at("--seed"));
+  const uint64 count = std::stoull(flags.at("--count"));
   uint64 failures = 0;
   uint64 refusals = 0;
   for (uint64 seed = first; seed < first + count; ++seed) {
     std::optional<std::string> failure;
-    if (const Status status = Guard([&] { failure = CheckSizedProgram(seed, options); }); !status.ok())
+    if (const Status status = Guard([&] { failure = check(seed, {.cpu = flags.at("--cpu")}); }); !status.ok())
       failure = status.message();
     refusals += failure ? 0 : 1;
     if (!failure || failure->empty()) continue;
     ++failures;
     fmt::print("FAIL seed {}: {}\n", seed, *failure);
   }
-  fmt::print("{} passed, {} failed, {} cannot follow their axes\n", count - failures - refusals, failures, refusals);
+  fmt::print("{} passed, {} failed, {} {}\n", count - failures - refusals, failures, refusals, skipped);
   return failures == 0 && 2 * refusals <= count ? 0 : 1;
 }
 
@@ -165,8 +169,8 @@ int Run(const std::map<std::string, std::string>& flags) {
     return failure.empty() ? 0 : 1;
   }
 
-  if (flags.at("--focus") == "sizes")
-    return RunSized(std::stoull(flags.at("--seed")), std::stoull(flags.at("--count")), {.cpu = flags.at("--cpu")});
+  if (flags.at("--focus") == "sizes") return RunChecks(CheckSizedProgram, "cannot follow their axes", flags);
+  if (flags.at("--focus") == "gradients") return RunChecks(CheckDerivatives, "have a kink at their arguments", flags);
 
   void* shared = mmap(nullptr, sizeof(Report), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   Require(shared != MAP_FAILED, "mmap failed");

@@ -28,6 +28,9 @@ std::vector<StoredArray> ReadArrayFile(std::string_view bytes, const std::string
 // A .npy file is this, and then the bytes of an array in the default layout.
 std::string NpyHeader(const Shape& shape);
 
+// The arrays have the default layout.
+void WriteSafetensors(const std::string& path, const std::vector<StoredArray>& arrays);
+
 // Whether NumPy has a type of its own for this one.
 bool HasNumpyType(PrimitiveType type);
 

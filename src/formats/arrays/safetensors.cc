@@ -78,4 +78,26 @@ std::vector<StoredArray> ReadSafetensors(std::string_view bytes, const MappedFil
   return arrays;
 }
 
+void WriteSafetensors(const std::string& path, const std::vector<StoredArray>& arrays) {
+  Json header = Json::object();
+  std::vector<std::string_view> pieces;
+  size_t end = 0;
+  for (const StoredArray& array : arrays) {
+    const Shape& shape = array.literal.shape();
+    const TensorType* type = std::ranges::find(kTensorTypes, shape.element_type(), &TensorType::type);
+    if (type == std::end(kTensorTypes)) Unsupported("{}: a .safetensors file cannot hold {}", path, ToString(shape));
+    const std::span<const std::byte> bytes = array.literal.bytes();
+    header[array.name] = {
+        {"dtype", type->name}, {"shape", shape.dimensions()}, {"data_offsets", {end, end + bytes.size()}}};
+    pieces.emplace_back(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+    end += bytes.size();
+  }
+  std::string text = header.dump(-1, ' ', false, Json::error_handler_t::replace);
+  text.resize(RoundUp(std::ssize(text), 8), ' ');  // so that readers can map the arrays
+  const uint64 length = text.size();
+  FileWriter writer;
+  writer.Add(path, Joined({{reinterpret_cast<const char*>(&length), sizeof(length)}, text}, pieces));
+  writer.Commit();
+}
+
 }  // namespace ingot::formats

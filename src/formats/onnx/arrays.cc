@@ -92,6 +92,11 @@ PrimitiveType ElementType(int64 number) {
   return kTypes[number].first;
 }
 
+int64 NumberOfType(PrimitiveType type) {
+  return std::find_if(std::begin(kTypes) + 1, std::end(kTypes), [&](const auto& row) { return row.first == type; }) -
+         std::begin(kTypes);
+}
+
 std::string TypeName(const Port& port) {
   std::string tensor = fmt::format("tensor({})", ElementName(port.element_type));
   switch (port.kind) {

@@ -88,6 +88,7 @@ Model ParseModel(std::string_view bytes, const std::string& file_name, const Map
 
 // Throws for strings, and for what is no type.
 PrimitiveType ElementType(int64 number);
+int64 NumberOfType(PrimitiveType type);
 // As ONNX Runtime spells it: "tensor(float)".
 std::string TypeName(const Port& port);
 

@@ -140,6 +140,30 @@ Reading ReadGraph(const Model& model, const Specialization& specialization) {
 
 }  // namespace
 
+std::map<std::string, Array> MakeWeightsInputs(Graph& graph) {
+  // From this input on, an operator takes settings or running statistics.
+  static const std::map<std::string, size_t> first_setting = {{"BatchNormalization", 3},
+                                                              {"Resize", 1},
+                                                              {"Upsample", 1},
+                                                              {"OneHot", 1},
+                                                              {"Pad", 1},
+                                                              {"Clip", 1},
+                                                              {"Dropout", 1}};
+  std::map<std::string, Array> weights = graph.initializers;
+  std::erase_if(weights, [](const auto& named) {
+    return !named.second || !IsFloat(named.second->shape().element_type()) || named.second->shape().rank() == 0;
+  });
+  for (const Node& node : graph.nodes) {
+    const auto first = first_setting.find(node.type);
+    if (first == first_setting.end()) continue;
+    for (size_t i = first->second; i < node.inputs.size(); ++i) weights.erase(node.inputs[i]);
+  }
+  std::erase_if(graph.inputs, [&](const Port& input) { return weights.contains(input.name); });
+  for (const auto& [name, values] : weights)
+    graph.inputs.push_back({.name = name, .element_type = NumberOfType(values->shape().element_type())});
+  return weights;
+}
+
 void CheckOperators(const Model& model) {
   constexpr size_t kListed = 20;
   std::map<std::string, std::string> unknown;

@@ -32,6 +32,9 @@ struct Reading {
   std::vector<OutputForm> outputs = {};
 };
 
+// Lists the initializers that training changes as the graph's last inputs, in the order of their names, and gives them.
+std::map<std::string, Array> MakeWeightsInputs(Graph& graph);
+
 // Throws, naming all of them, if the main graph has operators that are not supported.
 void CheckOperators(const Model& model);
 Reading Read(const Model& model, const Specialization& specialization);

@@ -1,0 +1,1 @@
+ingot_component(transforms ingot_passes)
