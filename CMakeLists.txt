@@ -20,8 +20,8 @@ find_package(fmt REQUIRED)
 find_package(Threads REQUIRED)
 
 # In dependency order: a folder uses only those before it.
-foreach(folder base target ir index ops interpreter formats passes plan schedule kernel quick codegen runtime driver backends
-               aot report client cli)
+foreach(folder base target ir index ops interpreter formats passes transforms plan schedule kernel quick codegen runtime driver backends
+               aot report client tensor cli)
   add_subdirectory(src/${folder})
 endforeach()
 if(INGOT_WITH_SERVICE)

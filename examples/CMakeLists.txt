@@ -8,7 +8,7 @@ if(NOT TARGET ingot::ingot)
 endif()
 find_package(Threads REQUIRED)
 
-foreach(example axpy call_overhead planck siphash train_in_loop)
+foreach(example axpy call_overhead kalman_filter planck predictive_control siphash train_in_loop)
   add_executable(${example} ${example}.cc)
   target_link_libraries(${example} PRIVATE ingot::ingot Threads::Threads)
 endforeach()

@@ -17,16 +17,15 @@ bool IsExternal(const ir::Node& node) {
   return CallsHost(node, ir::HostCallKind::kInfeed) || CallsHost(node, ir::HostCallKind::kCustomCall);
 }
 
-// An error from the graph's builder starts with the place and its own op. The user's method is named instead.
-std::string Reworded(std::string message, const std::string& place, std::string_view method,
-                     const ir::Values& operands) {
-  if (message.starts_with(place)) message.erase(0, message.find("): ", place.size()) + 3);
+}  // namespace
+
+std::string Reworded(std::string message, CallSite site, std::string_view method, const std::vector<Shape>& operands) {
+  const std::string place = PlaceOf(site);
+  if (message.starts_with(place + ": ")) message.erase(0, message.find("): ", place.size()) + 3);
   std::string shapes;
-  for (ir::Value operand : operands) shapes += (shapes.empty() ? "" : ", ") + ToString(operand->shape);
+  for (const Shape& operand : operands) shapes += (shapes.empty() ? "" : ", ") + ToString(operand);
   return fmt::format("{}: {}({}): {}", place, method, shapes, message);
 }
-
-}  // namespace
 
 BuilderState::BuilderState(Client* owner, std::string computation_name)
     : client(owner), name(std::move(computation_name)) {
@@ -72,7 +71,7 @@ ComputationDataHandle BuilderState::Enqueue(std::string_view method, CallSite si
     try {
       value = emit(*builder_, values);
     } catch (const Error& error) {
-      throw Error(error.code(), Reworded(error.what(), PlaceOf(site), method, values));
+      throw Error(error.code(), Reworded(error.what(), site, method, ir::ShapesOf(values)));
     }
     if (value == nullptr) return;
     if (!nodes_at_set_result_) result_ = value;

@@ -48,6 +48,9 @@ class BuilderState {
   std::optional<size_t> nodes_at_set_result_;
 };
 
+// An error from the graph's builder starts with the place and its own op. This names the user's call instead.
+std::string Reworded(std::string message, CallSite site, std::string_view method, const std::vector<Shape>& operands);
+
 Dims ToDims(ArraySlice<int64> values);
 std::vector<ComputationDataHandle> JoinHandles(ArraySlice<ComputationDataHandle> a,
                                                ArraySlice<ComputationDataHandle> b);

@@ -144,9 +144,17 @@ StatusOr<std::unique_ptr<Executable>> Client::Compile(const Computation& computa
 
 void Client::SetSeed(uint64 seed) { state_->next_seed = seed; }
 
+Client& internal::SharedClient() {
+  static Client* const shared = [] {
+    StatusOr<std::unique_ptr<Client>> client = Client::Create();
+    if (!client.ok()) throw Error(client.status().code(), client.status().message());
+    return client.ConsumeValueOrDie().release();
+  }();
+  return *shared;
+}
+
 Client* ClientLibrary::ClientLibraryOrDie() {
-  static Client* const client = Client::Create().ConsumeValueOrDie().release();
-  return client;
+  return Try([] { return &internal::SharedClient(); }).ValueOrDie();
 }
 
 Status RegisterCustomCallTarget(std::string_view name, CustomCallTarget target) {

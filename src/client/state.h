@@ -58,6 +58,9 @@ struct ClientState : std::enable_shared_from_this<ClientState> {
 
 std::shared_ptr<ClientState> MakeLocalClient(const Options& options);
 
+// That of ClientLibraryOrDie. Throws if it cannot be made.
+Client& SharedClient();
+
 struct RemoteProgram;
 
 struct ComputationState {

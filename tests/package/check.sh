@@ -18,7 +18,9 @@ done
 library=$(find "$work/prefix" -name libingot.so)
 
 check_examples() {
-  if nm -DC --defined-only "$library" | cut -d' ' -f3- | grep -vE '^ingot::([A-Z]|internal::(Die\(|Bytes::))'; then
+  # What the public headers' own inline code calls.
+  helpers=$(grep -rhoP 'INGOT_API (.*? )?\K\w+(?=\(| \{)' "$work/prefix/include" | sort -u | paste -sd'|')
+  if nm -DC --defined-only "$library" | cut -d' ' -f3- | grep -vE "^ingot::([A-Z]|operator|internal::($helpers)\b)"; then
     echo "the library exports the symbols above, which are not its API"
     exit 1
   fi

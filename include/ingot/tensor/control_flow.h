@@ -1,0 +1,128 @@
+// Loops and branches that become part of a compiled program. Each function is traced, rather than run at every step,
+// and may capture any tensor. A C++ loop would instead be written out in full.
+#pragma once
+
+#include "ingot/tensor/trees.h"
+
+namespace ingot {
+namespace internal {
+
+struct LoopRequest {
+  const char* name;
+  CallSite site;
+  Tensors state;
+  Tensors sequences = {};           // a step takes a row of each
+  std::optional<int64> steps = {};  // the most
+  FlatFunction condition = {};      // (step, state...) -> whether to go on
+  FlatFunction body = {};           // (step, state..., rows...) -> (state..., rows to stack...)
+  bool stacks = false;
+  bool is_reversed = false;
+};
+
+INGOT_API Tensors RunLoop(LoopRequest loop);
+INGOT_API Tensors RunBranch(const char* name, const Operand& selector, const std::vector<FlatFunction>& branches);
+
+template <class State, class Body>
+FlatFunction Stepping(const State& state, const Body& body) {
+  return [&](const Tensors& leaves) {
+    LeafReader reader(leaves);
+    const Tensor step = reader.Next();
+    return Flattened(body(step, reader.Like(state)));
+  };
+}
+
+template <class First, class... Others>
+auto Branch(const char* name, const Operand& selector, const First& first, const Others&... others) {
+  ResultOf<First> form;
+  const std::tuple<> none;
+  const auto flat = [](const auto& branch) {
+    return FlatFunction([&](const Tensors&) { return Flattened(branch()); });
+  };
+  return LeafReader(RunBranch(name, selector, {Flatly(first, none, form), flat(others)...})).Like(form);
+}
+
+}  // namespace internal
+
+// Runs state = body(i, state) for i from 0 up to `count`. The state keeps its shapes and types.
+template <class State, class Body>
+auto For(int64 count, const State& initial, const Body& body, CallSite site = {}) {
+  using namespace internal;
+  return LeafReader(RunLoop({.name = "For",
+                             .site = site,
+                             .state = Flattened(initial),
+                             .steps = count,
+                             .body = Stepping(initial, body)}))
+      .Like(initial);
+}
+
+// The same for a count that is data. Grad needs `max_steps`, after which the loop stops in any case.
+template <class State, class Body>
+auto For(const Tensor& count, const State& initial, const Body& body, std::optional<int64> max_steps = {},
+         CallSite site = {}) {
+  using namespace internal;
+  const auto goes_on = [&](const Tensors& leaves) { return Tensors(1, Operand(leaves[0], site) < count); };
+  return LeafReader(RunLoop({.name = "For",
+                             .site = site,
+                             .state = Flattened(initial),
+                             .steps = max_steps,
+                             .condition = goes_on,
+                             .body = Stepping(initial, body)}))
+      .Like(initial);
+}
+
+// Runs state = body(state) for as long as condition(state). Grad needs `max_steps`, after which the loop stops in any
+// case.
+template <class State, class Condition, class Body>
+auto While(const State& initial, const Condition& condition, const Body& body, std::optional<int64> max_steps = {},
+           CallSite site = {}) {
+  using namespace internal;
+  const auto test = [&](const Tensor&, const Lifted<State>& state) { return condition(state); };
+  const auto step = [&](const Tensor&, const Lifted<State>& state) { return body(state); };
+  return LeafReader(RunLoop({.name = "While",
+                             .site = site,
+                             .state = Flattened(initial),
+                             .steps = max_steps,
+                             .condition = Stepping(initial, test),
+                             .body = Stepping(initial, step)}))
+      .Like(initial);
+}
+
+enum class ScanOrder : std::uint8_t { kForward, kReverse };
+
+// Runs [state, y] = body(state, x) for each row x of `xs`. Gives the last state, and each y in the row of its x.
+template <class State, class Sequences, class Body>
+auto Scan(const State& initial, const Sequences& xs, const Body& body, ScanOrder order = ScanOrder::kForward,
+          CallSite site = {}) {
+  using namespace internal;
+  std::tuple_element_t<1, ResultOf<Body, State, Sequences>> ys;
+  const auto step = [&](const Tensors& leaves) {
+    LeafReader reader(leaves);
+    reader.Next();
+    const auto before = reader.Like(initial);
+    const auto [state, y] = body(before, reader.Like(xs));
+    return Flattened(std::make_pair(Flattened(state), Returned(y, ys)));
+  };
+  LeafReader results(RunLoop({.name = "Scan",
+                              .site = site,
+                              .state = Flattened(initial),
+                              .sequences = Flattened(xs),
+                              .body = step,
+                              .stacks = true,
+                              .is_reversed = order == ScanOrder::kReverse}));
+  auto last = results.Like(initial);
+  return std::make_pair(std::move(last), results.Like(ys));
+}
+
+// Runs one of two functions without arguments, whose results have the same shapes.
+template <class Then, class Otherwise>
+auto If(const Operand& condition, const Then& then, const Otherwise& otherwise) {
+  return internal::Branch("If", condition, then, otherwise);
+}
+
+// Runs the branch with that number, or the last if there is none.
+template <class... Branches>
+auto Switch(const Operand& number, const Branches&... branches) {
+  return internal::Branch("Switch", number, branches...);
+}
+
+}  // namespace ingot
