@@ -14,6 +14,7 @@ requires std::is_base_of_v<Eigen::EigenBase<typename std::remove_cvref_t<decltyp
                            Matrix> &&((Matrix::Flags & Eigen::DirectAccessBit) != 0) struct HostArray<Matrix> {
   using Element = typename Matrix::Scalar;
   static constexpr bool kIsWritable = (Matrix::Flags & Eigen::LvalueBit) != 0;
+  static constexpr bool kIsView = !std::is_base_of_v<Eigen::PlainObjectBase<typename Matrix::PlainObject>, Matrix>;
 
   static ArrayView View(const Matrix& matrix) {
     if constexpr (Matrix::IsVectorAtCompileTime) {

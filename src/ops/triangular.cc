@@ -1,6 +1,7 @@
 // Cholesky and TriangularSolve. Both find rows in order, each from the ones before, on arrays of [batch, row, column].
 // They do so at three scales: a few segments with shapes of their own, a loop over blocks whose work is a matrix
 // product, and a loop over single rows. In a loop the rows not yet found are zero, so one fixed shape serves each step.
+// A few rows are written out without any loop, and so fuse with their neighbours.
 #include <cmath>
 
 #include "ops/factorizations.h"
@@ -9,6 +10,7 @@
 namespace ingot::ops {
 namespace {
 
+constexpr int64 kMostUnrolledRows = 4;
 constexpr int64 kBlockRows = 16;
 // More segments multiply fewer zeros, but each has its own kernels to compile.
 constexpr int64 kSegmentRows = 256;
@@ -83,6 +85,57 @@ Expr SolveRows(Expr a, Expr b) {
   return Repeat(*a.builder, count / step, {Zeros(b)}, {a, b}, body)[0];
 }
 
+Expr ElementOf(Expr a, int64 row, int64 column) { return Part(Part(a, 1, row), 1, column); }
+
+// The upper factor, element by element.
+Expr UnrolledFactor(Expr a) {
+  const int64 n = a->dims()[1];
+  std::vector<Exprs> u(n, Exprs(n, Zeros(ElementOf(a, 0, 0))));
+  Exprs elements;
+  for (int64 i = 0; i < n; ++i) {
+    for (int64 j = i; j < n; ++j) {
+      Expr rest = ElementOf(a, i, j);
+      for (int64 k = 0; k < i; ++k) rest = rest - Conjugate(u[k][i]) * u[k][j];
+      u[i][j] = i == j ? Convert(Apply(Op::kSqrt, Apply(Op::kReal, rest)), a->type()) : rest / u[i][i];
+    }
+    elements = Joined(std::move(elements), u[i]);
+  }
+  return Reshape(Stack(elements, 1), a->dims());
+}
+
+// Solves a x = b row by row, reading only the lower triangle.
+Expr UnrolledSolution(Expr a, Expr b, bool unit_diagonal) {
+  Exprs x;
+  for (int64 i = 0; i < a->dims()[1]; ++i) {
+    Expr row = Part(b, 1, i);
+    const auto coefficient = [&](int64 k) { return Broadcast(ElementOf(a, i, k), row->dims(), {0}); };
+    for (int64 k = 0; k < i; ++k) row = row - coefficient(k) * x[k];
+    if (!unit_diagonal) row = row / coefficient(i);
+    // Fused into the stack, each row would compute all the earlier ones again.
+    x.push_back(a->dims()[1] > 2 && b->dims()[2] > 1 ? Apply(Op::kBarrier, row) : row);
+  }
+  return Stack(x, 1);
+}
+
+// The same for any size.
+Expr BlockedSolution(Expr a, Expr b, bool unit_diagonal) {
+  const int64 n = a->dims()[1];
+  a = Where(Less(RowNumbers(a), ColumnNumbers(a)), 0, a);
+  if (unit_diagonal) a = Where(Equal(RowNumbers(a), ColumnNumbers(a)), 1, a);
+  a = InWholeBlocks(a);
+  const int64 padded = a->dims()[1];
+  b = PadInDim(b, 1, 0, padded - n);
+  Expr x;
+  for (int64 start = 0; start < padded; start += SegmentRows(padded)) {
+    const int64 end = std::min(start + SegmentRows(padded), padded);
+    const Expr coefficients = Slice(a, 1, start, end);
+    Expr rows = Slice(b, 1, start, end);
+    if (start > 0) rows = rows - Times(Slice(coefficients, 2, 0, start), 2, x);
+    x = Append(x, SolveRows(Slice(coefficients, 2, start, end), rows));
+  }
+  return Slice(x, 1, 0, n);
+}
+
 }  // namespace
 
 Value Cholesky(const ir::MatrixSpec& spec, Expr a) {
@@ -96,7 +149,9 @@ Value Cholesky(const ir::MatrixSpec& spec, Expr a) {
     const int64 end = std::min(start + SegmentRows(padded), padded);
     Expr rows = Slice(Slice(matrices, 1, start, end), 2, start, padded);
     if (start > 0) rows = rows - Times(Conjugate(Slice(factor, 2, start, end)), 1, Slice(factor, 2, start, padded));
-    factor = Append(factor, PadInDim(FactorRows(rows, Index(builder, 0)), 2, start, 0));
+    factor = Append(
+        factor,
+        PadInDim(n <= kMostUnrolledRows ? UnrolledFactor(rows) : FactorRows(rows, Index(builder, 0)), 2, start, 0));
   }
   factor = Slice(Slice(factor, 1, 0, n), 2, 0, n);
 
@@ -122,21 +177,7 @@ Value TriangularSolve(const ir::MatrixSpec& spec, Expr a, Expr b) {
     matrices = Reversed(matrices, {1, 2});
     right = Reversed(right, {1});
   }
-  matrices = Where(Less(RowNumbers(matrices), ColumnNumbers(matrices)), 0, matrices);
-  if (spec.unit_diagonal) matrices = Where(Equal(RowNumbers(matrices), ColumnNumbers(matrices)), 1, matrices);
-  matrices = InWholeBlocks(matrices);
-  const int64 padded = matrices->dims()[1];
-  right = PadInDim(right, 1, 0, padded - n);
-
-  Expr x;
-  for (int64 start = 0; start < padded; start += SegmentRows(padded)) {
-    const int64 end = std::min(start + SegmentRows(padded), padded);
-    const Expr coefficients = Slice(matrices, 1, start, end);
-    Expr rows = Slice(right, 1, start, end);
-    if (start > 0) rows = rows - Times(Slice(coefficients, 2, 0, start), 2, x);
-    x = Append(x, SolveRows(Slice(coefficients, 2, start, end), rows));
-  }
-  x = Slice(x, 1, 0, n);
+  Expr x = (n <= kMostUnrolledRows ? UnrolledSolution : BlockedSolution)(matrices, right, spec.unit_diagonal);
   if (reversed) x = Reversed(x, {1});
   return Convert(Reshape(spec.left_side ? x : TransposeMatrices(x), b->dims()), b->type());
 }

@@ -34,7 +34,15 @@ bool FitsInVectors(const Shape& array, const target::Target& target) {
          VectorsIn(dims, RowInVectors(dims), ByteWidth(array.element_type()), target) <= kMaxVectors;
 }
 
-std::optional<int64> InlinedSize(const GraphPlan& graph, const Kernel& kernel, bool in_loop,
+bool IsSmallProgram(const ir::Graph& graph, const target::Target& target) {
+  return std::ranges::all_of(graph.nodes(), [&](ir::Value node) {
+    if (node->op == ir::Op::kWhile) return false;
+    return node->shape.is_tuple() || node->size() <= 1 || node->op == ir::Op::kBroadcast ||
+           FitsInVectors(node->shape, target);
+  });
+}
+
+std::optional<int64> InlinedSize(const GraphPlan& graph, const Kernel& kernel, bool calls_matter,
                                  const target::Target& target) {
   const Stage& stage = kernel.stages[0];
   if (target.has_groups() || kernel.stages.size() > 1) return std::nullopt;
@@ -43,7 +51,7 @@ std::optional<int64> InlinedSize(const GraphPlan& graph, const Kernel& kernel, b
   const bool contracts = stage.kind == StageKind::kContraction;
   const bool is_plain =
       stage.kind == StageKind::kMap || stage.kind == StageKind::kUpdate || stage.kind == StageKind::kReduce;
-  if (!in_loop || !(is_plain || contracts) || stage.points() == 0) return std::nullopt;
+  if (!calls_matter || !(is_plain || contracts) || stage.points() == 0) return std::nullopt;
 
   if (contracts && stage.anchor()->operands[0]->type() != stage.anchor()->type()) return std::nullopt;
 

@@ -43,6 +43,7 @@ class Planner {
   }
 
   ProgramPlan Run(const ir::GraphPtr& graph) {
+    is_small_ = IsSmallProgram(*graph, target_);
     std::vector<Input> arguments;
     for (ir::Value parameter : graph->parameters()) {
       // A donated argument is the first value that its result's memory holds.
@@ -218,9 +219,10 @@ class Planner {
     ++now_;
     const Stage& first = kernel.stages[0];
     Step step{Step::Kind::kKernel, now_, {}, first.anchor(), &graph, &kernel};
-    // Outside loops a call costs nothing that matters, so half of the budget is kept for them.
-    const std::optional<int64> size = InlinedSize(graph, kernel, !loops_.empty(), target_);
-    step.inlined = size && inlined_cost_ + *size <= (loops_.empty() ? kInlineBudget / 2 : kInlineBudget);
+    // Beside large arrays a call costs nothing that matters unless it is in a loop, so loops keep half of the budget.
+    const bool calls_matter = !loops_.empty() || is_small_;
+    const std::optional<int64> size = InlinedSize(graph, kernel, calls_matter, target_);
+    step.inlined = size && inlined_cost_ + *size <= (calls_matter ? kInlineBudget : kInlineBudget / 2);
     if (step.inlined) inlined_cost_ += *size;
 
     std::vector<int> written;
@@ -403,6 +405,7 @@ class Planner {
   const bool links_;
   ProgramPlan plan_;
   Lifetimes lives_;
+  bool is_small_ = false;
   int64 now_ = 0;
   int64 inlined_cost_ = 0;
   std::vector<Loop> loops_;

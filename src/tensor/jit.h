@@ -5,33 +5,15 @@
 #include "tensor/tracing.h"
 #include "tensor/views.h"
 
-namespace ingot::tensor {
-
-// What compiled code assumes about one of a call's arrays.
-struct LeafForm {
-  Shape shape;  // the empty tuple for a tensor with an error, or one that is a destination
-  bool is_weak = false;
-  bool is_column_major = false;
-};
-
-}  // namespace ingot::tensor
-
 namespace ingot::internal {
 
-struct JitEntry {
-  // The signature.
-  const void* types;
-  std::vector<size_t> lengths;
-  std::vector<tensor::LeafForm> arguments;
-  std::vector<tensor::LeafForm> destinations;
-  bool updates;
-
+struct JitEntry : Signature {
   CallSite site;
+  Tensors arguments = {};  // describe them
+  Tensors results = {};
   Status error = {};
   std::shared_ptr<const void> form = {};
-  std::vector<tensor::LeafForm> results = {};
-  std::shared_ptr<const ExecutableState> code = {};
-  const JitEntry* next = nullptr;  // in its cache
+  std::shared_ptr<const ExecutableState> code = {};  // null after an error
 };
 
 }  // namespace ingot::internal

@@ -1,11 +1,10 @@
-// Runs compiled code on a call's arrays. The usual call, on a few dense arrays that do not overlap, allocates nothing.
+// Runs compiled code on a call's arrays.
 #include "base/machine.h"
 #include "tensor/jit.h"
 
 namespace ingot::internal {
 namespace {
 
-constexpr size_t kFewArrays = 16;
 constexpr int64 kMostScratchOnStack = 16 << 10;
 
 bool Overlaps(const void* a, uint64 a_bytes, const void* b, uint64 b_bytes) {
@@ -14,111 +13,138 @@ bool Overlaps(const void* a, uint64 a_bytes, const void* b, uint64 b_bytes) {
   return first < second + b_bytes && second < first + a_bytes;
 }
 
-class Launch {
+// The arrays of a run: the arguments, and then the results.
+struct RunArrays {
+  const ExecutableState& code;
+  const void* const* pointers;
+  size_t first_result = code.arguments.size();
+
+  // Whether result `i` would overwrite argument `k`, which the code was not made to update.
+  bool Overwrites(size_t i, size_t k) const {
+    const void* result = pointers[first_result + i];
+    return Overlaps(result, code.results[i].bytes, pointers[k], code.arguments[k].bytes) &&
+           !(result == pointers[k] && std::cmp_equal(code.donors[i], k));
+  }
+
+  bool OverlapsEarlierResult(size_t i) const {
+    for (size_t k = 0; k < i; ++k) {
+      if (Overlaps(pointers[first_result + i], code.results[i].bytes, pointers[first_result + k],
+                   code.results[k].bytes))
+        return true;
+    }
+    return false;
+  }
+
+  void Run() const {
+    if (code.scratch_bytes <= kMostScratchOnStack) {
+      std::byte scratch[kMostScratchOnStack];
+      return RunWith(scratch);
+    }
+    CheckFitsInMemory(code.scratch_bytes, "the function's scratch");
+    RunWith(runtime::Buffer(code.scratch_bytes, "the function's scratch").data());
+  }
+
+  void RunWith(std::byte* scratch) const {
+    code.Run({pointers, first_result}, {const_cast<void* const*>(pointers + first_result), code.results.size()},
+             scratch, {});
+  }
+};
+
+// Any call: what is strided or overlaps is copied, and tensors are made for the results.
+class StagedRun {
  public:
-  // `pointers` has room for the arguments and the results.
-  Launch(const JitEntry& entry, std::span<const CallLeaf> arguments, std::span<const CallLeaf> destinations,
-         void** pointers)
-      : entry_(entry),
-        code_(*entry.code),
-        arguments_(arguments),
-        destinations_(destinations),
-        inputs_(pointers),
-        outputs_(pointers + arguments.size()) {}
+  StagedRun(const JitEntry& entry, const JitCall& call) : entry_(entry), code_(*entry.code), call_(call) {}
 
   void Run() {
-    if (destinations_.size() != code_.results.size())
-      Fail("the function returns {} arrays, but there are {} destinations", code_.results.size(), destinations_.size());
-    for (size_t i = 0; i < arguments_.size(); ++i) inputs_[i] = const_cast<void*>(Input(arguments_[i]));
-    for (size_t i = 0; i < destinations_.size(); ++i) outputs_[i] = Output(i);
-    for (size_t i = 0; i < destinations_.size(); ++i) Separate(i);
-    if (code_.scratch_bytes <= kMostScratchOnStack) {
-      std::byte scratch[kMostScratchOnStack];
-      Call(scratch);
-    } else {
-      CheckFitsInMemory(code_.scratch_bytes, "the function's scratch");
-      Call(runtime::Buffer(code_.scratch_bytes, "the function's scratch").data());
+    if (call_.destinations.size() != entry_.results.size())
+      Fail("the function returns {} arrays, but there are {} destinations", entry_.results.size(),
+           call_.destinations.size());
+    for (const CallLeaf& argument : call_.arguments) pointers_.push_back(Input(argument));
+    for (size_t i = 0; i < entry_.results.size(); ++i) pointers_.push_back(Output(i));
+    const RunArrays arrays{code_, pointers_.data()};
+    for (size_t i = 0; i < entry_.results.size(); ++i) {
+      if (arrays.OverlapsEarlierResult(i)) Fail("destination {} overlaps another", i);
+      for (size_t k = 0; k < call_.arguments.size(); ++k) {
+        if (arrays.Overwrites(i, k))
+          pointers_[k] = Copied({pointers_[k], U8, 1, {static_cast<int64>(code_.arguments[k].bytes), 1}, {1, 1}});
+      }
     }
+    arrays.Run();
     for (auto& [i, array] : staged_results_) {
-      if (destinations_[i].tensor == nullptr) {
-        tensor::Scatter(array, destinations_[i].view);
+      const auto& [view, held] = call_.destinations[i];
+      if (held == nullptr) {
+        tensor::Scatter(array, view);
       } else {
-        *const_cast<Tensor*>(destinations_[i].tensor) = tensor::Holding(std::move(array), entry_.results[i].is_weak);
+        *const_cast<Tensor*>(held) = tensor::Holding(std::move(array), IsWeak(entry_.results[i]));
       }
     }
   }
 
  private:
+  const void* Copied(const ArrayView& view) {
+    return staged_arguments_.emplace_back(tensor::Gathered(view)).bytes().data();
+  }
+
   const void* Input(const CallLeaf& leaf) {
     if (leaf.tensor != nullptr) return tensor::ValuesIn(*leaf.tensor).bytes().data();
-    if (tensor::OrderOf(leaf.view) != tensor::StorageOrder::kStrided) return leaf.view.data;
-    return staged_arguments_.emplace_back(tensor::Gathered(leaf.view)).bytes().data();
+    return OrderOf(leaf.view) == StorageOrder::kStrided ? Copied(leaf.view) : leaf.view.data;
   }
 
-  void* Output(size_t i) {
-    const auto& [view, held] = destinations_[i];
-    const tensor::LeafForm& form = entry_.results[i];
-    if (held == nullptr && tensor::OrderOf(view) != tensor::StorageOrder::kStrided) return const_cast<void*>(view.data);
+  const void* Output(size_t i) {
+    const auto& [view, held] = call_.destinations[i];
+    const Tensor& result = entry_.results[i];
+    if (held == nullptr && OrderOf(view) != StorageOrder::kStrided) return view.data;
     // A tensor is immutable for all who share it, so only its last owner may have it overwritten.
-    if (held != nullptr && code_.donors[i] >= 0 && TensorAccess::IsOnlyOwner(*held) && held->shape() == form.shape &&
-        tensor::IsWeak(*held) == form.is_weak)
-      return inputs_[i];
-    return staged_results_.emplace_back(i, AllocateLiteral(form.shape)).second.bytes().data();
-  }
-
-  // An argument that the result would overwrite is copied first, unless the code was made to update it.
-  void Separate(size_t i) {
-    const uint64 bytes = code_.results[i].bytes;
-    for (size_t k = 0; k < arguments_.size(); ++k) {
-      const uint64 read = code_.arguments[k].bytes;
-      if (!Overlaps(outputs_[i], bytes, inputs_[k], read) ||
-          (std::cmp_equal(code_.donors[i], k) && outputs_[i] == inputs_[k]))
-        continue;
-      const ArrayView raw{inputs_[k], U8, 1, {static_cast<int64>(read), 1}, {1, 1}};
-      inputs_[k] = staged_arguments_.emplace_back(tensor::Gathered(raw)).bytes().data();
-    }
-    for (size_t k = 0; k < i; ++k) {
-      if (Overlaps(outputs_[i], bytes, outputs_[k], code_.results[k].bytes))
-        Fail("destinations {} and {} overlap", k, i);
-    }
-  }
-
-  void Call(std::byte* scratch) const {
-    code_.Run({inputs_, arguments_.size()}, {outputs_, destinations_.size()}, scratch, {});
+    if (held != nullptr && code_.donors[i] >= 0 && TensorAccess::IsOnlyOwner(*held) &&
+        held->shape() == result.shape() && IsWeak(*held) == IsWeak(result))
+      return pointers_[i];
+    return staged_results_.emplace_back(i, AllocateLiteral(result.shape())).second.bytes().data();
   }
 
   const JitEntry& entry_;
   const ExecutableState& code_;
-  std::span<const CallLeaf> arguments_;
-  std::span<const CallLeaf> destinations_;
-  void** inputs_;
-  void** outputs_;
+  const JitCall& call_;
+  std::vector<const void*> pointers_;
   std::vector<Literal> staged_arguments_;
   std::vector<std::pair<size_t, Literal>> staged_results_;  // with their numbers
 };
 
-// An argument's own error comes first, since each call may bring another.
-Status FailureOf(const JitEntry& entry, std::span<const CallLeaf> arguments) {
-  for (const CallLeaf& leaf : arguments) {
-    if (leaf.tensor != nullptr && !leaf.tensor->ok()) return leaf.tensor->status();
-  }
-  return entry.error;
+Status CaughtError(const JitEntry& entry) {
+  return tensor::Attempt({"Jit", entry.site}, entry.arguments, []() -> Tensors { throw; })[0].status();
 }
 
 }  // namespace
 
-Status RunEntry(const JitEntry& entry, std::span<const CallLeaf> arguments, std::span<const CallLeaf> destinations) {
-  if (!entry.code) return FailureOf(entry, arguments);
+bool RunDense(const Signature& entry, const void* const* arrays, Status& status) {
+  const RunArrays run{*static_cast<const JitEntry&>(entry).code, arrays};
+  for (size_t k = 0; k < run.first_result; ++k) {
+    if (arrays[k] == nullptr) return false;
+  }
+  for (size_t i = 0; i < run.code.results.size(); ++i) {
+    bool overlaps = run.OverlapsEarlierResult(i);
+    for (size_t k = 0; k < run.first_result; ++k) overlaps = overlaps || run.Overwrites(i, k);
+    if (overlaps) return false;
+  }
   try {
-    void* few[kFewArrays];
-    const size_t count = arguments.size() + destinations.size();
-    std::vector<void*> many(count > kFewArrays ? count : 0);
-    Launch(entry, arguments, destinations, many.empty() ? few : many.data()).Run();
+    run.Run();
+  } catch (const std::exception&) {
+    status = CaughtError(static_cast<const JitEntry&>(entry));
+  }
+  return true;
+}
+
+Status RunEntry(const Signature& entry, const JitCall& call) {
+  const auto& own = static_cast<const JitEntry&>(entry);
+  // An argument's own error comes first, since each call may bring another.
+  for (const CallLeaf& leaf : call.arguments) {
+    if (leaf.tensor != nullptr && !leaf.tensor->ok()) return leaf.tensor->status();
+  }
+  if (!own.code) return own.error;
+  try {
+    StagedRun(own, call).Run();
     return {};
   } catch (const std::exception&) {
-    Tensors described;
-    for (const tensor::LeafForm& form : entry.arguments) described.push_back(tensor::Described(form.shape, false));
-    return tensor::Attempt({"Jit", entry.site}, described, []() -> Tensors { throw; })[0].status();
+    return CaughtError(own);
   }
 }
 

@@ -32,11 +32,11 @@ struct TensorAccess {
 namespace ingot::tensor {
 
 using internal::FlatFunction;
+using internal::IsWeak;
 using internal::TensorAccess;
 using internal::TensorState;
 
 inline const TensorState& StateOf(const Tensor& tensor) { return TensorAccess::StateOf(tensor); }
-inline bool IsWeak(const Tensor& tensor) { return StateOf(tensor).is_weak; }
 Tensor Holding(Literal array, bool is_weak);
 Tensor Described(Shape shape, bool is_weak);
 std::vector<Shape> ShapesOf(const Tensors& tensors);

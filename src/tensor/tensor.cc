@@ -18,6 +18,13 @@ Tensor TensorAccess::Make(TensorState state) {
   return tensor;
 }
 
+bool IsWeak(const Tensor& tensor) { return TensorAccess::StateOf(tensor).is_weak; }
+
+const void* DataOf(const Tensor& tensor) {
+  const TensorState& state = TensorAccess::StateOf(tensor);
+  return state.literal ? state.literal->bytes().data() : nullptr;
+}
+
 Tensor FailedTensor(Status error) { return TensorAccess::Make({std::move(error)}); }
 
 Tensor LeafReader::Next() { return leaves_.empty() ? Tensor() : leaves_[std::min(next_++, leaves_.size() - 1)]; }

@@ -22,8 +22,9 @@ struct ArrayView {
   int64 strides[2];  // in elements
 };
 
-// A specialization makes a type usable wherever an array is given or taken. It has `Element`, `kIsWritable` and `View`,
-// and for Tensor::As perhaps `Resize`. A pointer has none, since it knows no length.
+// A specialization makes a type usable wherever an array is given or taken. It has `Element`, `kIsWritable` and `View`.
+// It may have `Resize`, for Tensor::As, and `kIsView`, if a temporary can be written to. A pointer has no
+// specialization, since it knows no length.
 template <class T>
 struct HostArray;
 
@@ -57,6 +58,7 @@ struct HostArray<T> {
 template <class T, size_t kSize>
 requires Number<std::remove_const_t<T>>
 struct HostArray<std::span<T, kSize>> : internal::ContiguousArray<T> {
+  static constexpr bool kIsView = true;
 };
 
 template <Number T, size_t kSize>

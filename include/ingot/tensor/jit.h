@@ -2,108 +2,9 @@
 #pragma once
 
 #include "ingot/ahead_of_time.h"
-#include "ingot/tensor/trees.h"
+#include "ingot/tensor/jit_call.h"
 
 namespace ingot {
-
-class Client;
-
-namespace internal {
-
-struct CallLeaf {
-  ArrayView view;
-  const Tensor* tensor;  // if not null, it counts instead
-};
-
-// The leaves of a call's arguments or destinations. A few need no allocation.
-class CallLeaves {
- public:
-  template <class Tree>
-  explicit CallLeaves(const Tree& tree) {
-    ForEachLeaf(tree, *this);
-  }
-
-  void operator()(const Tensor& tensor) { Add({{}, &tensor}); }
-  template <IsHostArray Array>
-  void operator()(const Array& array) {
-    Add({HostArray<Array>::View(array), nullptr});
-  }
-  void operator()(std::nullptr_t, size_t length) { lengths_.push_back(length); }
-
-  std::span<const CallLeaf> leaves() const { return {count_ <= kFew ? few_ : many_.data(), count_}; }
-  const std::vector<size_t>& lengths() const { return lengths_; }
-
- private:
-  static constexpr size_t kFew = 8;
-
-  void Add(const CallLeaf& leaf) {
-    if (count_ < kFew) {
-      few_[count_] = leaf;
-    } else {
-      if (count_ == kFew) many_.assign(few_, few_ + kFew);
-      many_.push_back(leaf);
-    }
-    ++count_;
-  }
-
-  CallLeaf few_[kFew];
-  size_t count_ = 0;
-  std::vector<CallLeaf> many_;
-  std::vector<size_t> lengths_;  // of the lists in the tree
-};
-
-struct JitCall {
-  const void* types;  // stands for the C++ types of the arguments
-  const CallLeaves& arguments;
-  std::span<const CallLeaf> destinations;  // none for new tensors
-  bool updates;                            // whether they are also the first arguments
-};
-
-// Traces the function, and keeps the structure of its result in `form`.
-using Tracer = std::function<Tensors(const Tensors& arguments, std::shared_ptr<const void>& form)>;
-
-struct JitCache;
-struct JitEntry;
-
-INGOT_API std::shared_ptr<JitCache> MakeJitCache(Client* client, CallSite site);
-// Null unless the signature is compiled, or has failed to.
-INGOT_API const JitEntry* FindEntry(const JitCache& cache, const JitCall& call);
-INGOT_API const JitEntry* AddEntry(JitCache& cache, const JitCall& call, const Tracer& tracer);
-INGOT_API const void* FormOf(const JitEntry& entry);
-INGOT_API Status RunEntry(const JitEntry& entry, std::span<const CallLeaf> arguments,
-                          std::span<const CallLeaf> destinations);
-INGOT_API StatusOr<std::unique_ptr<Computation>> TraceToComputation(const JitCache& cache,
-                                                                    std::span<const CallLeaf> arguments,
-                                                                    const FlatFunction& function);
-INGOT_API bool IsTracing();
-INGOT_API Tensor FailedTensor(Status error);
-
-// Does not compile unless every leaf can be written.
-template <class Tree>
-void ExpectWritable(Tree& tree) {
-  auto check = []<class Leaf>(Leaf&) {
-    static_assert(!std::is_const_v<Leaf>, "a destination must not be const");
-    if constexpr (IsHostArray<Leaf>) static_assert(HostArray<Leaf>::kIsWritable, "a destination must not be read-only");
-  };
-  ForEachLeaf(tree, check);
-}
-
-template <class T>
-inline constexpr bool kIsTied = false;
-template <class... Parts>
-inline constexpr bool kIsTied<std::tuple<Parts&...>> = true;
-
-// A temporary that owns its elements would take the results with it.
-template <class T>
-concept IsDestination = std::is_lvalue_reference_v<T> || kIsTied<T> ||(
-    IsHostArray<T> && !Number<T> &&
-    !requires(T array) {
-      array.fill({});
-      array.max_size();
-    } &&
-    !requires(T array) { array.shrink_to_fit(); } && !requires(T array) { array.conservativeResizeLike(array); });
-
-}  // namespace internal
 
 // What Jit makes. It traces and compiles its function at the first call with each signature: the types, dimensions and
 // storage orders of the arrays. Whatever the function captures is frozen in then. Copies share the code, and any number
@@ -124,10 +25,9 @@ class Jitted {
       Flatly(function_, all, results)(Flattened(all));
       return results;
     }
-    const CallLeaves given(all);
-    const JitEntry& entry = EntryFor(given, {}, false, arguments...);
+    const Signature& entry = EntryFor<false>(std::tuple<>(), all);
     if (FormOf(entry) != nullptr) results = *static_cast<const decltype(results)*>(FormOf(entry));
-    if (Status status = RunEntry(entry, given.leaves(), CallLeaves(results).leaves()); !status.ok())
+    if (Status status = RunEntry(entry, {CallLeaves(all), CallLeaves(results)}); !status.ok())
       results = LeafReader(Tensors(1, FailedTensor(std::move(status)))).Like(results);
     return results;
   }
@@ -136,16 +36,16 @@ class Jitted {
   // must be right. Dense arrays that do not overlap are not copied, and a small program then allocates nothing.
   template <internal::IsDestination Destinations, class... Arguments>
   Status Into(Destinations&& destinations, const Arguments&... arguments) const {
-    return Run(destinations, false, arguments...);
+    return Run<false>(destinations, std::tie(arguments...));
   }
 
   // state = function(state, others...), in place. A std::tie of several variables makes as many arguments.
   template <internal::IsDestination State, class... Others>
   Status Update(State&& state, const Others&... others) const {
     if constexpr (internal::kIsTied<State>) {
-      return std::apply([&](const auto&... parts) { return Run(state, true, parts..., others...); }, state);
+      return std::apply([&](const auto&... parts) { return Run<true>(state, std::tie(parts..., others...)); }, state);
     } else {
-      return Run(state, true, state, others...);
+      return Run<true>(state, std::tie(std::as_const(state), others...));
     }
   }
 
@@ -154,8 +54,7 @@ class Jitted {
   StatusOr<std::unique_ptr<Computation>> Trace(const Arguments&... examples) const {
     const auto all = std::tie(examples...);
     internal::ResultOf<Function, Arguments...> form;
-    return internal::TraceToComputation(*cache_, internal::CallLeaves(all).leaves(),
-                                        internal::Flatly(function_, all, form));
+    return internal::TraceToComputation(*cache_, {internal::CallLeaves(all)}, internal::Flatly(function_, all, form));
   }
 
   // For a `path` of "DIR/NAME", writes that computation as DIR/NAME.o and DIR/NAME.h. CompileAheadOfTime has options.
@@ -166,33 +65,61 @@ class Jitted {
   }
 
  private:
-  template <class Destinations, class... Arguments>
-  Status Run(Destinations& destinations, bool updates, const Arguments&... arguments) const {
-    internal::ExpectWritable(destinations);
-    const internal::CallLeaves given(std::tie(arguments...));
-    const internal::CallLeaves taken(destinations);
-    return RunEntry(EntryFor(given, taken.leaves(), updates, arguments...), given.leaves(), taken.leaves());
+  template <bool kUpdates, class Destinations, class Arguments>
+  Status Run(Destinations& destinations, const Arguments& arguments) const {
+    using namespace internal;
+    ExpectWritable(destinations);
+    const Signature& entry = EntryFor<kUpdates>(destinations, arguments);
+    Status status;
+    if (entry.is_dense) {
+      const void* arrays[kMostDenseArrays];
+      auto add = [next = arrays]<class Leaf>(const Leaf& leaf) mutable {
+        if constexpr (IsHostArray<Leaf>) {
+          *next++ = HostArray<Leaf>::View(leaf).data;
+        } else {
+          *next++ = DataOf(leaf);
+        }
+      };
+      ForEachLeaf(arguments, add);
+      ForEachLeaf(destinations, add);
+      if (RunDense(entry, arrays, status)) return status;
+    }
+    status = RunEntry(entry, {CallLeaves(arguments), CallLeaves(destinations)});
+    return status;
   }
 
-  template <class... Arguments>
-  const internal::JitEntry& EntryFor(const internal::CallLeaves& given,
-                                     std::span<const internal::CallLeaf> destinations, bool updates,
-                                     const Arguments&... arguments) const {
-    using Result = internal::ResultOf<Function, Arguments...>;
-    const internal::JitCall call{&kTypes<internal::Lifted<Arguments>...>, given, destinations, updates};
-    if (const internal::JitEntry* known = FindEntry(*cache_, call)) return *known;
-    return *AddEntry(*cache_, call, [&](const Tensors& leaves, std::shared_ptr<const void>& form) {
-      const auto result = std::make_shared<Result>();
-      form = result;
-      return internal::Flatly(function_, std::tie(arguments...), *result)(leaves);
-    });
+  template <bool kUpdates, class Destinations, class... Arguments>
+  const internal::Signature& EntryFor(const Destinations& destinations,
+                                      const std::tuple<const Arguments&...>& arguments) const {
+    using namespace internal;
+    const void* types = &kTypes<std::bool_constant<kUpdates>, Destinations, Arguments...>;
+    const auto write = [&](auto take) {
+      SignatureWriter<decltype(take)> writer{take};
+      ForEachLeaf(arguments, writer);
+      writer.is_destination = true;
+      ForEachLeaf(destinations, writer);
+    };
+    for (const Signature* known = cache_->newest; known != nullptr; known = known->next) {
+      bool is_same = known->types == types;
+      // No signature is the start of another, so this stops before it passes the end.
+      write([&is_same, next = known->words.data()](int64 word) mutable { is_same = is_same && *next++ == word; });
+      if (is_same) return *known;
+    }
+    Signature signature{types, {}};
+    write([&](int64 word) { signature.words.push_back(word); });
+    return AddEntry(*cache_, std::move(signature), {CallLeaves(arguments), CallLeaves(destinations), kUpdates},
+                    [&](const Tensors& leaves, std::shared_ptr<const void>& form) {
+                      const auto result = std::make_shared<ResultOf<Function, Arguments...>>();
+                      form = result;
+                      return Flatly(function_, arguments, *result)(leaves);
+                    });
   }
 
   template <class...>
   static inline char kTypes = 0;
 
   Function function_;
-  std::shared_ptr<internal::JitCache> cache_;
+  std::shared_ptr<internal::Signatures> cache_;
 };
 
 // The client chooses the back end and the threads, and must outlive the result's first calls. By default it is that of

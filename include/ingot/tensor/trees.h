@@ -8,6 +8,7 @@
 
 #include <functional>
 #include <tuple>
+#include <utility>
 
 #include "ingot/tensor/tensor.h"
 
@@ -31,11 +32,23 @@ concept IsTuple = requires {
   std::tuple_size<T>::value;
 };
 
+template <class Tree, class Visit>
+void ForEachLeaf(Tree& tree, Visit& visit);
+
+template <bool kAsConst, class Tuple, class Visit, size_t... kNumbers>
+[[gnu::always_inline]] inline void ForEachPart(Tuple& tuple, Visit& visit,
+                                               std::index_sequence<kNumbers...> /*numbers*/) {
+  if constexpr (kAsConst) {
+    (ForEachLeaf(std::as_const(std::get<kNumbers>(tuple)), visit), ...);
+  } else {
+    (ForEachLeaf(std::get<kNumbers>(tuple), visit), ...);
+  }
+}
+
 // Depth first. It also tells `visit` the length of each list, if that takes a size_t after a null pointer.
 template <class Tree, class Visit>
-void ForEachLeaf(Tree& tree, Visit& visit) {
+inline void ForEachLeaf(Tree& tree, Visit& visit) {
   using Plain = std::remove_const_t<Tree>;
-  const auto each = [&](auto&... parts) { (ForEachLeaf(parts, visit), ...); };
   if constexpr (IsLeaf<Plain>) {
     visit(tree);
   } else if constexpr (HasFields<Plain>) {
@@ -45,14 +58,9 @@ void ForEachLeaf(Tree& tree, Visit& visit) {
     auto fields = const_cast<Plain&>(tree).Fields();
     static_assert(decltype(bytes(&fields))::value == sizeof(Plain),
                   "Fields() must list every member, and each must be a tree of tensors");
-    std::apply(
-        [&](auto&... parts) {
-          each(static_cast<std::conditional_t<std::is_const_v<Tree>, const std::remove_reference_t<decltype(parts)>&,
-                                              decltype(parts)>>(parts)...);
-        },
-        fields);
+    ForEachPart<std::is_const_v<Tree>>(fields, visit, std::make_index_sequence<std::tuple_size_v<decltype(fields)>>());
   } else if constexpr (IsTuple<Plain>) {
-    std::apply(each, tree);
+    ForEachPart<false>(tree, visit, std::make_index_sequence<std::tuple_size_v<Plain>>());
   } else {
     static_assert(
         IsList<Plain> && !requires { tree.rows(); },
