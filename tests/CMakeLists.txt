@@ -1,4 +1,5 @@
 find_package(GTest REQUIRED)
+find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 
 add_library(ingot_courier MODULE driver/courier.c)
 target_include_directories(ingot_courier PRIVATE ${PROJECT_SOURCE_DIR}/include)
@@ -10,7 +11,7 @@ get_property(components GLOBAL PROPERTY INGOT_COMPONENTS)
 add_executable(ingot_tests ${sources})
 target_include_directories(ingot_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_options(ingot_tests PRIVATE -O0)
-target_link_libraries(ingot_tests PRIVATE ${components} GTest::gmock GTest::gtest_main)
+target_link_libraries(ingot_tests PRIVATE ${components} Eigen3::Eigen GTest::gmock GTest::gtest_main)
 target_compile_definitions(ingot_tests PRIVATE INGOT_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
                                                INGOT_COMMAND="${PROJECT_BINARY_DIR}/ingot"
                                                INGOT_COURIER="$<TARGET_FILE:ingot_courier>")
@@ -26,6 +27,11 @@ endforeach()
 if(INGOT_SANITIZERS)  # they would need the sanitizer's runtime in programs that are not built with it
   set_tests_properties(docs PROPERTIES DISABLED ON)
 endif()
+
+add_executable(ingot_embedded_bench EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/embedded.cc)
+target_compile_options(ingot_embedded_bench PRIVATE -O3 -march=native -ffp-contract=fast -DNDEBUG)
+target_link_libraries(ingot_embedded_bench PRIVATE ingot::ingot Eigen3::Eigen)
+set_target_properties(ingot_embedded_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 add_subdirectory(client_stress)
 add_subdirectory(conformance)

@@ -1,7 +1,6 @@
 // The derivatives of element-wise ops.
 #include <numbers>
 
-#include "base/error.h"
 #include "ops/factorizations.h"
 #include "transforms/rules.h"
 
@@ -123,7 +122,7 @@ Expr ElementwiseTangent(const Primal& primal, const Exprs& t) {
     case Op::kPolygamma:
       if (!IsZero(t[0])) RefuseDerivative(node, "only its second operand may vary");
       return t[1] * (node.op == Op::kZeta ? -a * Apply(node.op, a + 1, b) : Apply(node.op, a + 1, b));
-    default: InternalError("an element-wise op has no derivative");
+    default: RefuseDerivative(node, "this operation has no rule");
   }
 }
 

@@ -55,6 +55,24 @@ TEST_F(CommandTest, InputsInEveryFormGiveTheSameResult) {
   EXPECT_EQ(Ingot("run - stored.npz < add_bias.mlir"), kSum);
 }
 
+TEST_F(CommandTest, GradientsTakeCotangentsAfterTheParameters) {
+  Write("grad.hlo", Ingot("grad add_bias.mlir"));
+  EXPECT_EQ(Ingot("run grad.hlo '{{0,0,0},{0,0,0}}' '{0,0,0}' '{{1,2,3},{4,5,6}}'"),
+            "0: f32[2,3]\n{{1, 2, 3},\n {4, 5, 6}}\n1: f32[3] {5, 7, 9}\n");
+  EXPECT_THAT(Ingot("grad add_bias.mlir --weights-to w.safetensors", 1), HasSubstr("is for ONNX models"));
+}
+
+TEST_F(CommandTest, AGradientFailsRatherThanCutALoopShort) {
+  Write("doubling.hlo",
+        "small { x = f32[] parameter(0)\n n = f32[] constant(100)\n ROOT go = pred[] compare(x, n), direction=LT }\n"
+        "twice { x = f32[] parameter(0)\n ROOT y = f32[] add(x, x) }\n"
+        "ENTRY e { x = f32[] parameter(0)\n ROOT y = f32[] while(x), condition=small, body=twice }");
+  EXPECT_THAT(Ingot("grad doubling.hlo", 1), HasSubstr("while(f32[]): cannot be differentiated"));
+  Write("grad.hlo", Ingot("grad doubling.hlo --max-steps 6 --with-results"));
+  EXPECT_EQ(Ingot("run grad.hlo 3 1"), "0: f32[] 192\n1: f32[] 64\n");
+  EXPECT_THAT(Ingot("run grad.hlo 1 1", 1), HasSubstr("needs more than the 6 steps"));
+}
+
 TEST_F(CommandTest, EstimatesAndSchedulesAreForTheMachineThatIsNamed) {
   Write("product.hlo",
         "ENTRY e { x = f32[2048,2048] parameter(0)\n"

@@ -36,8 +36,6 @@ class INGOT_API Tensor {
   // Only to a variable, since x[0] = y could change nothing. At() makes the changed copy.
   Tensor& operator=(const Tensor&) & = default;
   Tensor& operator=(Tensor&&) & = default;
-  // C++ cannot branch on a traced value. If and Where can.
-  explicit operator bool() const = delete;
 
   bool ok() const;
   Status status() const;

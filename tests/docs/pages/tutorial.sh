@@ -1,19 +1,17 @@
-# The fragments go at the end of the first program's main.
+# The functions, and then the statements as the body of main.
 {
-  sed '$d' my_program.cc
-  cat run.inc layouts.inc
-  echo 'if (!status.ok() || out[2] != 36) return 1;'
-  echo '{ ComputationBuilder b(client, "sum"); auto x = b.ConstantR1<float>({1, 2});'
-  cat reduce.inc
-  echo 'if (!b.Build().ok()) return 2; }'
-  echo 'const Shape scalar = ShapeUtil::MakeShape(F32, {});'
-  echo '{ ComputationBuilder waiting(client, "waiting"); waiting.Infeed(scalar, ""); auto training = waiting.Build().ConsumeValueOrDie();'
-  sed 's|// another thread calls stop.Cancel()|stop.Cancel();|' cancel.inc
-  echo 'return result.status().code() == StatusCode::kCancelled ? 0 : 1; } }'
-} >whole.cc
-mv whole.cc my_program.cc
-printf '%s\n' 'cmake_minimum_required(VERSION 3.25)' 'project(mine CXX)' 'add_executable(my_program my_program.cc)' |
+  cat step.inc simulate.inc fit.inc
+  echo 'int main() {'
+  cat try.inc measure.inc jit.inc error.inc update.inc export.inc
+  echo '}'
+} >spring.cc
+printf '%s\n' 'cmake_minimum_required(VERSION 3.25)' 'project(mine CXX)' 'add_executable(spring spring.cc)' |
   cat - link.cmake >CMakeLists.txt
 cmake -B mine -G Ninja
 cmake --build mine
-mine/my_program | grep -F 'f32[3] {12, 24, 36}'
+mine/spring | sed 's|^/.*/||' | diff - <(
+  sed -n 's|.*  // \(f64.*\)|\1|p' try.inc jit.inc
+  echo 'spring.cc:19: operator-(f64[100], f64[99]): the shapes [100] and [99] do not broadcast'
+)
+cc device.c out/bounce.o -lm
+./a.out | grep -Fx '0.99 -0.20'

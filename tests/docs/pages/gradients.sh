@@ -1,0 +1,1 @@
+./print_fragments.sh ./*.inc
