@@ -82,14 +82,14 @@ bench: all python
 
 packages: .venv/installed
 	@$(INSTALL_PACKAGES) build service package
-	$(call build-preset,packages)
+	$(call build-preset,release)
 	rm -rf build/packages
 	cpack --config build/CPackConfig.cmake
-	CXX=$${CXX:-c++} .venv/bin/pip wheel -q --no-build-isolation --no-deps -Ccmake.define.INGOT_WERROR=ON -w build/packages .
+	scripts/build-portable.sh .venv build/packages
 
 gpu-bundle: all
 	@$(INSTALL_PACKAGES) bundle
 	scripts/gpu-bundle.sh build
 
 clean:
-	rm -rf build build-wheel build-asan build-tsan build-fuzz
+	rm -rf build build-wheel build-portable build-asan build-tsan build-fuzz

@@ -1,26 +1,14 @@
 # The wheel, the Debian packages and the tarball.
-add_library(ingot_own_fmt OBJECT EXCLUDE_FROM_ALL cmake/own_fmt.cc)
-target_link_libraries(ingot_own_fmt PRIVATE fmt::fmt-header-only)
-foreach(target ingot_command ingot_shared ingot_pjrt)
-  if(INGOT_PORTABLE AND TARGET ${target})
-    target_link_libraries(${target} PRIVATE ingot_own_fmt)
-  endif()
-endforeach()
-
 if(SKBUILD)
   install(TARGETS ingot_pjrt DESTINATION ingot COMPONENT python)
   install(TARGETS ingot_command DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT python)
-  if(TARGET ingot_gloo)
-    install(TARGETS ingot_gloo DESTINATION ingot COMPONENT python)
-  endif()
-  return()
 endif()
 
 include(GNUInstallDirs)
 install(FILES README.md CHANGELOG.md CONTRIBUTING.md LICENSE NOTICE DESTINATION ${CMAKE_INSTALL_DOCDIR} COMPONENT program)
 install(DIRECTORY docs examples DESTINATION ${CMAKE_INSTALL_DOCDIR} COMPONENT program PATTERN __pycache__ EXCLUDE)
 
-set(CPACK_GENERATOR DEB TGZ)
+set(CPACK_GENERATOR DEB)  # scripts/build-portable.sh asks for the tarball
 set(CPACK_PACKAGE_DIRECTORY ${PROJECT_BINARY_DIR}/packages)
 set(CPACK_PACKAGE_FILE_NAME ingot-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
 set(CPACK_PACKAGE_CONTACT "The Ingot project")

@@ -28,6 +28,11 @@ if(INGOT_WERROR)
   add_compile_options(-Werror)
 endif()
 
+if(INGOT_PORTABLE)
+  add_link_options(-static-libstdc++ -static-libgcc)
+  set(ZLIB_USE_STATIC_LIBS ON)
+endif()
+
 if(INGOT_SANITIZERS)
   add_compile_options(-fsanitize=${INGOT_SANITIZERS} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${INGOT_SANITIZERS})

@@ -6,7 +6,7 @@ set -eu
 packages=
 for purpose in "$@"; do
   case $purpose in
-    build) packages="$packages g++ cmake ninja-build llvm-19-dev libcli11-dev libfmt-dev nlohmann-json3-dev libprotozero-dev libxbyak-dev zlib1g-dev libzstd-dev libgloo-dev opencl-c-headers" ;;
+    build) packages="$packages g++ cmake ninja-build llvm-19-dev libcli11-dev libfmt-dev nlohmann-json3-dev libprotozero-dev libxbyak-dev zlib1g-dev libzstd-dev libasio-dev opencl-c-headers" ;;
     test) packages="$packages libeigen3-dev libgtest-dev libgmock-dev openssl pkg-config pocl-opencl-icd ocl-icd-libopencl1 oclgrind python3" ;;
     service) packages="$packages libgrpc++-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc pkg-config" ;;
     cross) packages="$packages clang-19 lld-19 qemu-user libc6-dev-arm64-cross libgcc-12-dev-arm64-cross wasi-libc nodejs" ;;

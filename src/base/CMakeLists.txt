@@ -1,4 +1,4 @@
-ingot_component(base fmt::fmt ${CMAKE_DL_LIBS})
+ingot_component(base $<IF:$<BOOL:${INGOT_PORTABLE}>,fmt::fmt-header-only,fmt::fmt> Threads::Threads ${CMAKE_DL_LIBS})
 
 include(GNUInstallDirs)
 file(RELATIVE_PATH programs_to_libraries /${CMAKE_INSTALL_BINDIR} /${CMAKE_INSTALL_LIBDIR})

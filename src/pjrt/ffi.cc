@@ -7,6 +7,7 @@
 
 #include "ir/shapes.h"
 #include "pjrt/ffi_abi.h"
+#include "pjrt/plugin.h"
 #include "pjrt/python.h"
 #include "runtime/host.h"
 
@@ -35,13 +36,10 @@ namespace {
 Status StatusOf(Error* error) {
   const std::unique_ptr<Error> owned(error);
   if (!owned) return {};
-  switch (static_cast<ErrorCode>(error->code)) {
-    case ErrorCode::kInvalidArgument: return {StatusCode::kInvalidArgument, error->message};
-    case ErrorCode::kNotFound: return {StatusCode::kNotFound, error->message};
-    case ErrorCode::kUnimplemented: return {StatusCode::kUnimplemented, error->message};
-    case ErrorCode::kResourceExhausted: return {StatusCode::kResourceExhausted, error->message};
-    default: return {StatusCode::kInternal, error->message};
+  for (const auto& [ours, theirs] : kErrorCodes) {
+    if (static_cast<int>(theirs) == error->code) return {ours, error->message};
   }
+  return {StatusCode::kInternal, error->message};
 }
 
 template <class Arguments, class Service>

@@ -18,14 +18,10 @@ struct Api {
 };
 
 ErrorCode CodeOf(StatusCode code) {
-  switch (code) {
-    case StatusCode::kInvalidArgument: return ErrorCode::kInvalidArgument;
-    case StatusCode::kNotFound: return ErrorCode::kNotFound;
-    case StatusCode::kUnimplemented: return ErrorCode::kUnimplemented;
-    case StatusCode::kResourceExhausted: return ErrorCode::kResourceExhausted;
-    case StatusCode::kCancelled: return ErrorCode::kCancelled;
-    default: return ErrorCode::kInternal;
+  for (const auto& [ours, theirs] : kErrorCodes) {
+    if (ours == code) return theirs;
   }
+  return ErrorCode::kInternal;
 }
 
 List<NamedValue> Attributes() {

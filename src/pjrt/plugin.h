@@ -15,6 +15,14 @@ struct Event {
   CompletionPtr completion;  // null for one that has succeeded
 };
 
+// Any other is an internal error to the other side.
+inline constexpr std::pair<StatusCode, ErrorCode> kErrorCodes[] = {
+    {StatusCode::kInvalidArgument, ErrorCode::kInvalidArgument},
+    {StatusCode::kNotFound, ErrorCode::kNotFound},
+    {StatusCode::kUnimplemented, ErrorCode::kUnimplemented},
+    {StatusCode::kResourceExhausted, ErrorCode::kResourceExhausted},
+    {StatusCode::kCancelled, ErrorCode::kCancelled}};
+
 inline Event* NewEvent(CompletionPtr completion) { return new Event{std::move(completion)}; }
 
 // For a call with one input. Later versions of its struct have more outputs, all of which must be written.

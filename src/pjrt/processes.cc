@@ -2,9 +2,8 @@
 
 #include <cstdlib>
 
-#include "base/installation.h"
-#include "base/library.h"
 #include "base/options.h"
+#include "network/tcp.h"
 #include "pjrt/plugin.h"
 
 namespace ingot::pjrt {
@@ -63,13 +62,8 @@ runtime::NetworkSettings SettingsOf(const Client_Create& call) {
 }
 
 std::unique_ptr<runtime::Network> Connect(const runtime::NetworkSettings& settings) {
-  const std::string path = FindInstalled("libingot_gloo.so");
-  if (path.empty())
-    Unsupported("several processes need Gloo: libgloo-dev when Ingot is built, and libgloo0 where it runs");
-  auto* connect = SharedLibrary::Open({path}, "the library for several processes, which needs libgloo0")
-                      .Get<runtime::ConnectFunction>("ingot_connect");
   try {
-    return std::unique_ptr<runtime::Network>(connect(settings));
+    return network::ConnectByTcp(settings);
   } catch (const std::exception& error) {
     throw Error(StatusCode::kCancelled,
                 fmt::format("process {} could not connect to the others from {}; INGOT_INTERFACE names the network "

@@ -9,7 +9,7 @@ namespace ingot::pjrt {
 // The store works only while the call lasts. The address is empty unless the user has chosen Ingot as a platform.
 runtime::NetworkSettings SettingsOf(const Client_Create& call);
 
-// Opens libingot_gloo.so, which lies beside the plugin, and connects to all the other processes.
+// To all the other processes.
 std::unique_ptr<runtime::Network> Connect(const runtime::NetworkSettings& settings);
 
 }  // namespace ingot::pjrt

@@ -1,4 +1,4 @@
-// Messages between processes. src/gloo provides them.
+// Messages between processes. src/network provides them.
 #pragma once
 
 #include <chrono>
@@ -40,8 +40,5 @@ struct NetworkSettings {
   std::function<void(const std::string& key, const std::string& value)> put;
   std::function<std::string(const std::string& key)> get;
 };
-
-// What the module exports as `ingot_connect`. Every process calls it, and owns the result.
-using ConnectFunction = Network*(const NetworkSettings& settings);
 
 }  // namespace ingot::runtime

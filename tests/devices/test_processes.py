@@ -75,7 +75,6 @@ def losses(*arguments, devices=1):
     return [float(word) for word in result.stdout.partition("losses:")[2].splitlines()[0].split()]
 
 
-@unittest.skipUnless(Path(os.environ["INGOT_LIBRARY"]).with_name("libingot_gloo.so").exists(), "built without Gloo")
 class Processes(unittest.TestCase):
     def test_two_give_the_losses_of_one(self):
         expected = losses()

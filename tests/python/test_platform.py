@@ -168,6 +168,23 @@ class Devices(unittest.TestCase):
         self.assertIn("[ 8 12 16 20] 12", found)
 
 
+class Survival(unittest.TestCase):
+    def test_no_attribute_of_jaxlibs_objects_aborts(self):
+        """jaxlib ends the process if certain PJRT calls fail."""
+        code = """if True:
+            import contextlib, jax
+            x, deleted = jax.numpy.arange(4.0), jax.numpy.arange(4.0)
+            deleted.delete()
+            compiled = jax.jit(jax.numpy.sin).lower(x).compile()
+            subjects = x.device.client, x.device, x.device.default_memory(), compiled.runtime_executable(), deleted
+            for subject in subjects:
+                for name in dir(subject):
+                    with contextlib.suppress(Exception):
+                        name.startswith("__") or getattr(subject, name)()
+            print("survived")"""
+        self.assertIn("survived", python(code, "ingot").splitlines())
+
+
 class RaggedDot(unittest.TestCase):
     def test_each_mode_matches_jax(self):
         rng = np.random.default_rng(0)
