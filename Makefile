@@ -1,5 +1,5 @@
 # A thin front for the presets in CMakePresets.json. Each target first installs the Debian packages that it lacks.
-.PHONY: all run test test-all test-wheel test-upstream test-packages packages lint fuzz fuzz-parsers python bench gpu-bundle clean
+.PHONY: all run test test-all test-aarch64 test-wheel test-upstream test-packages packages lint fuzz fuzz-parsers python bench report gpu-bundle clean
 
 INSTALL_PACKAGES := scripts/install-packages.sh
 JOBS ?= $(shell nproc)
@@ -34,9 +34,14 @@ test-all: .venv/installed
 	build-tsan/tests/ingot_tests --gtest_filter='*Thread*'
 	build-tsan/tests/client_stress/ingot_client_stress
 	$(MAKE) fuzz-parsers FUZZ_SECONDS=60
+	$(MAKE) test-aarch64
 	$(MAKE) test-wheel
 	$(MAKE) test-upstream
 	$(MAKE) test-packages
+
+test-aarch64:
+	@$(INSTALL_PACKAGES) build cross sysroot
+	tests/aarch64/run.sh
 
 test-wheel: python
 	.venv/bin/pip install -q tensorflow flax optax diffrax numpyro huggingface_hub safetensors 'tokenizers>=1' torch transformers expecttest
@@ -80,6 +85,12 @@ python: .venv/installed
 bench: all python
 	.venv/bin/python bench/compare.py --ingot build/ingot $(ONLY)
 
+report: python
+	@$(INSTALL_PACKAGES) build service test timing
+	$(call build-preset,test) --target ingot_embedded_bench
+	.venv/bin/pip install -q -r bench/requirements.txt
+	.venv/bin/python bench/report.py build/figures
+
 packages: .venv/installed
 	@$(INSTALL_PACKAGES) build service package
 	$(call build-preset,release)
@@ -92,4 +103,4 @@ gpu-bundle: all
 	scripts/gpu-bundle.sh build
 
 clean:
-	rm -rf build build-wheel build-portable build-asan build-tsan build-fuzz
+	rm -rf build build-wheel build-portable build-aarch64 build-asan build-tsan build-fuzz

@@ -4,10 +4,11 @@
   compare.py --ingot build/ingot [NAME|GROUP ...]   Ingot through its command line
   compare.py --via-jax [NAME|GROUP ...]             Ingot as a JAX platform: the headline method
   compare.py                                        XLA alone
-  compare.py --torch eager|compiled ...             PyTorch as well, where torch_peers.py has the program
+  compare.py --via-jax --peer cuda ...              beside XLA on a GPU; set INGOT_BACKEND=cuda too
+  compare.py --torch eager --torch compiled ...     PyTorch as well, where torch_peers.py has the program
   compare.py --export DIR                           write each program as StableHLO text, with .npy inputs and results
 
-Ratios above 1 favour Ingot. Compile times are cold: no cache is on.
+Ratios above 1 favour Ingot. Compile times are cold: no cache is on. The first result takes a compile and one run.
 """
 
 import argparse
@@ -27,7 +28,9 @@ from typing import Any
 import numpy as np
 
 ROUNDS = 3
-TOLERANCE = 2e-3  # of a result's largest magnitude
+SPINNING = 0.05  # seconds, for the last runner's workers to go to sleep
+TORCH_MODES = ["eager", "compiled"]
+TOLERANCE = 2e-3  # of a result's largest magnitude, unless the program sets its own
 
 Arrays = list[Any]
 Row = dict[str, Any]
@@ -75,24 +78,31 @@ class JaxRunner:
         self.compile_s = time.perf_counter() - start
         memory = self.program.memory_analysis()
         self.temp_bytes = memory.temp_size_in_bytes if memory else None
-        self.results = [np.array(r) for r in self.program(*self.args)]
+        results = self.wait(self.program(*self.args))
+        self.first_s = time.perf_counter() - start
+        self.results = [np.array(r) for r in results]
 
     def time(self, seconds: float) -> float:
         return median_time(lambda: self.wait(self.program(*self.args)), seconds)
 
 
-def time_torch(make: Workload, options: argparse.Namespace, wanted: Arrays) -> Row:
-    import jax
-    import torch
+class TorchRunner:
+    def __init__(self, mode: str, peer: Callable[..., Any], make: Workload) -> None:
+        import jax
+        import torch
 
-    peer = getattr(load(Path(__file__).with_name("torch_peers.py")), make.__name__, None)
-    if not peer:
-        return {}
-    torch.compiler.reset()
-    args = jax.tree.map(torch.from_numpy, make(np.random.default_rng(0))[1])
-    call = peer(torch.compile if options.torch == "compiled" else lambda fn: fn, *args)
-    check([r.detach().numpy() for r in jax.tree.leaves(call())], wanted, make.slack)
-    return {"torch_s": statistics.median(median_time(call, options.seconds) for _ in range(ROUNDS))}
+        torch.compiler.reset()
+        args = jax.tree.map(torch.from_numpy, make(np.random.default_rng(0))[1])
+        self.call = peer(torch.compile if mode == "compiled" else lambda fn: fn, *args)
+        self.results = [r.detach().numpy() for r in jax.tree.leaves(self.call())]
+
+    def time(self, seconds: float) -> float:
+        return median_time(self.call, seconds)
+
+
+def torch_runners(make: Workload, modes: list[str]) -> dict[str, TorchRunner]:
+    peer = getattr(load(Path(__file__).with_name("torch_peers.py")), make.__name__, None) if modes else None
+    return {mode: TorchRunner(mode, peer, make) for mode in modes} if peer else {}
 
 
 class CliRunner:
@@ -111,6 +121,7 @@ class CliRunner:
     def time(self, seconds: float) -> float:
         report = json.loads(self.call("bench", "--seconds", str(seconds), "--json"))
         self.compile_s, self.temp_bytes = report["compile_seconds"], report["temp_bytes"]
+        self.first_s = self.compile_s + report["median_seconds"]
         return float(report["median_seconds"])
 
 
@@ -122,18 +133,35 @@ def write_program(folder: Path, text: str, args: Arrays) -> list[str]:
     return [str(folder / "program.mlir"), *(str(folder / f"input{i:03}.npy") for i in range(len(args)))]
 
 
-def check(got: Arrays, wanted: Arrays, slack: float) -> None:
+def check(got: Arrays, wanted: Arrays, make: Workload) -> None:
     if len(got) != len(wanted):
         raise RuntimeError(f"{len(got)} results, expected {len(wanted)}")
     for i, (a, b) in enumerate(zip(got, wanted, strict=True)):
         if (a.shape, a.dtype) != (b.shape, b.dtype):
             raise RuntimeError(f"result {i} is {a.dtype}{a.shape}, expected {b.dtype}{b.shape}")
-        error = np.abs(a.astype(np.complex128) - b).max()
-        if not error <= (TOLERANCE * np.abs(b).max() if b.dtype.kind in "fc" else slack):
-            raise RuntimeError(f"result {i} is off by {error:.3g}")
+        wide = b.astype(np.complex128)
+        error, largest = np.abs(a.astype(np.complex128) - wide).max(), np.abs(wide).max()
+        if not error <= (make.slack if b.dtype.kind in "iub" else getattr(make, "tolerance", TOLERANCE) * largest):
+            raise RuntimeError(f"result {i} is off by {error:.3g}, and its largest value is {largest:.3g}")
+
+
+def in_turn(runners: dict[str, Any], seconds: float) -> Row:
+    """Each one's time, and if Ingot is among them, each other's over Ingot's."""
+    times: dict[str, list[float]] = {name: [] for name in runners}
+    for _ in range(ROUNDS):
+        for name, runner in runners.items():
+            time.sleep(SPINNING)
+            times[name].append(runner.time(seconds))
+    row = {f"{name}_s": statistics.median(own) for name, own in times.items()}
+    for name in times.keys() - {"ingot"} if "ingot" in times else []:
+        row[f"{name}_ratio"] = statistics.median(np.divide(times[name], times["ingot"]).tolist())
+    return row
 
 
 def measure(make: Workload, options: argparse.Namespace, scratch: Path) -> Row:
+    import jax
+
+    jax.config.update("jax_enable_x64", getattr(make, "x64", False))
     fn, args = flatten(make)
     xla = JaxRunner(options.peer, fn, args)
     row = {"name": make.__name__, "group": make.group, "xla_compile_s": xla.compile_s, "xla_temp": xla.temp_bytes}
@@ -141,24 +169,22 @@ def measure(make: Workload, options: argparse.Namespace, scratch: Path) -> Row:
         write_program(options.export / make.__name__, xla.text, args)
         for i, result in enumerate(xla.results):
             np.save(options.export / make.__name__ / f"expected{i:03}.npy", result)
-    if options.torch:
-        row |= time_torch(make, options, xla.results)
-    if not (options.via_jax or options.ingot):
-        return row | {"xla_s": statistics.median(xla.time(options.seconds) for _ in range(ROUNDS))}
+    runners: dict[str, Any] = {"xla": xla}
     try:
-        ours = JaxRunner("ingot", fn, args) if options.via_jax else CliRunner(options.ingot, scratch, xla.text, args)
-        check(ours.results, xla.results, make.slack)
-        pairs = [(xla.time(options.seconds), ours.time(options.seconds)) for _ in range(ROUNDS)]
+        if options.via_jax:
+            runners["ingot"] = JaxRunner("ingot", fn, args)
+        elif options.ingot:
+            runners["ingot"] = CliRunner(options.ingot, scratch, xla.text, args)
+        runners |= torch_runners(make, options.torch)
+        for runner in runners.values():
+            check(runner.results, xla.results, make)
+        row |= in_turn(runners, options.seconds)
     except Exception as error:
         return row | {"error": " ".join(str(error).split())[:150]}
-    return row | {
-        "xla_s": statistics.median(x for x, _ in pairs),
-        "ingot_s": statistics.median(i for _, i in pairs),
-        "ingot_compile_s": ours.compile_s,
-        "ingot_temp": ours.temp_bytes,
-        "run_ratio": statistics.median(x / i for x, i in pairs),
-        "compile_ratio": xla.compile_s / ours.compile_s,
-    }
+    if ours := runners.get("ingot"):
+        row |= {"ingot_compile_s": ours.compile_s, "ingot_temp": ours.temp_bytes}
+        row |= {"compile_ratio": xla.compile_s / ours.compile_s, "first_ratio": xla.first_s / ours.first_s}
+    return row
 
 
 def show(row: Row) -> None:
@@ -168,24 +194,26 @@ def show(row: Row) -> None:
         return f"{who} {run_ms:8.3f} ms, compile {compile_ms:5.0f} ms, temp {temp:>5} MB"
 
     line = f"FAILED: {row['error']}" if "error" in row else side("xla")
-    if "run_ratio" in row:
-        line += f" | {side('ingot')} | run {row['run_ratio']:.2f}x, compile {row['compile_ratio']:.2f}x"
-    if "torch_s" in row:
-        line += f" | torch {row['torch_s'] * 1e3:.3f} ms"
-        line += f", {row['torch_s'] / row['ingot_s']:.2f}x" if "ingot_s" in row else ""
+    if "xla_ratio" in row:
+        line += f" | {side('ingot')} | run {row['xla_ratio']:.2f}x, compile {row['compile_ratio']:.2f}x"
+    for mode in TORCH_MODES:
+        line += f" | {mode} {row[f'{mode}_s'] * 1e3:.3f} ms" if f"{mode}_s" in row else ""
+        line += f", {row[f'{mode}_ratio']:.2f}x" if f"{mode}_ratio" in row else ""
     print(f"{row['name']:25}{line}", flush=True)
 
 
 def summarize(title: str, rows: list[Row]) -> None:
-    timed = [r for r in rows if "run_ratio" in r]
+    timed = [r for r in rows if "xla_ratio" in r]
     if not timed:
         print(f"{title}: 0/{len(rows)} correct")
         return
-    run, built = (statistics.geometric_mean(r[key] for r in timed) for key in ("run_ratio", "compile_ratio"))
-    worst = min(timed, key=lambda r: r["run_ratio"])
+    run, built, first = (
+        statistics.geometric_mean(r[f"{key}_ratio"] for r in timed) for key in ("xla", "compile", "first")
+    )
+    median, worst = statistics.median(r["xla_ratio"] for r in timed), min(timed, key=lambda r: r["xla_ratio"])
     print(
-        f"{title}: {len(timed)}/{len(rows)} correct, run {run:.2f}x, compile {built:.2f}x, "
-        f"worst {worst['run_ratio']:.2f}x ({worst['name']})"
+        f"{title}: {len(timed)}/{len(rows)} correct, run {run:.2f}x, median {median:.2f}x, compile {built:.2f}x, "
+        f"first result {first:.2f}x, worst {worst['xla_ratio']:.2f}x ({worst['name']})"
     )
 
 
@@ -195,7 +223,7 @@ def main() -> bool:
     parser.add_argument("--ingot", help="the ingot program")
     parser.add_argument("--via-jax", action="store_true")
     parser.add_argument("--peer", default="cpu", help="the JAX platform that XLA runs on, such as cuda")
-    parser.add_argument("--torch", choices=["eager", "compiled"])
+    parser.add_argument("--torch", choices=TORCH_MODES, action="append", default=[])
     parser.add_argument("--export", type=Path)
     parser.add_argument("--workloads", type=Path, default=Path(__file__).with_name("workloads.py"))
     parser.add_argument("--seconds", type=float, default=0.3, help="per side and round")

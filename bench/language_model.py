@@ -1,15 +1,13 @@
 """SmolLM2-135M as examples/smollm2 compiles it, beside llama.cpp, in tokens a second.
 
-usage: language_model.py FOLDER    The models are kept there between runs.
-
 It needs llama.cpp built for this processor: pip install gguf tokenizers --no-binary llama-cpp-python llama-cpp-python
 """
 
+import argparse
 import ctypes
 import json
 import os
 import re
-import statistics
 import subprocess
 import sys
 import time
@@ -28,7 +26,7 @@ import export  # noqa: E402
 QUESTION = (
     "Write a long story about this. " + "The lighthouse keeper climbed the stairs every night to light the lamp. " * 33
 )
-WRITTEN, ROUNDS = 64, 5
+WRITTEN, ROUNDS = 64, 3
 THREADS = len(os.sched_getaffinity(0))
 # For 16 bits, the faster of the two counts.
 FORMATS = {16: ["F16", "BF16"], 8: ["Q8_0"], 4: ["Q4_0"]}
@@ -111,28 +109,34 @@ def run_example(folder: Path) -> tuple[int, float, float, float]:
     return int(read), reading, writing, kilobytes * 1024 / 1e6
 
 
-def main(folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
+def measure(folder: Path, bits: int) -> dict[str, float]:
+    own = build(folder / str(bits), bits)
+    models = [peer_model(folder, kind) for kind in FORMATS[bits]]
+    rounds = []
+    for _ in range(ROUNDS):
+        read, reading, writing, resident = run_example(own)
+        peer_reading, peer_writing = map(max, zip(*(run_peer(model, read) for model in models), strict=True))
+        rounds.append([reading, peer_reading, writing, peer_writing, resident])
+    names = ["reading", "peer_reading", "writing", "peer_writing", "resident_mb"]
+    medians = dict(zip(names, np.median(rounds, axis=0).tolist(), strict=True))
+    return {"bits": bits, **medians, "object_mb": (own / "smollm2.o").stat().st_size / 1e6}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", type=Path, help="where the models are kept between runs")
+    parser.add_argument("--json", type=Path, help="also write the rows here")
+    options = parser.parse_args()
+    options.folder.mkdir(parents=True, exist_ok=True)
     silence = llama_cpp.llama_log_callback(lambda *_: None)
     llama_cpp.llama_log_set(silence, None)
-    print("| Bits | Prompt | llama.cpp | Generating | llama.cpp | Object, MB | Resident, MB |\n|--:" + "|--:" * 6 + "|")
-    for bits, kinds in FORMATS.items():
-        own = build(folder / str(bits), bits)
-        models = [peer_model(folder, kind) for kind in kinds]
-        rounds = []
-        for _ in range(ROUNDS):
-            read, reading, writing, resident = run_example(own)
-            peer_reading, peer_writing = map(max, zip(*(run_peer(model, read) for model in models), strict=True))
-            rounds.append(
-                [reading, peer_reading, writing, peer_writing, (own / "smollm2.o").stat().st_size / 1e6, resident]
-            )
-        print(
-            f"| {bits} | "
-            + " | ".join(f"{statistics.median(column):.0f}" for column in zip(*rounds, strict=True))
-            + " |"
-        )
-    print(f"\n{read} tokens read and {WRITTEN} written, on {THREADS} threads; medians of {ROUNDS} rounds")
+    rows = []
+    for bits in FORMATS:
+        rows.append(measure(options.folder, bits))
+        print(", ".join(f"{name} {value:.0f}" for name, value in rows[-1].items()), flush=True)
+    if options.json:
+        options.json.write_text(json.dumps(rows, indent=1))
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1])) if len(sys.argv) == 2 else sys.exit(__doc__)
+    main()

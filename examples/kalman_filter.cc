@@ -34,8 +34,8 @@ int main() {
 
   const Tensor keys = SplitKey(RandomKey(7));
   const auto sail = [](const Tensor& x, const Tensor& push) { return std::pair{Move(x) + push, Move(x) + push}; };
-  const Tensor path = Scan(start, drift * RandomNormal(keys[0], {kMeasurements, 4}, F64), sail).second;
-  const Tensor zs = Vmap(Observe)(path) + true_noise * RandomNormal(keys[1], {kMeasurements, 2}, F64);
+  const Tensor path = Scan(start, drift * RandomNormal(keys[0], {kMeasurements, 4}), sail).second;
+  const Tensor zs = Vmap(Observe)(path) + true_noise * RandomNormal(keys[1], {kMeasurements, 2});
 
   const auto fit = Jit([&](const Tensor& guess, const Tensor& measured) {
     const auto descend = [&](const Tensor&, const Tensor& at) {

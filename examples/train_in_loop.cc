@@ -19,15 +19,15 @@ struct Network {
 };
 
 Tensor Loss(const Network& network, const Tensor& key) {
-  const Tensor x = 2 * RandomUniform(key, {kBatch, 2}) - 1;
+  const Tensor x = 2 * RandomUniform(key, {kBatch, 2}, F32) - 1;
   const Tensor answers = MatMul(Tanh(MatMul(x, network.first) + network.bias), network.second);
   return Mean(Square(answers - Prod(x, 1)));
 }
 
 Tensor Train(const Tensor& seed) {
   const Tensor keys = SplitKey(RandomKey(seed), 5);
-  const Network start = {0.7 * RandomNormal(keys[0], {2, kHidden}), 0.7 * RandomNormal(keys[1], {kHidden}),
-                         0.1 * RandomNormal(keys[2], {kHidden})};
+  const Network start = {0.7 * RandomNormal(keys[0], {2, kHidden}, F32), 0.7 * RandomNormal(keys[1], {kHidden}, F32),
+                         0.1 * RandomNormal(keys[2], {kHidden}, F32)};
   const Network trained = For(kSteps, start, [&](const Tensor& step, const Network& network) {
     const auto descend = [](const Tensor& weights, const Tensor& slope) { return weights - kRate * slope; };
     return TreeMap(descend, network, Grad(Loss)(network, FoldIn(keys[3], step)));

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Installs the Debian packages that are missing for the given purposes, saying so first.
-# usage: install-packages.sh [build|service|test|cross|viewers|package|bundle|sanitize|lint|python]...
+# usage: install-packages.sh [build|service|test|cross|sysroot|viewers|package|timing|bundle|sanitize|lint|python]...
 set -eu
 
 packages=
@@ -10,8 +10,10 @@ for purpose in "$@"; do
     test) packages="$packages libeigen3-dev libgtest-dev libgmock-dev openssl pkg-config pocl-opencl-icd ocl-icd-libopencl1 oclgrind python3" ;;
     service) packages="$packages libgrpc++-dev libprotobuf-dev protobuf-compiler protobuf-compiler-grpc pkg-config" ;;
     cross) packages="$packages clang-19 lld-19 qemu-user libc6-dev-arm64-cross libgcc-12-dev-arm64-cross wasi-libc nodejs" ;;
+    sysroot) packages="$packages mmdebstrap" ;;
     viewers) packages="$packages chromium fonts-dejavu-core graphviz zsh fish" ;;
     package) packages="$packages dpkg-dev file git" ;;
+    timing) packages="$packages time" ;;
     bundle) packages="$packages xz-utils" ;;
     sanitize) packages="$packages clang-19 libclang-rt-19-dev" ;;
     lint) packages="$packages clang-format-14 clang-tidy-19 git" ;;

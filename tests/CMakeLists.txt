@@ -4,6 +4,13 @@ find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 add_library(ingot_courier MODULE driver/courier.c)
 target_include_directories(ingot_courier PRIVATE ${PROJECT_SOURCE_DIR}/include)
 
+set(command ${PROJECT_BINARY_DIR}/ingot)
+if(CMAKE_CROSSCOMPILING_EMULATOR)
+  file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/emulated-ingot FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE
+       CONTENT "#!/bin/sh\nexec ${CMAKE_CROSSCOMPILING_EMULATOR} '${command}' \"$@\"\n")
+  set(command ${PROJECT_BINARY_DIR}/emulated-ingot)
+endif()
+
 # One program for all unit tests, because linking LLVM is the slow step.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cc support/*.cc)
 list(FILTER sources EXCLUDE REGEX "/tests/service/")
@@ -16,7 +23,7 @@ target_include_directories(ingot_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_options(ingot_tests PRIVATE -O0)
 target_link_libraries(ingot_tests PRIVATE ${components} Eigen3::Eigen GTest::gmock GTest::gtest_main)
 target_compile_definitions(ingot_tests PRIVATE INGOT_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
-                                               INGOT_COMMAND="${PROJECT_BINARY_DIR}/ingot"
+                                               INGOT_COMMAND="${command}"
                                                INGOT_COURIER="$<TARGET_FILE:ingot_courier>")
 ingot_unite(ingot_tests)
 add_dependencies(ingot_tests ingot_command ingot_courier)

@@ -17,7 +17,8 @@ requires std::is_base_of_v<Eigen::EigenBase<typename std::remove_cvref_t<decltyp
   static constexpr bool kIsView = !std::is_base_of_v<Eigen::PlainObjectBase<typename Matrix::PlainObject>, Matrix>;
 
   static ArrayView View(const Matrix& matrix) {
-    if constexpr (Matrix::IsVectorAtCompileTime) {
+    // A row vector stays a matrix, so that a column times a row is not taken for their inner product.
+    if constexpr (Matrix::ColsAtCompileTime == 1) {
       return {matrix.data(), PrimitiveTypeOf<Element>(), 1, {matrix.size(), 1}, {matrix.innerStride(), 1}};
     } else {
       return {matrix.data(),
@@ -30,14 +31,16 @@ requires std::is_base_of_v<Eigen::EigenBase<typename std::remove_cvref_t<decltyp
 
   static void Resize(Matrix& matrix, const std::vector<int64>& dimensions) {
     if constexpr (Matrix::SizeAtCompileTime == Eigen::Dynamic) {
-      const int64 rows = dimensions.empty() ? 1 : dimensions[0];
-      const int64 columns = dimensions.size() < 2 ? 1 : dimensions[1];
-      const auto allows = [](int64 fixed, int64 size) { return fixed == Eigen::Dynamic || fixed == size; };
-      if constexpr (Matrix::IsVectorAtCompileTime) {
-        matrix.resize(rows * columns);
-      } else if (allows(Matrix::RowsAtCompileTime, rows) && allows(Matrix::ColsAtCompileTime, columns)) {
+      int64 rows = dimensions.empty() ? 1 : dimensions[0];
+      int64 columns = dimensions.size() < 2 ? 1 : dimensions[1];
+      if (Matrix::ColsAtCompileTime == 1) rows *= std::exchange(columns, 1);
+      if (Matrix::RowsAtCompileTime == 1 && dimensions.size() < 2) std::swap(rows, columns);
+      const auto allows = [](int64 fixed, int64 most, int64 size) {
+        return fixed == Eigen::Dynamic ? most == Eigen::Dynamic || size <= most : fixed == size;
+      };
+      if (allows(Matrix::RowsAtCompileTime, Matrix::MaxRowsAtCompileTime, rows) &&
+          allows(Matrix::ColsAtCompileTime, Matrix::MaxColsAtCompileTime, columns))
         matrix.resize(rows, columns);
-      }
     }
   }
 };

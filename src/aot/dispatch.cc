@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "backends/cpu/abi.h"
-#include "runtime/buffer.h"
+#include "runtime/allocation.h"
 
 namespace ingot::aot {
 namespace {

@@ -1,6 +1,7 @@
 #include "aot/header.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "base/error.h"
 

@@ -1,6 +1,7 @@
 #include "aot/variants.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <unordered_map>
 

@@ -16,9 +16,7 @@ std::string BugReport(std::string_view what) {
 
 }  // namespace
 
-void Throw(StatusCode code, fmt::string_view format, fmt::format_args arguments) {
-  throw Error(code, fmt::vformat(format, arguments));
-}
+void Throw(StatusCode code, const std::string& message) { throw Error(code, message); }
 
 void InternalError(std::string_view what, std::source_location where) {
   std::string_view file = where.file_name();

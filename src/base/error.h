@@ -21,24 +21,24 @@ class Error : public std::runtime_error {
   StatusCode code_;
 };
 
-[[noreturn]] void Throw(StatusCode code, fmt::string_view format, fmt::format_args arguments);
+[[noreturn]] void Throw(StatusCode code, const std::string& message);
 
 // The user's program or input is wrong.
 template <class... Args>
-[[noreturn]] void Fail(fmt::format_string<Args...> format, const Args&... arguments) {
-  Throw(StatusCode::kInvalidArgument, format, fmt::make_format_args(arguments...));
+[[noreturn]] void Fail(fmt::format_string<Args...> format, Args&&... arguments) {
+  Throw(StatusCode::kInvalidArgument, fmt::format(format, std::forward<Args>(arguments)...));
 }
 
 // The input is valid, but Ingot does not do that. The message names what.
 template <class... Args>
-[[noreturn]] void Unsupported(fmt::format_string<Args...> format, const Args&... arguments) {
-  Throw(StatusCode::kUnimplemented, format, fmt::make_format_args(arguments...));
+[[noreturn]] void Unsupported(fmt::format_string<Args...> format, Args&&... arguments) {
+  Throw(StatusCode::kUnimplemented, fmt::format(format, std::forward<Args>(arguments)...));
 }
 
 // The input is past one of the limits in base/limits.h, or past the machine's memory.
 template <class... Args>
-[[noreturn]] void TooLarge(fmt::format_string<Args...> format, const Args&... arguments) {
-  Throw(StatusCode::kResourceExhausted, format, fmt::make_format_args(arguments...));
+[[noreturn]] void TooLarge(fmt::format_string<Args...> format, Args&&... arguments) {
+  Throw(StatusCode::kResourceExhausted, fmt::format(format, std::forward<Args>(arguments)...));
 }
 
 // A bug in Ingot. The message says how to report it.

@@ -111,7 +111,6 @@ Literal Recomposed(const ir::Node& node, const Literal& matrix, const Literal& r
   const auto times = [&](ops::Expr p, ops::Expr q) {
     return p.With(b.Emit(Op::kDot, {p, q}, ir::DotSpec{batch, batch, {last}, {last - 1}, p->type()}));
   };
-  const auto adjoint = [](ops::Expr p) { return ops::Conjugate(ops::TransposeMatrices(p)); };
   const auto scaled = [&](ops::Expr p) {
     return p * Broadcast(Convert(x[0], p->type()), p->dims(), Joined(batch, {last}));
   };
@@ -119,13 +118,13 @@ Literal Recomposed(const ir::Node& node, const Literal& matrix, const Literal& r
     return interpreter::EvaluateByReference(*b.Finish(b.Tuple({p, q})), {&matrix, &results});
   };
   if (node.op == Op::kEig) return both(times(Convert(a, x[2]->type()), x[2]), scaled(x[2]));
-  if (node.op == Op::kSchur) return both(times(times(x[1], x[0]), adjoint(x[1])), a);
+  if (node.op == Op::kSchur) return both(times(times(x[1], x[0]), ops::Adjoint(x[1])), a);
   const int64 count = x[0]->dims().back();
   if (node.op == Op::kSvd) return both(times(scaled(Slice(x[1], last, 0, count)), Slice(x[2], last - 1, 0, count)), a);
-  if (!node.Get<ir::MatrixSpec>().lower) a = adjoint(a);
+  if (!node.Get<ir::MatrixSpec>().lower) a = ops::Adjoint(a);
   const ops::Expr lower = Where(Less(ops::ColumnNumbers(a), ops::RowNumbers(a)), a, 0);
-  const ops::Expr diagonal = Where(Equal(ops::ColumnNumbers(a), ops::RowNumbers(a)), (a + adjoint(a)) * 0.5, 0);
-  return both(times(scaled(x[1]), adjoint(x[1])), lower + adjoint(lower) + diagonal);
+  const ops::Expr diagonal = Where(Equal(ops::ColumnNumbers(a), ops::RowNumbers(a)), (a + ops::Adjoint(a)) * 0.5, 0);
+  return both(times(scaled(x[1]), ops::Adjoint(x[1])), lower + ops::Adjoint(lower) + diagonal);
 }
 
 bool HasFreeVectors(const ir::Node& node, const Literal& expected) {

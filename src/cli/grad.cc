@@ -46,6 +46,10 @@ void Grad(const Request& request) {
     names.resize(arrays.size(), parameter->shape.is_tuple() ? "" : parameter->Get<ir::ParameterInfo>().name);
   }
   const std::vector<Shape> results = Leaves(graph->root()->shape);
+  for (const auto& [what, shapes] : {std::pair{"parameter", arrays}, {"result", results}}) {
+    if (std::ranges::count(Floats(shapes), true) == 0)
+      Fail("{}: there is no gradient, since no {} is a floating-point array", DisplayName(request.program), what);
+  }
   const ir::GraphPtr vjp = transforms::VjpGraph(graph, Floats(arrays), Floats(results), request.max_steps);
 
   ir::Builder builder(graph->name() + "_grad");

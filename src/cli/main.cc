@@ -244,7 +244,7 @@ void AddGradCommand(CLI::App& app, Request& request) {
   CLI::App& grad = AddReadingCommand(app, request, "grad", "Print the gradient of a program, as HLO");
   grad.add_flag("--with-results", request.with_results, "Return the program's own results before the cotangents");
   grad.add_option("--max-steps", request.max_steps, "The most steps of a loop whose length depends on its data")
-      ->check(CLI::PositiveNumber)
+      ->check(CLI::Range(int64{1}, std::numeric_limits<int64>::max()))
       ->option_text("N");
   grad.add_option("--weights-to", request.output,
                   "Make an ONNX model's weights parameters, and save them as .safetensors")

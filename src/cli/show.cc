@@ -38,7 +38,7 @@ std::string DotOf(const ir::GraphPtr& graph, const Request& request) {
 
 std::string TextOf(const ir::GraphPtr& graph, const Request& request) {
   const int64 number = std::ranges::find(StageNames(), request.stage) - StageNames().begin();
-  return driver::Show(graph, request.options, static_cast<driver::Stage>(number - 1));
+  return driver::Show(graph, request.options, static_cast<driver::Listing>(number - 1));
 }
 
 std::string DeviceOf(const Request& request) {

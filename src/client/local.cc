@@ -14,12 +14,13 @@ namespace {
 using Code = std::shared_ptr<const driver::CompiledGraph>;
 
 struct LocalData : DataState {
-  LocalData(Shape of, std::vector<runtime::Buffer> buffers) : DataState(std::move(of)), arrays(std::move(buffers)) {}
+  LocalData(Shape of, std::vector<runtime::Allocation> buffers)
+      : DataState(std::move(of)), arrays(std::move(buffers)) {}
 
-  std::vector<runtime::Buffer> arrays;  // depth first
+  std::vector<runtime::Allocation> arrays;  // depth first
 };
 
-const std::vector<runtime::Buffer>& BuffersOf(const DataState& data) {
+const std::vector<runtime::Allocation>& BuffersOf(const DataState& data) {
   const auto* local = dynamic_cast<const LocalData*>(&data);
   if (local == nullptr) Fail("this {} is on a server; only the client that made it can use it", ToString(data.shape));
   return local->arrays;
@@ -33,14 +34,14 @@ class LocalClient : public ClientState {
   bool HasCustomCall(std::string_view name) const override { return runtime::FindCustomCall(name) != nullptr; }
 
   Data Upload(const Shape& shape, std::span<const void* const> arrays) override {
-    std::vector<runtime::Buffer> buffers;
+    std::vector<runtime::Allocation> buffers;
     for (const Shape& array : Leaves(shape)) buffers.emplace_back(ByteSize(array), "an array", memory_);
     for (size_t i = 0; i < buffers.size(); ++i) buffers[i].Write(arrays[i]);
     return std::make_shared<LocalData>(shape, std::move(buffers));
   }
 
   void Download(const DataState& data, std::span<void* const> arrays) override {
-    const std::vector<runtime::Buffer>& buffers = BuffersOf(data);
+    const std::vector<runtime::Allocation>& buffers = BuffersOf(data);
     for (size_t i = 0; i < buffers.size(); ++i) buffers[i].Read(arrays[i]);
   }
 
@@ -65,7 +66,7 @@ class LocalClient : public ClientState {
     const std::shared_ptr<const ExecutableState> executable = Compile(computation, ShapesOf(arguments));
     return FilledLiteral(executable->result_shape, [&](std::span<void* const> outputs) {
       CheckFitsInMemory(ByteSize(executable->result_shape) + executable->scratch_bytes, "running the computation");
-      const runtime::Buffer scratch(executable->scratch_bytes, "the computation's scratch");
+      const runtime::Allocation scratch(executable->scratch_bytes, "the computation's scratch");
       executable->Run(inputs, outputs, scratch.data(), run);
     });
   }
@@ -84,7 +85,7 @@ class LocalClient : public ClientState {
   std::vector<const void*> InputsOf(Arguments arguments) const {
     std::vector<const void*> inputs;
     for (size_t i = 0; i < arguments.size(); ++i) {
-      for (const runtime::Buffer& array : BuffersOf(*arguments[i])) {
+      for (const runtime::Allocation& array : BuffersOf(*arguments[i])) {
         if (&array.memory() != &memory_) Fail("argument {} is in the memory of another back end's device", i);
         inputs.push_back(array.data());
       }

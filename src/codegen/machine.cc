@@ -8,6 +8,7 @@
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/TargetParser/Host.h>
+#include <sys/auxv.h>
 
 #include <map>
 #include <mutex>
@@ -101,24 +102,46 @@ void DescribeTarget(Machine& machine) {
       target::TypicalHardware(machine.tuned_for.empty() ? machine.cpu : machine.tuned_for, target.vector_bytes);
 }
 
+// The architecture's least processor.
+Machine Baseline(const llvm::Triple& triple) {
+  if (triple.isX86()) return {triple.str(), "x86-64"};
+  if (triple.isAArch64()) return {triple.str(), "generic", "+neon"};
+  return {.triple = triple.str(),
+          .cpu = "generic",
+          .features = "+simd128,+bulk-memory,+sign-ext,+nontrapping-fptoint",
+          .pointer_bytes = 4};
+}
+
 Machine DescribeHost() {
-  Machine host{llvm::sys::getProcessTriple(), llvm::sys::getHostCPUName().str()};
-  for (const auto& feature : llvm::sys::getHostCPUFeatures()) {
-    host.features += (host.features.empty() ? "" : ",") + ((feature.second ? "+" : "-") + feature.first().str());
+  const llvm::Triple triple(llvm::sys::getProcessTriple());
+  const std::string cpu = llvm::sys::getHostCPUName().str();
+  Machine host = Baseline(triple);
+  if (triple.isAArch64()) {
+    // LLVM would infer these from the processor's name, which a new one lacks and a hypervisor may belie.
+    for (const ArmFeature& feature : kArmFeatures) {
+      if ((getauxval(feature.auxiliary_entry) >> feature.bit & 1) != 0)
+        host.features += std::string(",") + feature.name;
+    }
+    host.tuned_for = cpu;
+  } else {
+    host.cpu = cpu;
+    for (const auto& feature : llvm::sys::getHostCPUFeatures())
+      host.features += (host.features.empty() ? "" : ",") + ((feature.second ? "+" : "-") + feature.first().str());
   }
   DescribeTarget(host);
-  host.target.hardware = target::HostHardware(host.cpu, host.target.vector_bytes);
+  host.target.hardware = target::HostHardware(cpu, host.target.vector_bytes);
   return host;
 }
 
 // Whether the host lacks an extension that generated code could use.
 bool NeedsMoreThan(const Machine& machine, const Machine& host) {
-  if (!llvm::Triple(host.triple).isX86()) return false;
   const auto wanted = SubtargetOf(machine);
   const auto present = SubtargetOf(host);
-  return std::ranges::any_of(kX86Features, [&](const X86Feature& feature) {
+  const auto is_missing = [&](const auto& feature) {
     return wanted->checkFeatures(feature.name) && !present->checkFeatures(feature.name);
-  });
+  };
+  return llvm::Triple(host.triple).isX86() ? std::ranges::any_of(kX86Features, is_missing)
+                                           : std::ranges::any_of(kArmFeatures, is_missing);
 }
 
 llvm::Triple ParseTriple(const std::string& text) {
@@ -139,16 +162,6 @@ llvm::Triple ParseTriple(const std::string& text) {
   return triple;
 }
 
-// The architecture's least processor.
-Machine Baseline(const llvm::Triple& triple) {
-  if (triple.isX86()) return {triple.str(), "x86-64"};
-  if (triple.isAArch64()) return {triple.str(), "generic", "+neon"};
-  return {.triple = triple.str(),
-          .cpu = "generic",
-          .features = "+simd128,+bulk-memory,+sign-ext,+nontrapping-fptoint",
-          .pointer_bytes = 4};
-}
-
 }  // namespace
 
 Machine DescribeMachine(const std::string& cpu, const std::string& triple) {
@@ -159,7 +172,8 @@ Machine DescribeMachine(const std::string& cpu, const std::string& triple) {
   const bool is_own_architecture = wanted.getArch() == own.getArch();
   Machine machine = Baseline(wanted);
   if (cpu == "native") {
-    if (!is_own_architecture) Fail("this machine's processor, '{}', is not one for {}", host.cpu, triple);
+    if (!is_own_architecture)
+      Fail("this machine's processor, '{}', is not one for {}", host.target.hardware.cpu, triple);
     machine = host;
     machine.triple = wanted.str();
   } else {
@@ -180,7 +194,8 @@ Machine DescribeMachine(const std::string& cpu, const std::string& triple) {
       // LLVM aborts on a processor that has no 64-bit mode.
       if (!is_known || (wanted.isX86() && !HasFeatures(machine, "+64bit"))) {
         Fail("'{}' is not a processor for {}; expected baseline{} or one of LLVM's names{}", cpu, machine.triple,
-             wanted.isX86() ? ", avx2, avx512" : "", is_own_architecture ? ", such as this one's, " + host.cpu : "");
+             wanted.isX86() ? ", avx2, avx512" : "",
+             is_own_architecture ? ", such as this one's, " + host.target.hardware.cpu : "");
       }
     }
     DescribeTarget(machine);

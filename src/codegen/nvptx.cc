@@ -2,6 +2,7 @@
 #include "codegen/nvptx.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/IR/Module.h>
 

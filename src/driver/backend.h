@@ -8,7 +8,7 @@
 #include "base/options.h"
 #include "ir/graph.h"
 #include "ir/host.h"
-#include "runtime/buffer.h"
+#include "runtime/allocation.h"
 #include "runtime/profile.h"
 
 namespace ingot::driver {
@@ -52,7 +52,7 @@ class Program {
 };
 
 // The stages of `ingot show` that depend on the back end.
-enum class Stage : std::uint8_t { kOptimized, kMemory, kSchedule, kKernels, kLlvm, kAssembly };
+enum class Listing : std::uint8_t { kOptimized, kMemory, kSchedule, kKernels, kLlvm, kAssembly };
 
 class Backend {
  public:
@@ -65,7 +65,7 @@ class Backend {
 
   // The graph has no Rng op, and its parameters have the default layout.
   virtual std::unique_ptr<Program> Compile(const ir::GraphPtr& graph, const Options& options) const = 0;
-  virtual std::string Show(const ir::GraphPtr& graph, const Options& options, Stage stage) const = 0;
+  virtual std::string Show(const ir::GraphPtr& graph, const Options& options, Listing stage) const = 0;
 
   // For the disk cache: all that the code depends on besides the graph. The other two are called only if it is not
   // empty.

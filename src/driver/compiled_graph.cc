@@ -12,7 +12,7 @@
 #include "formats/files.h"
 #include "formats/hlo_printer.h"
 #include "ir/builder.h"
-#include "runtime/buffer.h"
+#include "runtime/allocation.h"
 #include "runtime/host.h"
 
 namespace ingot::driver {
@@ -27,12 +27,12 @@ void Dump(const ir::GraphPtr& graph, const Options& options) {
   const std::string stem = fmt::format("{}/{}-{}-{}.", options.dump_folder, getpid(), count++, name);
   formats::WriteFile(stem + "graph.hlo", formats::PrintHlo(*graph));
   ir::Verify(*graph);
-  for (const auto& [stage, suffix] : {std::pair{Stage::kOptimized, "optimized.hlo"},
-                                      {Stage::kMemory, "memory.txt"},
-                                      {Stage::kSchedule, "schedule.txt"},
-                                      {Stage::kKernels, "kernels.txt"},
-                                      {Stage::kLlvm, "ll"},
-                                      {Stage::kAssembly, "s"}}) {
+  for (const auto& [stage, suffix] : {std::pair{Listing::kOptimized, "optimized.hlo"},
+                                      {Listing::kMemory, "memory.txt"},
+                                      {Listing::kSchedule, "schedule.txt"},
+                                      {Listing::kKernels, "kernels.txt"},
+                                      {Listing::kLlvm, "ll"},
+                                      {Listing::kAssembly, "s"}}) {
     try {
       formats::WriteFile(stem + suffix, Show(graph, options, stage));
     } catch (const Error& refusal) {
@@ -43,7 +43,7 @@ void Dump(const ir::GraphPtr& graph, const Options& options) {
 
 }  // namespace
 
-std::string Show(const ir::GraphPtr& graph, const Options& options, Stage stage) {
+std::string Show(const ir::GraphPtr& graph, const Options& options, Listing stage) {
   return FindBackend(options.backend).Show(Prepare(graph), options, stage);
 }
 
@@ -97,45 +97,45 @@ Literal CompiledGraph::Run(const std::vector<Literal>& arguments, ir::Host* host
 }
 
 void CompiledGraph::RunOnHostArrays(const void* const* arguments, void* const* results, ir::Host* host) const {
-  const runtime::Buffer scratch(program_->scratch_bytes(), "the program's scratch", *memory_);
+  const runtime::Allocation scratch(program_->scratch_bytes(), "the program's scratch", *memory_);
   if (memory_->is_host()) return program_->Run(arguments, results, scratch.data(), host);
 
   const auto allocate = [&](const Shape& shape, std::string_view what) {
-    std::vector<runtime::Buffer> buffers;
+    std::vector<runtime::Allocation> buffers;
     for (const Shape& array : Leaves(shape)) buffers.emplace_back(ByteSize(array), what, *memory_);
     if (uses_rng_) buffers.emplace_back(sizeof(RngState), "the random state", *memory_);
     return buffers;
   };
-  const std::vector<runtime::Buffer> inputs = allocate(ShapeUtil::MakeTupleShape(parameter_shapes_), "an argument");
-  const std::vector<runtime::Buffer> outputs = allocate(result_shape(), "a result");
+  const std::vector<runtime::Allocation> inputs = allocate(ShapeUtil::MakeTupleShape(parameter_shapes_), "an argument");
+  const std::vector<runtime::Allocation> outputs = allocate(result_shape(), "a result");
   std::vector<void*> handles;
   handles.reserve(inputs.size() + outputs.size());
-  for (const runtime::Buffer& input : inputs) {
+  for (const runtime::Allocation& input : inputs) {
     input.Write(*arguments++);
     handles.push_back(input.data());
   }
-  for (const runtime::Buffer& output : outputs) handles.push_back(output.data());
+  for (const runtime::Allocation& output : outputs) handles.push_back(output.data());
   program_->Run(handles.data(), handles.data() + inputs.size(), scratch.data(), host);
-  for (const runtime::Buffer& output : outputs) output.Read(*results++);
+  for (const runtime::Allocation& output : outputs) output.Read(*results++);
 }
 
-std::vector<runtime::Buffer> CompiledGraph::RunOnDevice(std::vector<const void*> arguments, uint64 seed, ir::Host* host,
-                                                        decltype(&Program::Run) run) const {
+std::vector<runtime::Allocation> CompiledGraph::RunOnDevice(std::vector<const void*> arguments, uint64 seed,
+                                                            ir::Host* host, decltype(&Program::Run) run) const {
   if (memory_->is_host()) {
     CheckFitsInMemory(ByteSize(result_shape()), "the result");
     CheckFitsInMemory(ByteSize(result_shape()) + program_->scratch_bytes(), "running the computation");
   }
-  std::vector<runtime::Buffer> results;
+  std::vector<runtime::Allocation> results;
   std::vector<void*> outputs;
   for (const Shape& array : Leaves(result_shape()))
     outputs.push_back(results.emplace_back(ByteSize(array), "a result", *memory_).data());
-  std::vector<runtime::Buffer> states;
+  std::vector<runtime::Allocation> states;
   if (uses_rng_) {
     arguments.push_back(states.emplace_back(sizeof(RngState), "the random state", *memory_).data());
     states[0].Write(RngState{seed, 0}.data());
     outputs.push_back(states.emplace_back(sizeof(RngState), "the random state", *memory_).data());
   }
-  const runtime::Buffer scratch(program_->scratch_bytes(), "the program's scratch", *memory_);
+  const runtime::Allocation scratch(program_->scratch_bytes(), "the program's scratch", *memory_);
   std::invoke(run, *program_, arguments.data(), outputs.data(), scratch.data(), host);
   return results;
 }

@@ -14,7 +14,7 @@ namespace ingot::driver {
 using RngState = std::array<uint64, 2>;
 
 // A stage as text, for the back end that `options` names.
-std::string Show(const ir::GraphPtr& graph, const Options& options, Stage stage);
+std::string Show(const ir::GraphPtr& graph, const Options& options, Listing stage);
 
 // A graph, prepared and compiled for the back end that `options` names. Safe to run from several threads.
 class CompiledGraph {
@@ -32,8 +32,8 @@ class CompiledGraph {
   void RunOnHostArrays(const void* const* arguments, void* const* results, ir::Host* host) const;
 
   // Takes and gives arrays in the back end's memory, and finds its own scratch and a place for the random state.
-  std::vector<runtime::Buffer> RunOnDevice(std::vector<const void*> arguments, uint64 seed, ir::Host* host,
-                                           decltype(&Program::Run) run = &Program::Run) const;
+  std::vector<runtime::Allocation> RunOnDevice(std::vector<const void*> arguments, uint64 seed, ir::Host* host,
+                                               decltype(&Program::Run) run = &Program::Run) const;
 
   // For callers that manage memory themselves: Program::Run takes the arrays of the parameters, in their layouts, and
   // those of the result. If uses_rng(), each list ends with one more pointer, to an RngState.

@@ -1,6 +1,7 @@
 #include "driver/generator.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <filesystem>
 
@@ -85,12 +86,12 @@ ChoicesPtr Generator::Choose(const ir::GraphPtr& graph, const Options& options, 
   return ChooseTogether({graph}, target, ThreadsFor(target, options), timer, &precomputation)[0];
 }
 
-std::string Generator::Show(const ir::GraphPtr& graph, const Options& options, Stage stage) const {
+std::string Generator::Show(const ir::GraphPtr& graph, const Options& options, Listing stage) const {
   const ChoicesPtr choices = Choose(graph, options);
   switch (stage) {
-    case Stage::kOptimized: return formats::PrintHlo(*choices->graph);
-    case Stage::kMemory: return ToString(choices->plan);
-    case Stage::kSchedule: return ToString(choices->schedule, choices->plan);
+    case Listing::kOptimized: return formats::PrintHlo(*choices->graph);
+    case Listing::kMemory: return ToString(choices->plan);
+    case Listing::kSchedule: return ToString(choices->schedule, choices->plan);
     default: return CodeText(*choices, options, stage);
   }
 }

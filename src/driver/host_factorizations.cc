@@ -32,7 +32,7 @@ void HostFactorizations::Compile(const Options& given) {
 bool HostFactorizations::Serve(const ir::HostCallSite& site, const void* const* operands, void* const* results) const {
   const auto call = std::ranges::find(calls_, site, &Call::site);
   if (call == calls_.end()) return false;
-  const runtime::Buffer scratch(call->program->scratch_bytes(), "a factorization's scratch memory");
+  const runtime::Allocation scratch(call->program->scratch_bytes(), "a factorization's scratch memory");
   call->program->Run(operands, results, scratch.data(), nullptr);
   return true;
 }

@@ -108,10 +108,10 @@ class PluginProgram : public Program {
     // A donated argument is copied, which spares every plugin the case of a result in its place.
     const ir::Values& parameters = graph_.source().parameters();
     std::vector<const void*> inputs(arguments, arguments + parameters.size());
-    std::deque<runtime::Buffer> copies;
+    std::deque<runtime::Allocation> copies;
     for (size_t i = 0; i < inputs.size(); ++i) {
       if (parameters[i]->Get<ir::ParameterInfo>().aliased_result < 0) continue;
-      const runtime::Buffer staged(ByteSize(parameters[i]->shape), "a donated argument");
+      const runtime::Allocation staged(ByteSize(parameters[i]->shape), "a donated argument");
       memory_.Read(static_cast<const std::byte*>(inputs[i]), 0, staged.data(), staged.size());
       copies.emplace_back(staged.size(), "a donated argument", memory_).Write(staged.data());
       inputs[i] = copies.back().data();
@@ -171,8 +171,8 @@ class PluginBackend : public Backend {
     return std::make_unique<PluginProgram>(plugin_, memory(), graph, options);
   }
 
-  std::string Show(const ir::GraphPtr& graph, const Options& /*options*/, Stage stage) const override {
-    if (stage != Stage::kOptimized)
+  std::string Show(const ir::GraphPtr& graph, const Options& /*options*/, Listing stage) const override {
+    if (stage != Listing::kOptimized)
       Unsupported("a plugin shows only the stage 'optimized', which is the graph that it is given");
     return formats::PrintHlo(*HostFactorizations().TakenFrom(passes::ToPrimitives(graph)));
   }

@@ -1,6 +1,7 @@
 #include "formats/array_text.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <bit>
 #include <charconv>

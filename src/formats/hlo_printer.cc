@@ -1,5 +1,7 @@
 #include "formats/hlo_printer.h"
 
+#include <fmt/ranges.h>
+
 #include <unordered_map>
 
 #include "formats/array_text.h"

@@ -106,14 +106,13 @@ class PlacedError : public Error {
 };
 
 template <class... Args>
-[[noreturn]] void FailAt(const ir::Location& place, fmt::format_string<Args...> format, const Args&... arguments) {
-  throw PlacedError(StatusCode::kInvalidArgument, place, fmt::vformat(format, fmt::make_format_args(arguments...)));
+[[noreturn]] void FailAt(const ir::Location& place, fmt::format_string<Args...> format, Args&&... arguments) {
+  throw PlacedError(StatusCode::kInvalidArgument, place, fmt::format(format, std::forward<Args>(arguments)...));
 }
 
 template <class... Args>
-[[noreturn]] void UnsupportedAt(const ir::Location& place, fmt::format_string<Args...> format,
-                                const Args&... arguments) {
-  throw PlacedError(StatusCode::kUnimplemented, place, fmt::vformat(format, fmt::make_format_args(arguments...)));
+[[noreturn]] void UnsupportedAt(const ir::Location& place, fmt::format_string<Args...> format, Args&&... arguments) {
+  throw PlacedError(StatusCode::kUnimplemented, place, fmt::format(format, std::forward<Args>(arguments)...));
 }
 
 // Called in a handler: throws `error` again, as that of `operation` at `place` in the text and at `source` in the

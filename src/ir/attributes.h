@@ -157,6 +157,7 @@ enum class DerivativeKind : std::uint8_t {
   kRecomputed,   // reverse mode runs the callee again, rather than keep what it computed
   kForwardRule,  // (operands..., results..., the arguments' tangents...) -> the results' tangents
   kReverseRule,  // (operands..., results..., the results' cotangents...) -> the arguments' cotangents
+  kRefused,      // there is no derivative, and the rule's name says why
 };
 
 // How to differentiate a call whose operands and results are arrays. Only src/transforms reads it.

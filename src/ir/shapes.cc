@@ -2,6 +2,7 @@
 #include "ir/shapes.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <limits>
 

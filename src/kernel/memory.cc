@@ -53,7 +53,7 @@ std::vector<std::pair<Value, int64>> EmitTerms(Builder& builder, const Index& in
 Value Both(Value a, Value b) { return a && b ? a & b : a ? a : b; }
 
 // The lanes of `offset` that are active and inside the buffer; null if that is certain for all.
-Value SafeLanes(const Buffer& buffer, const Index& offset, Lanes lanes) {
+Value SafeLanes(const MemRef& buffer, const Index& offset, Lanes lanes) {
   Builder& builder = buffer.pointer.builder();
   const int64 size = Product(buffer.dims);
   Value inside;
@@ -65,14 +65,14 @@ Value SafeLanes(const Buffer& buffer, const Index& offset, Lanes lanes) {
   return Both(ActiveMask(builder, lanes), inside);
 }
 
-Value Load(const Buffer& buffer, int width, Value address, Value mask = {}) {
+Value Load(const MemRef& buffer, int width, Value address, Value mask = {}) {
   Builder& builder = buffer.pointer.builder();
   const Type type{buffer.scalar, width};
   return buffer.changes ? builder.Load(type, address, mask) : builder.Read(type, address, mask);
 }
 
 // A vector whose first lanes are the `count` elements from `start` on.
-Value LoadRun(const Buffer& buffer, const Index& start, int width, int count) {
+Value LoadRun(const MemRef& buffer, const Index& start, int width, int count) {
   if (count == 1) return buffer.pointer.builder().Splat(buffer.Read(start), width);
   const Lanes lanes{width, count};
   const bool whole_vector_fits = start.min() >= 0 && start.max() + width <= Product(buffer.dims);
@@ -82,7 +82,7 @@ Value LoadRun(const Buffer& buffer, const Index& start, int width, int count) {
   return Load(buffer, width, buffer.AddressOf(start), SafeLanes(buffer, start + Index::Lane(lanes), lanes));
 }
 
-Value ReadPattern(const Buffer& buffer, Index start, Dims pattern, int width) {
+Value ReadPattern(const MemRef& buffer, Index start, Dims pattern, int width) {
   const auto [low, high] = std::ranges::minmax(pattern);
   int64 shift = low;
   int64 span = high - low + 1;
@@ -114,7 +114,7 @@ Value Butterfly(int size, int row, int width, std::vector<Value>& known, const s
   return value = low.builder().Shuffle(low, high, picks);
 }
 
-void StoreRun(const Buffer& buffer, const Index& start, Value value, Lanes lanes) {
+void StoreRun(const MemRef& buffer, const Index& start, Value value, Lanes lanes) {
   Builder& builder = buffer.pointer.builder();
   builder.Store(buffer.AddressOf(start), builder.Splat(value, lanes.width), ActiveMask(builder, lanes));
 }
@@ -197,7 +197,7 @@ Value Collect(Builder& builder, const Dims& picks, int64 sources, const std::fun
   return in_place ? result : builder.Shuffle(result, result, held);
 }
 
-Index Buffer::OffsetOf(const Indices& index) const {
+Index MemRef::OffsetOf(const Indices& index) const {
   const Dims strides = RowMajorStrides(dims);
   if (origin.empty()) return Flatten(index, strides);
   Indices relative = index;
@@ -205,7 +205,7 @@ Index Buffer::OffsetOf(const Indices& index) const {
   return Flatten(relative, strides);
 }
 
-Value Buffer::AddressOf(const Index& offset) const {
+Value MemRef::AddressOf(const Index& offset) const {
   Builder& builder = pointer.builder();
   Value address = pointer;
   if (const Index varying = offset - offset.constant(); IsShort(builder, varying)) {
@@ -217,7 +217,7 @@ Value Buffer::AddressOf(const Index& offset) const {
   return builder.Offset(address, builder.Int(offset.constant() - shift), BytesOf(scalar));
 }
 
-Value Buffer::Read(const Index& offset) const {
+Value MemRef::Read(const Index& offset) const {
   if (registers != nullptr) return registers->Read(offset);
   Builder& builder = pointer.builder();
   const Lanes lanes = offset.lanes();
@@ -247,7 +247,7 @@ Value Buffer::Read(const Index& offset) const {
                         changes);
 }
 
-Value Buffer::ReadTransposed(const Index& offset, int row, int rows) const {
+Value MemRef::ReadTransposed(const Index& offset, int row, int rows) const {
   const Index varying = offset.VaryingPart();
   const Lanes lanes = offset.lanes();
   const std::optional<Dims> pattern = varying.LanePattern();
@@ -260,7 +260,7 @@ Value Buffer::ReadTransposed(const Index& offset, int row, int rows) const {
   });
 }
 
-void Buffer::Write(const Index& offset, Value value) const {
+void MemRef::Write(const Index& offset, Value value) const {
   if (registers != nullptr) return registers->Write({offset}, {value});
   Builder& builder = pointer.builder();
   const Lanes lanes = offset.lanes();
@@ -269,7 +269,7 @@ void Buffer::Write(const Index& offset, Value value) const {
   builder.Scatter(AddressOf(offset - varying), EmitIndex(builder, varying), value, ActiveMask(builder, lanes));
 }
 
-void Buffer::Write(const Indices& offsets, const std::vector<Value>& values) const {
+void MemRef::Write(const Indices& offsets, const std::vector<Value>& values) const {
   if (registers != nullptr) return registers->Write(offsets, values);
   for (size_t first = 0; first < offsets.size();) {
     const Lanes lanes = offsets[first].lanes();

@@ -28,7 +28,7 @@ Value ActiveMask(Builder& builder, Lanes lanes);
 Value Collect(Builder& builder, const Dims& picks, int64 sources, const std::function<Value(int64)>& source);
 
 // A dense array, or a box cut from one, in memory or in registers.
-struct Buffer {
+struct MemRef {
   Value pointer;
   Scalar scalar = Scalar::kVoid;
   Dims dims;

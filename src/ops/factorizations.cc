@@ -19,8 +19,7 @@ Expr SumAlong(Expr x, int64 dimension) {
 Value TrivialResult(Builder& builder, const Shape& shape) {
   if (ElementCount(shape) == 0) return builder.Zeros(shape);
   if (shape.element_type() == S32) return builder.Iota(S32, shape.dimensions(), shape.rank() - 1);
-  const Expr zeros(builder, builder.Zeros(shape));
-  return Where(Equal(RowNumbers(zeros), ColumnNumbers(zeros)), 1, zeros);
+  return IdentityLike({builder, builder.Zeros(shape)});
 }
 
 Expr SizeOf(Expr x) {
@@ -83,7 +82,7 @@ Exprs ExplicitHessenberg(Expr a) {
 }
 
 Expr MultiplyByReflectors(Expr reflectors, Expr taus, Expr c, bool from_left, bool adjoint) {
-  const auto turned = [&](Expr x) { return from_left ? x : Conjugate(TransposeMatrices(x)); };
+  const auto turned = [&](Expr x) { return from_left ? x : Adjoint(x); };
   const auto transposition = adjoint == from_left ? ir::Transposition::kAdjoint : ir::Transposition::kNone;
   return turned(Factor(Op::kHouseholderProduct, {reflectors, taus, turned(c)}, {.transposition = transposition})[0]);
 }

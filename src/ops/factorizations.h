@@ -10,9 +10,12 @@ Exprs Factor(Op op, const Exprs& operands, const ir::MatrixSpec& spec = {});
 
 Expr Conjugate(Expr x);
 Expr TransposeMatrices(Expr x);
+inline Expr Adjoint(Expr x) { return Conjugate(TransposeMatrices(x)); }
 // The numbers of the rows or the columns, as s32.
 Expr RowNumbers(Expr like);
 Expr ColumnNumbers(Expr like);
+inline Expr OnDiagonal(Expr like) { return Equal(RowNumbers(like), ColumnNumbers(like)); }
+inline Expr IdentityLike(Expr like) { return Convert(OnDiagonal(like), like->type()); }
 // The elements [i, i + offset] of square matrices, with zero for those outside.
 Expr Diagonal(Expr a, int64 offset = 0);
 

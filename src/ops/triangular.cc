@@ -38,7 +38,7 @@ Expr InWholeBlocks(Expr a) {
   const int64 extra = n <= 2 * kBlockRows ? 0 : RoundUp(n, kBlockRows) - n;
   if (extra == 0) return a;
   a = PadInDim(PadInDim(a, 1, 0, extra), 2, 0, extra);
-  return Where(Equal(RowNumbers(a), ColumnNumbers(a)) & AtMost(n, RowNumbers(a)), 1, a);
+  return Where(OnDiagonal(a) & AtMost(n, RowNumbers(a)), 1, a);
 }
 
 int64 SegmentRows(int64 n) {
@@ -121,7 +121,7 @@ Expr UnrolledSolution(Expr a, Expr b, bool unit_diagonal) {
 Expr BlockedSolution(Expr a, Expr b, bool unit_diagonal) {
   const int64 n = a->dims()[1];
   a = Where(Less(RowNumbers(a), ColumnNumbers(a)), 0, a);
-  if (unit_diagonal) a = Where(Equal(RowNumbers(a), ColumnNumbers(a)), 1, a);
+  if (unit_diagonal) a = Where(OnDiagonal(a), 1, a);
   a = InWholeBlocks(a);
   const int64 padded = a->dims()[1];
   b = PadInDim(b, 1, 0, padded - n);

@@ -16,7 +16,7 @@ class Device;
 struct MemorySpace;
 struct Event;
 struct Failure;
-struct Buffer;
+struct DeviceArray;
 struct Executable;
 
 enum class ErrorCode : int {
@@ -114,12 +114,12 @@ struct Client_DefaultDeviceAssignment : Call<21> {
 struct Client_CreateViewOfDeviceBuffer : Call<93> {
   Client* client; void* device_buffer_ptr; List<int64> dims; int element_type; const Buffer_MemoryLayout* layout;
   Device* device; void (*on_delete_callback)(void*, void*); void* on_delete_callback_arg; std::intptr_t stream;
-  Buffer* buffer; MemorySpace* memory;
+  DeviceArray* buffer; MemorySpace* memory;
 };
 struct Client_BufferFromHostBuffer : Call<22> {
   Client* client; const void* data; int type; List<int64> dims; List<int64> byte_strides; int host_buffer_semantics;
   Device* device; MemorySpace* memory; const Buffer_MemoryLayout* device_layout; Event* done_with_host_buffer;
-  Buffer* buffer;
+  DeviceArray* buffer;
 };
 struct DeviceDescription_Id : Call<23> { Device* device_description; int id; };
 struct DeviceDescription_ProcessIndex : Call<24> { Device* device_description; int process_index; };
@@ -178,31 +178,31 @@ struct LoadedExecutable_AddressableDevices : Call<52> { Executable* executable; 
 struct LoadedExecutable_Delete : Call<53> { Executable* executable; };
 struct LoadedExecutable_IsDeleted : Call<54> { Executable* executable; bool is_deleted; };
 struct LoadedExecutable_Execute : Call<55> {
-  Executable* executable; const ExecuteOptions* options; Buffer* const* const* argument_lists; size_t num_devices;
-  size_t num_args; Buffer** const* output_lists; Event** device_complete_events; Device* execute_device;
+  Executable* executable; const ExecuteOptions* options; DeviceArray* const* const* argument_lists; size_t num_devices;
+  size_t num_args; DeviceArray** const* output_lists; Event** device_complete_events; Device* execute_device;
 };
-struct Buffer_Destroy : Call<58> { Buffer* buffer; };
-struct Buffer_ElementType : Call<59> { Buffer* buffer; int type; };
-struct Buffer_Dimensions : Call<60> { Buffer* buffer; List<int64> dims; };
-struct Buffer_UnpaddedDimensions : Call<61> { Buffer* buffer; List<int64> unpadded_dims; };
-struct Buffer_DynamicDimensionIndices : Call<62> { Buffer* buffer; List<size_t> dynamic_dim_indices; };
+struct Buffer_Destroy : Call<58> { DeviceArray* buffer; };
+struct Buffer_ElementType : Call<59> { DeviceArray* buffer; int type; };
+struct Buffer_Dimensions : Call<60> { DeviceArray* buffer; List<int64> dims; };
+struct Buffer_UnpaddedDimensions : Call<61> { DeviceArray* buffer; List<int64> unpadded_dims; };
+struct Buffer_DynamicDimensionIndices : Call<62> { DeviceArray* buffer; List<size_t> dynamic_dim_indices; };
 struct Buffer_ToHostBuffer : Call<70> {
-  Buffer* src; const Buffer_MemoryLayout* host_layout; void* dst; size_t dst_size; Event* event;
+  DeviceArray* src; const Buffer_MemoryLayout* host_layout; void* dst; size_t dst_size; Event* event;
 };
-struct Buffer_CopyRawToHost : Call<100> { Buffer* buffer; void* dst; int64 offset; int64 transfer_size; Event* event; };
-struct Buffer_OnDeviceSizeInBytes : Call<64> { Buffer* buffer; size_t on_device_size_in_bytes; };
-struct Buffer_Delete : Call<67> { Buffer* buffer; };
-struct Buffer_IsDeleted : Call<68> { Buffer* buffer; bool is_deleted; };
-struct Buffer_CopyToDevice : Call<69> { Buffer* buffer; Device* dst_device; Buffer* dst_buffer; };
-struct Buffer_CopyToMemory : Call<92> { Buffer* buffer; MemorySpace* dst_memory; Buffer* dst_buffer; };
-struct Buffer_IsOnCpu : Call<71> { Buffer* buffer; bool is_on_cpu; };
-struct Buffer_Device : Call<65> { Buffer* buffer; Device* device; };
-struct Buffer_Memory : Call<66> { Buffer* buffer; MemorySpace* memory; };
-struct Buffer_ReadyEvent : Call<72> { Buffer* buffer; Event* event; };
-struct Buffer_UnsafePointer : Call<73> { Buffer* buffer; void* buffer_pointer; };
-struct Buffer_IncreaseExternalReferenceCount : Call<74> { Buffer* buffer; };
-struct Buffer_DecreaseExternalReferenceCount : Call<75> { Buffer* buffer; };
-struct Buffer_OpaqueDeviceMemoryDataPointer : Call<76> { Buffer* buffer; void* device_memory_ptr; };
+struct Buffer_CopyRawToHost : Call<100> { DeviceArray* buffer; void* dst; int64 offset; int64 transfer_size; Event* event; };
+struct Buffer_OnDeviceSizeInBytes : Call<64> { DeviceArray* buffer; size_t on_device_size_in_bytes; };
+struct Buffer_Delete : Call<67> { DeviceArray* buffer; };
+struct Buffer_IsDeleted : Call<68> { DeviceArray* buffer; bool is_deleted; };
+struct Buffer_CopyToDevice : Call<69> { DeviceArray* buffer; Device* dst_device; DeviceArray* dst_buffer; };
+struct Buffer_CopyToMemory : Call<92> { DeviceArray* buffer; MemorySpace* dst_memory; DeviceArray* dst_buffer; };
+struct Buffer_IsOnCpu : Call<71> { DeviceArray* buffer; bool is_on_cpu; };
+struct Buffer_Device : Call<65> { DeviceArray* buffer; Device* device; };
+struct Buffer_Memory : Call<66> { DeviceArray* buffer; MemorySpace* memory; };
+struct Buffer_ReadyEvent : Call<72> { DeviceArray* buffer; Event* event; };
+struct Buffer_UnsafePointer : Call<73> { DeviceArray* buffer; void* buffer_pointer; };
+struct Buffer_IncreaseExternalReferenceCount : Call<74> { DeviceArray* buffer; };
+struct Buffer_DecreaseExternalReferenceCount : Call<75> { DeviceArray* buffer; };
+struct Buffer_OpaqueDeviceMemoryDataPointer : Call<76> { DeviceArray* buffer; void* device_memory_ptr; };
 struct Client_UpdateGlobalProcessInfo : Call<113> {};
 // clang-format on
 // NOLINTEND(readability-identifier-naming)

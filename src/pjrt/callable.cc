@@ -12,8 +12,8 @@ namespace {
 void RunProgram(const LoadedProgram& program, std::vector<const void*> inputs, const std::vector<void*>& outputs,
                 bool are_on_device, const ir::OpenMp* openmp) {
   const driver::CompiledGraph& code = program.code();
-  std::deque<runtime::Buffer> arguments;
-  std::deque<runtime::Buffer> results;
+  std::deque<runtime::Allocation> arguments;
+  std::deque<runtime::Allocation> results;
   std::vector<void*> written = outputs;
   if (!code.memory().is_host() && !are_on_device) {
     for (const Shape& array : Leaves(ShapeUtil::MakeTupleShape(code.parameter_shapes()))) {
@@ -84,7 +84,7 @@ void Callable::RunPadded(std::vector<const void*> inputs, const std::vector<void
                          const ir::OpenMp* openmp) const {
   const std::vector<passes::Padding>& arguments = family_->graph.arguments();
   const std::vector<passes::Padding>& results = family_->graph.results();
-  std::deque<runtime::Buffer> padded;
+  std::deque<runtime::Allocation> padded;
   for (size_t i = 0; i < arguments.size(); ++i) {
     if (!arguments[i].is_padded()) continue;
     arguments[i].Pad(binding_.extents, inputs[i], padded.emplace_back(arguments[i].bytes(), "an argument").data());

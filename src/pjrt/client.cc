@@ -11,16 +11,16 @@
 namespace ingot::pjrt {
 namespace {
 
-class CountedBuffer : public runtime::Buffer {
+class CountedAllocation : public runtime::Allocation {
  public:
-  CountedBuffer(const Device& device, int64 bytes, std::string_view what)
-      : Buffer(bytes, what, device.client.memory()), usage_(device.usage) {
+  CountedAllocation(const Device& device, int64 bytes, std::string_view what)
+      : Allocation(bytes, what, device.client.memory()), usage_(device.usage) {
     const int64 now = usage_->bytes += bytes;
     if (now > usage_->peak.load(std::memory_order_relaxed)) usage_->peak = now;
   }
-  CountedBuffer(const CountedBuffer&) = delete;
-  CountedBuffer& operator=(const CountedBuffer&) = delete;
-  ~CountedBuffer() { usage_->bytes -= size(); }
+  CountedAllocation(const CountedAllocation&) = delete;
+  CountedAllocation& operator=(const CountedAllocation&) = delete;
+  ~CountedAllocation() { usage_->bytes -= size(); }
 
  private:
   std::shared_ptr<Device::Usage> usage_;
@@ -98,8 +98,8 @@ Device::Device(const Client& owner, int global_id, int process_index, int local_
       description(fmt::format("IngotDevice(id={})", id)),
       queue(local_number) {}
 
-Allocation Device::Allocate(int64 bytes, std::string_view what) const {
-  return std::make_shared<const CountedBuffer>(*this, bytes, what);
+SharedMemory Device::Allocate(int64 bytes, std::string_view what) const {
+  return std::make_shared<const CountedAllocation>(*this, bytes, what);
 }
 
 Client::Client(const Client_Create& call) : backend_(Options::FromEnvironment().backend) {

@@ -4,12 +4,12 @@
 #include "base/options.h"
 #include "pjrt/plugin.h"
 #include "pjrt/queue.h"
-#include "runtime/buffer.h"
+#include "runtime/allocation.h"
 #include "runtime/network.h"
 
 namespace ingot::pjrt {
 
-using Allocation = std::shared_ptr<const runtime::Buffer>;
+using SharedMemory = std::shared_ptr<const runtime::Allocation>;
 
 // All are the same memory, since programs that park arrays on the host should run unchanged.
 inline constexpr std::array<std::string_view, 3> kMemoryKinds = {"device", "pinned_host", "unpinned_host"};
@@ -24,7 +24,7 @@ class Device {
   // `local_number` is -1 for a device of another process.
   Device(const Client& owner, int global_id, int process_index, int local_number);
 
-  Allocation Allocate(int64 bytes, std::string_view what) const;
+  SharedMemory Allocate(int64 bytes, std::string_view what) const;
   bool is_local() const { return local_id >= 0; }
 
   struct Usage {

@@ -180,10 +180,11 @@ class ForeignCall::Bound {
       throw Error(StatusCode::kNotFound,
                   fmt::format("No FFI handler registered for {} on the platform 'ingot' or 'cpu'", Excerpt(site.name)));
     }
-    Invoke(ffi::Stage::kInstantiate, instantiated, nullptr, nullptr);
+    Invoke(ffi::ExecutionStage::kInstantiate, instantiated, nullptr, nullptr);
   }
 
-  void Invoke(ffi::Stage stage, ffi::Invocation& invocation, const void* const* operands, void* const* results) const {
+  void Invoke(ffi::ExecutionStage stage, ffi::Invocation& invocation, const void* const* operands,
+              void* const* results) const {
     static const ffi::Api api = ffi::MakeServices();
     const ffi::Handler handler = handlers_[static_cast<int>(stage)];
     if (handler == nullptr) return;
@@ -225,7 +226,8 @@ void ForeignCall::Call(const ir::HostCallSite& site, const void* const* operands
                        int64 device) const {
   const std::vector<const void*> aliased = runtime::InResultsMemory(site, operands, results);
   ffi::Invocation invocation{bound_->instantiated.states, run, device};
-  for (const ffi::Stage stage : {ffi::Stage::kPrepare, ffi::Stage::kInitialize, ffi::Stage::kExecute})
+  for (const ffi::ExecutionStage stage :
+       {ffi::ExecutionStage::kPrepare, ffi::ExecutionStage::kInitialize, ffi::ExecutionStage::kExecute})
     bound_->Invoke(stage, invocation, aliased.empty() ? operands : aliased.data(), results);
 }
 

@@ -12,7 +12,7 @@ struct Sized {  // NOLINT(bugprone-crtp-constructor-accessibility): those built 
   void* extension_start = nullptr;
 };
 
-enum class Stage : int { kInstantiate, kPrepare, kInitialize, kExecute };
+enum class ExecutionStage : int { kInstantiate, kPrepare, kInitialize, kExecute };
 inline constexpr int kStages = 4;
 enum class AttributeKind : int { kArray = 1, kDictionary, kScalar, kString };
 inline constexpr int kBufferKind = 1;
@@ -41,7 +41,7 @@ struct Api : Sized<Api> {
   std::array<Error* (*)(void*), 21> slots;
 };
 struct Frame : Head {
-  const Api* api; Invocation* invocation; Stage stage; Arrays operands; Arrays results; Attributes attributes;
+  const Api* api; Invocation* invocation; ExecutionStage stage; Arrays operands; Arrays results; Attributes attributes;
   Future* future;
 };
 using Handler = Error* (*)(Frame*);
@@ -49,8 +49,8 @@ using Handler = Error* (*)(Frame*);
 struct CreateError : Call<0> { const char* message; int code; };
 struct DescribeError : Call<1> { Error* error; const char* message; int code; };
 struct DestroyError : Call<2> { Error* error; };
-struct SetState : Call<7> { Invocation* invocation; Stage stage; const int64* type; void* state; };
-struct GetState : Call<8> { Invocation* invocation; Stage stage; const int64* type; void* state; };
+struct SetState : Call<7> { Invocation* invocation; ExecutionStage stage; const int64* type; void* state; };
+struct GetState : Call<8> { Invocation* invocation; ExecutionStage stage; const int64* type; void* state; };
 struct AllocateScratch : Call<9> { Invocation* invocation; size_t size; size_t alignment; void* data; };
 struct FreeScratch : Call<10> { Invocation* invocation; size_t size; void* data; };
 struct ScheduleTask : Call<11> { Invocation* invocation; void (*task)(void*); void* data; };

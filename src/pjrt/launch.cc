@@ -2,7 +2,7 @@
 #include <future>
 #include <optional>
 
-#include "pjrt/buffer.h"
+#include "pjrt/array.h"
 #include "pjrt/compilation.h"
 #include "pjrt/interrupts.h"
 #include "pjrt/profiler.h"
@@ -17,8 +17,8 @@ constexpr std::chrono::microseconds kMaxQuickTime{1000};
 // What one device's run reads and writes.
 struct Part {
   Device* device;
-  std::vector<Allocation> arguments = {};
-  std::vector<Allocation> results = {};
+  std::vector<SharedMemory> arguments = {};
+  std::vector<SharedMemory> results = {};
   std::vector<CompletionPtr> after = {};  // those that had not succeeded at the call
   CompletionPtr completion = std::make_shared<Completion>();
 };
@@ -69,8 +69,8 @@ class Run {
     std::vector<void*> outputs;
     inputs.reserve(part.arguments.size());
     outputs.reserve(part.results.size());
-    for (const Allocation& argument : part.arguments) inputs.push_back(argument->data());
-    for (const Allocation& result : part.results) {
+    for (const SharedMemory& argument : part.arguments) inputs.push_back(argument->data());
+    for (const SharedMemory& result : part.results) {
       // The code always finds a donated argument in its result's memory.
       if (const int64 donor = compilation_->donors[outputs.size()]; donor >= 0 && part.arguments[donor] != result) {
         Copy(*part.arguments[donor], *result);
@@ -107,11 +107,11 @@ bool MayDonate(const ExecuteOptions& options, int64 argument) {
 }
 
 // Changes nothing, so that a refused call loses no array.
-void Gather(Part& part, const Compilation& compilation, std::span<Buffer* const> arguments,
+void Gather(Part& part, const Compilation& compilation, std::span<DeviceArray* const> arguments,
             const ExecuteOptions& options, const Lock& lock) {
   const std::vector<Shape>& parameters = compilation.program->code().parameter_shapes();
   part.arguments.reserve(arguments.size());
-  for (Buffer* argument : arguments) {
+  for (DeviceArray* argument : arguments) {
     const size_t i = part.arguments.size();
     if (!ShapeUtil::Compatible(argument->shape, parameters[i]))
       Fail("argument {} is {}, expected {}", i, ToString(argument->shape), ToString(parameters[i]));
@@ -123,7 +123,7 @@ void Gather(Part& part, const Compilation& compilation, std::span<Buffer* const>
       part.after.push_back(written);
     argument->uses = 0;
   }
-  for (Buffer* argument : arguments) ++argument->uses;
+  for (DeviceArray* argument : arguments) ++argument->uses;
 
   // Earlier jobs that read a donor will have ended. Views, other arguments and runs beside the queue will not.
   part.results.reserve(compilation.results.size());
@@ -186,7 +186,7 @@ void Launch(const std::shared_ptr<const Compilation>& compilation, const LoadedE
   std::shared_ptr<Demand> demand = MayTakeLong(*compilation) ? std::make_shared<Demand>() : nullptr;
   for (size_t i = 0; i < count; ++i) {
     Gather(parts[i], *compilation, arguments(i), *call.options, lock);
-    for (const Buffer* argument : arguments(i)) {
+    for (const DeviceArray* argument : arguments(i)) {
       if (!argument->demand || argument->written->done()) continue;
       if (!demand) demand = std::make_shared<Demand>();
       demand->inputs.push_back(argument->demand);
@@ -206,8 +206,9 @@ void Launch(const std::shared_ptr<const Compilation>& compilation, const LoadedE
       arguments(i)[donated]->demand.reset();
     }
     for (size_t k = 0; k < part.results.size(); ++k) {
-      call.output_lists[i][k] = new Buffer{compilation->results[k], *part.device,    compilation->result_memories[k],
-                                           part.completion,         part.results[k], demand};
+      call.output_lists[i][k] =
+          new DeviceArray{compilation->results[k], *part.device,    compilation->result_memories[k],
+                          part.completion,         part.results[k], demand};
     }
     if (call.device_complete_events != nullptr) call.device_complete_events[i] = NewEvent(part.completion);
     completions.push_back(part.completion);

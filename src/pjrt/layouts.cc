@@ -1,6 +1,6 @@
 // The extension through which JAX asks for layouts. All are row-major.
 #include "base/limits.h"
-#include "pjrt/buffer.h"
+#include "pjrt/array.h"
 
 namespace ingot::pjrt {
 namespace {
@@ -12,7 +12,7 @@ using LayoutText = const std::string;
 struct DestroyLayout : Call<0> { LayoutText* layout; };
 struct SerializeLayout : Call<1> { LayoutText* layout; Text text; void* holder; void (*deleter)(void*); };
 struct DefaultLayout : Call<2> { Client* client; int type; List<int64> dims; LayoutText* layout; };
-struct BufferLayout : Call<3> { Buffer* buffer; LayoutText* layout; };
+struct BufferLayout : Call<3> { DeviceArray* buffer; LayoutText* layout; };
 // clang-format on
 
 struct LayoutCalls {

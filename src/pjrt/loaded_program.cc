@@ -92,18 +92,19 @@ uint64 LoadedProgram::SeedForRun() const { return code_.uses_rng() ? NextSeed() 
 
 void LoadedProgram::Run(std::vector<const void*> inputs, std::vector<void*> outputs, const Context& context) const {
   const runtime::Memory& memory = code_.memory();
-  runtime::Buffer before;
-  runtime::Buffer after;
+  runtime::Allocation before;
+  runtime::Allocation after;
   if (code_.uses_rng()) {
     const driver::RngState state = {context.seed, 0};
-    for (runtime::Buffer* buffer : {&before, &after})
-      *buffer = runtime::Buffer(sizeof state, "the random state", memory);
+    for (runtime::Allocation* buffer : {&before, &after})
+      *buffer = runtime::Allocation(sizeof state, "the random state", memory);
     before.Write(state.data());
     inputs.push_back(before.data());
     outputs.push_back(after.data());
   }
 
-  const runtime::Buffer scratch(std::max<int64>(code_.program().scratch_bytes(), 1), "the program's scratch", memory);
+  const runtime::Allocation scratch(std::max<int64>(code_.program().scratch_bytes(), 1), "the program's scratch",
+                                    memory);
   PythonHost host(context, foreign_calls_);
   code_.program().Run(inputs.data(), outputs.data(), scratch.data(), &host);
 }

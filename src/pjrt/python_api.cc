@@ -113,7 +113,7 @@ INGOT_API const char* ingot_optimized_text(const char* fingerprint, const char**
     const std::shared_ptr<const Compilation> found = Compilation::Find(fingerprint);
     if (!found) Fail("there is no executable with the fingerprint '{}'", fingerprint);
     const ir::GraphPtr graph(found, &found->program->code().graph());
-    *text = Keep(driver::Show(graph, found->program->options(), driver::Stage::kOptimized));
+    *text = Keep(driver::Show(graph, found->program->options(), driver::Listing::kOptimized));
   }));
 }
 

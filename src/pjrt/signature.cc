@@ -1,6 +1,7 @@
 #include "pjrt/signature.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "ir/sharding.h"
 

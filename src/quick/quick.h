@@ -9,6 +9,12 @@
 
 namespace ingot::quick {
 
+#ifdef __x86_64__
+inline constexpr bool kIsBuilt = true;
+#else
+inline constexpr bool kIsBuilt = false;
+#endif
+
 inline constexpr int64 kCodeAlignment = 64;
 
 struct Translation {

@@ -23,7 +23,7 @@ Runner::Runner(const driver::CompiledGraph& compiled, const std::vector<Literal>
     : compiled_(compiled), memory_(compiled.memory()), host_(host) {
   const Shape& result = compiled.result_shape();
   if (memory_.is_host()) CheckFitsInMemory(ByteSize(result), "the program's result");
-  scratch_ = runtime::Buffer(compiled.program().scratch_bytes(), "the program's scratch", memory_);
+  scratch_ = runtime::Allocation(compiled.program().scratch_bytes(), "the program's scratch", memory_);
   for (const Literal& argument : arguments) {
     for (const Literal* array : Leaves(argument)) AddInput(array->bytes());
   }
@@ -45,7 +45,7 @@ void Runner::RunOnce() {
 }
 
 void Runner::AddInput(std::span<const std::byte> bytes) {
-  const runtime::Buffer& buffer = inputs_.emplace_back(std::ssize(bytes), "an argument", memory_);
+  const runtime::Allocation& buffer = inputs_.emplace_back(std::ssize(bytes), "an argument", memory_);
   buffer.Write(bytes.data());
   input_pointers_.push_back(buffer.data());
 }

@@ -27,9 +27,9 @@ class Runner {
   const driver::CompiledGraph& compiled_;
   const runtime::Memory& memory_;
   ir::Host* host_;
-  runtime::Buffer scratch_;
-  std::vector<runtime::Buffer> inputs_;
-  std::vector<runtime::Buffer> results_;
+  runtime::Allocation scratch_;
+  std::vector<runtime::Allocation> inputs_;
+  std::vector<runtime::Allocation> results_;
   std::vector<int64> result_sizes_;
   std::vector<const void*> input_pointers_;
   std::vector<void*> result_pointers_;

@@ -4,7 +4,7 @@
 #include <thread>
 
 #include "base/error.h"
-#include "runtime/buffer.h"
+#include "runtime/allocation.h"
 
 namespace ingot::runtime {
 namespace {
@@ -40,7 +40,7 @@ class RemoteMessage {
   RemoteMessage(Network& network, Exchange::Member self, Exchange::Member peer, const Parts& parts, bool is_send)
       : process_(peer.process), parts_(parts), is_send_(is_send) {
     const int64 size = SizeOf(parts);
-    if (parts.size() > 1) packed_ = Buffer(size, "a message");
+    if (parts.size() > 1) packed_ = Allocation(size, "a message");
     block_ = parts.size() > 1 ? std::span(packed_.data(), size) : parts[0];
     // With the size in the tag, processes that run different programs time out rather than mix up their arrays.
     const uint64 tag = HashCombine(HashCombine(size, is_send ? self.id : peer.id), is_send ? peer.id : self.id);
@@ -78,7 +78,7 @@ class RemoteMessage {
   int process_;
   const Parts& parts_;
   bool is_send_;
-  Buffer packed_;
+  Allocation packed_;
   std::span<std::byte> block_;
   std::unique_ptr<Network::Transfer> transfer_;
 };

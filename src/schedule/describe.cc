@@ -1,5 +1,6 @@
 // Schedules as text.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "schedule/schedule.h"
 

@@ -74,7 +74,7 @@ ValuePtr Session::Execute(const Program& program, const std::vector<ValuePtr>& a
   }
   std::vector<const void*> inputs;
   for (const ValuePtr& argument : arguments) {
-    for (const runtime::Buffer& array : argument->arrays) inputs.push_back(array.data());
+    for (const runtime::Allocation& array : argument->arrays) inputs.push_back(array.data());
   }
   const auto result = std::make_shared<Value>(code.result_shape(), memory_, "the result");
   const Share scratch(memory_, code.program().scratch_bytes(), "the program's scratch");

@@ -28,7 +28,7 @@ void SessionHost::Infeed(const Shape& shape, void* const* results) {
   const ValuePtr item = session_.infeed().Pop(*cancel_flag());
   if (!ShapeUtil::Compatible(item->shape, shape))
     Fail("infeed: the queue's next item is {}, expected {}", ToString(item->shape), ToString(shape));
-  const runtime::Buffer* array = item->arrays.data();
+  const runtime::Allocation* array = item->arrays.data();
   for (const Shape& stored : Leaves(item->shape)) {
     if (stored == WithDefaultLayout(stored)) {
       array++->Read(*results++);
@@ -43,7 +43,7 @@ void SessionHost::Infeed(const Shape& shape, void* const* results) {
 void SessionHost::Outfeed(const Shape& shape, const void* const* operands) {
   const auto item = std::make_shared<Value>(shape, session_.memory(), "an item of the outfeed");
   item->Allocate(runtime::HostMemory());
-  for (const runtime::Buffer& array : item->arrays) array.Write(*operands++);
+  for (const runtime::Allocation& array : item->arrays) array.Write(*operands++);
   session_.outfeed().Push(item);
 }
 

@@ -31,7 +31,7 @@ template <class Copy>
 void Cursor::Advance(int64 bytes, const Copy& copy) {
   left_ -= bytes;
   for (int64 done = 0; done < bytes;) {
-    const runtime::Buffer& array = value_.arrays[array_];
+    const runtime::Allocation& array = value_.arrays[array_];
     const int64 count = std::min(bytes - done, array.size() - offset_);
     if (count > 0) copy(array, done, count);
     done += count;
@@ -45,14 +45,14 @@ void Cursor::Advance(int64 bytes, const Copy& copy) {
 void Cursor::Write(std::string_view piece) {
   if (std::ssize(piece) > left_)
     Fail("the upload has more than the {} bytes of {}", ByteSize(value_.shape), ToString(value_.shape));
-  Advance(std::ssize(piece), [&](const runtime::Buffer& array, int64 at, int64 count) {
+  Advance(std::ssize(piece), [&](const runtime::Allocation& array, int64 at, int64 count) {
     array.memory().Write(array.data(), offset_, piece.data() + at, count);
   });
 }
 
 void Cursor::Read(int64 bytes, std::string& piece) {
   piece.resize(std::min(bytes, left_));
-  Advance(std::ssize(piece), [&](const runtime::Buffer& array, int64 at, int64 count) {
+  Advance(std::ssize(piece), [&](const runtime::Allocation& array, int64 at, int64 count) {
     array.memory().Read(array.data(), offset_, piece.data() + at, count);
   });
 }

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "ingot/shape.h"
-#include "runtime/buffer.h"
+#include "runtime/allocation.h"
 #include "service/quota.h"
 
 namespace ingot::service {
@@ -19,7 +19,7 @@ struct Value {
 
   Shape shape;
   Share share;
-  std::vector<runtime::Buffer> arrays;  // depth first
+  std::vector<runtime::Allocation> arrays;  // depth first
 };
 using ValuePtr = std::shared_ptr<const Value>;
 

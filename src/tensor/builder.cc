@@ -49,10 +49,8 @@ Tensors Call(const Computation& computation, const Tensors& arguments, CallSite 
   return results;
 }
 
-Tensors WithBuilder(const Tensors& arguments,
-                    const std::function<ComputationDataHandle(ComputationBuilder&,
-                                                              const std::vector<ComputationDataHandle>&)>& function,
-                    CallSite site) {
+Tensors internal::RunWithBuilder(const Tensors& arguments, const BuildingFunction& function, size_t count,
+                                 CallSite site) {
   return tensor::Attempt({"WithBuilder", site}, arguments, [&] {
     tensor::ThrowErrors(arguments);
     ComputationBuilder builder(&internal::SharedClient(), "built");
@@ -62,6 +60,8 @@ Tensors WithBuilder(const Tensors& arguments,
     static_cast<void>(builder.SetReturnValue(function(builder, handles), site));  // Build reports it too
     const StatusOr<std::unique_ptr<Computation>> built = builder.Build(site);
     if (!built.ok()) throw tensor::EarlierError(built.status());
+    const size_t found = Leaves(built.ValueOrDie()->result_shape()).size();
+    if (found != count) Fail("the function returns {} arrays; call WithBuilder<{}>", found, found);
     return Applied({"WithBuilder", site}, internal::GraphOf(*built.ValueOrDie()), arguments);
   });
 }

@@ -28,8 +28,6 @@ Exprs ConvertedLike(Exprs xs, const Tensors& likes) {
   return xs;
 }
 
-Mask WeakOnes(const Tensors& tensors) { return TracedFunction{.results = tensors}.weak(); }
-
 class LoopTracer {
  public:
   explicit LoopTracer(LoopRequest request)
@@ -60,8 +58,6 @@ class LoopTracer {
   void TraceBody(const Tensors& rows) {
     while (true) {
       body_ = TraceFunction(site_, Joined(Joined({counter_}, states_), rows), request_.body);
-      if (body_.results.size() < states_.size() || (!request_.stacks && body_.results.size() > states_.size()))
-        Fail("the state has {} arrays, but a step returns {}", states_.size(), body_.results.size());
       const Tensors settled = SettledStates(states_, body_.results);
       if (ShapesOf(settled) == ShapesOf(states_) && WeakOnes(settled) == WeakOnes(states_)) return;
       states_ = settled;
@@ -114,16 +110,19 @@ class LoopTracer {
 
 // Describes what all the branches' results are converted to.
 Tensors CommonResults(const std::vector<TracedFunction>& branches) {
-  Tensors common = branches[0].results;
+  const Tensors& first = branches[0].results;
   for (const TracedFunction& branch : branches) {
-    if (!std::ranges::equal(common, branch.results, {}, &Tensor::dimensions, &Tensor::dimensions)) {
-      Fail("one branch gives {}, but another {}", ToString(ir::PackedShape(ShapesOf(branches[0].results))),
+    if (!std::ranges::equal(first, branch.results, {}, &Tensor::dimensions, &Tensor::dimensions)) {
+      Fail("one branch gives {}, but another {}", ToString(ir::PackedShape(ShapesOf(first))),
            ToString(ir::PackedShape(ShapesOf(branch.results))));
     }
-    for (size_t i = 0; i < common.size(); ++i) {
-      const Promoted type = Promote({common[i], branch.results[i]});
-      common[i] = Described(ArrayShape(type.type, common[i].dimensions()), type.is_weak);
-    }
+  }
+  Tensors common;
+  for (size_t i = 0; i < first.size(); ++i) {
+    Tensors alternatives;
+    for (const TracedFunction& branch : branches) alternatives.push_back(branch.results[i]);
+    const Promoted promoted = Promote(alternatives);
+    common.push_back(Described(ArrayShape(promoted.type, first[i].dimensions()), promoted.is_weak));
   }
   return common;
 }
@@ -135,7 +134,7 @@ Expr Selector(Expr given, int64 branches, bool is_condition) {
   return ops::Convert(ops::Min(ops::Convert(ops::Convert(given, S64), U64), branches), S32);
 }
 
-Tensors Branching(const Site& site, const Tensor& selector, const std::vector<FlatFunction>& functions) {
+Tensors Branching(const Site& site, bool is_if, const Tensor& selector, const std::vector<FlatFunction>& functions) {
   std::vector<TracedFunction> branches;
   Tensors operands(1, selector);
   for (const FlatFunction& function : functions) {
@@ -155,7 +154,7 @@ Tensors Branching(const Site& site, const Tensor& selector, const std::vector<Fl
       next += branch.captured.size();
     }
     return transforms::ArraysOf(
-        {builder, ops::Switch(builder, Selector(x[0], std::ssize(branches), site.name == "If"), alternatives)});
+        {builder, ops::Switch(builder, Selector(x[0], std::ssize(branches), is_if), alternatives)});
   });
 }
 
@@ -169,9 +168,18 @@ Tensors RunLoop(LoopRequest loop) {
                          [&] { return tensor::LoopTracer(std::move(loop)).Run(); });
 }
 
-Tensors RunBranch(const char* name, const Operand& selector, const std::vector<FlatFunction>& branches) {
-  const tensor::Site site{name, selector.site};
-  return tensor::Attempt(site, {selector.tensor}, [&] { return tensor::Branching(site, selector.tensor, branches); });
+void ExpectSameCounts(const std::vector<size_t>& found, const std::vector<size_t>& expected, CallSite site) {
+  tensor::Attempt({"A step or branch", site}, {}, [&] {
+    if (found[0] != expected[0]) Fail("it returns {} arrays, expected {}", found[0], expected[0]);
+    if (found != expected) Fail("the lists that it returns have other lengths than expected");
+    return Tensors();
+  });
+}
+
+Tensors RunBranch(bool is_if, const Operand& selector, const std::vector<FlatFunction>& branches) {
+  const tensor::Site site{is_if ? "If" : "Switch", selector.site};
+  return tensor::Attempt(site, {selector.tensor},
+                         [&] { return tensor::Branching(site, is_if, selector.tensor, branches); });
 }
 
 }  // namespace ingot::internal

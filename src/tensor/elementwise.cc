@@ -123,7 +123,11 @@ Tensor Maximum(const Tensor& a, const Tensor& b, CallSite site) {
 Tensor Minimum(const Tensor& a, const Tensor& b, CallSite site) {
   return Primitive({"Minimum", site}, Op::kMin, {a, b});
 }
-Tensor Pow(const Tensor& a, const Tensor& b, CallSite site) { return Binary("Pow", Op::kPow, {a, site}, b); }
+Tensor Pow(const Tensor& a, const Tensor& b, CallSite site) {
+  const Literal* known = tensor::StateOf(b).literal.get();
+  const bool is_negative = known != nullptr && b.rank() == 0 && IsInteger(b.type()) && ElementAsDouble(*known, 0) < 0;
+  return Binary("Pow", Op::kPow, {a, site}, b, is_negative ? NumberKind::kFloat : NumberKind::kInteger);
+}
 Tensor Atan2(const Tensor& a, const Tensor& b, CallSite site) {
   return Binary("Atan2", Op::kAtan2, {a, site}, b, NumberKind::kFloat);
 }
@@ -158,7 +162,8 @@ Tensor FloorDivide(const Tensor& a, const Tensor& b, CallSite site) {
   return Broadcasting({"FloorDivide", site}, {a, b}, NumberKind::kInteger, [](const Exprs& x) {
     const Expr rest = x[0] % x[1];
     const Expr truncated = IsFloat(rest->type()) ? ops::Apply(Op::kRoundEven, (x[0] - rest) / x[1]) : x[0] / x[1];
-    return ops::Where(~ops::Equal(rest, 0) & (ops::Less(rest, 0) ^ ops::Less(x[1], 0)), truncated - 1, truncated);
+    const Expr is_above = ~ops::Equal(rest, 0) & (ops::Less(rest, 0) ^ ops::Less(x[1], 0));
+    return ops::Where(ops::Equal(x[1], 0), x[0] / x[1], ops::Where(is_above, truncated - 1, truncated));
   });
 }
 

@@ -93,7 +93,7 @@ const Signature& AddEntry(Signatures& cache, Signature signature, const JitCall&
     if (known.types == signature.types && known.words == signature.words) return known;
   }
   signature.next = own.newest;
-  JitEntry& entry = own.entries.emplace_back(JitEntry{std::move(signature), own.site, DescribedLeaves(call.arguments)});
+  JitEntry entry{std::move(signature), own.site, DescribedLeaves(call.arguments)};
   const Tensors failure = tensor::Attempt({"Jit", own.site}, entry.arguments, [&] {
     const tensor::TracedFunction traced =
         TraceClosed(own.site, entry.arguments, [&](const Tensors& x) { return tracer(x, entry.form); });
@@ -102,8 +102,8 @@ const Signature& AddEntry(Signatures& cache, Signature signature, const JitCall&
     return Tensors();
   });
   if (!failure.empty()) entry.error = failure[0].status();
-  own.newest = &entry;
-  return entry;
+  own.newest = &own.entries.emplace_back(std::move(entry));
+  return own.entries.back();
 }
 
 const void* FormOf(const Signature& entry) { return static_cast<const JitEntry&>(entry).form.get(); }

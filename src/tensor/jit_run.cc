@@ -41,7 +41,7 @@ struct RunArrays {
       return RunWith(scratch);
     }
     CheckFitsInMemory(code.scratch_bytes, "the function's scratch");
-    RunWith(runtime::Buffer(code.scratch_bytes, "the function's scratch").data());
+    RunWith(runtime::Allocation(code.scratch_bytes, "the function's scratch").data());
   }
 
   void RunWith(std::byte* scratch) const {

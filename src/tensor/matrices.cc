@@ -36,9 +36,6 @@ constexpr int64 kAllBelow = -kAllAbove;
 Expr MainDiagonal(Expr a) {
   return ops::Diagonal(ops::Slice(a, a->rank() - 2, 0, std::min(ops::SizeOf(Matrices(a), -2), ops::SizeOf(a, -1))));
 }
-Expr IdentityLike(Expr a) {
-  return ops::Convert(ops::Equal(ops::RowNumbers(Matrices(a)), ops::ColumnNumbers(a)), a->type());
-}
 
 // Its derivative is one more solve, which is cheaper than that of the factors.
 Expr SolveWithRule(Expr a, Expr b) {
@@ -101,7 +98,8 @@ Tensor Einsum(std::string_view equation, const Tensors& operands, CallSite site)
 
 Tensor Diag(const Tensor& diagonal, CallSite site) {
   return Operation{{"Diag", site}, {diagonal}}.Result([](const Exprs& x) {
-    return Band(ops::Broadcast(x[0], Joined(x[0]->dims(), {ops::SizeOf(x[0], -1)}), Sequence(x[0]->rank())), 0, 0);
+    if (x[0]->rank() != 1) Fail("expected a vector; Diagonal reads a matrix's");
+    return Band(ops::Broadcast(x[0], {x[0]->size(), x[0]->size()}, {0}), 0, 0);
   });
 }
 
@@ -140,7 +138,9 @@ Tensor SolvePositive(const Tensor& a, const Tensor& b, CallSite site) {
 }
 
 Tensor Inverse(const Tensor& a, CallSite site) {
-  return OnMatrix("Inverse", a, site).Result([](const Exprs& x) { return SolveWithRule(x[0], IdentityLike(x[0])); });
+  return OnMatrix("Inverse", a, site).Result([](const Exprs& x) {
+    return SolveWithRule(x[0], IdentityLike(Matrices(x[0])));
+  });
 }
 
 Tensor Det(const Tensor& a, CallSite site) {

@@ -28,30 +28,43 @@ Promoted Join(Promoted a, Promoted b) {
   return IsFloat(strong) ? Promoted{Join(C64, strong), false} : Promoted{weak, true};
 }
 
+bool MayLoseBits(const Tensor& tensor, PrimitiveType type) {
+  const bool is_known = StateOf(tensor).literal != nullptr && tensor.rank() == 0;
+  return IsInteger(tensor.type()) && IsInteger(type) && InfoOf(type).bits < InfoOf(tensor.type()).bits && !is_known;
+}
+
+void ExpectInRange(const Tensor& tensor, PrimitiveType type) {
+  const TensorState& state = StateOf(tensor);
+  if (!state.is_weak || !state.literal || tensor.type() == type || !IsInteger(tensor.type()) || !IsInteger(type))
+    return;
+  const double lowest = ElementAsDouble(LowestValue(type), 0);
+  const double highest = ElementAsDouble(HighestValue(type), 0);
+  for (int64 i = 0; i < tensor.size(); ++i) {
+    const double value = ElementAsDouble(*state.literal, i);
+    if (value < lowest || value > highest)
+      Fail("{} is out of the range of {}", ElementToString(*state.literal, i), InfoOf(type).name);
+  }
+}
+
 }  // namespace
 
 Promoted Promote(const Tensors& tensors, NumberKind at_least) {
   Promoted common = {tensors[0].type(), IsWeak(tensors[0])};
   for (const Tensor& tensor : tensors) common = Join(common, {tensor.type(), IsWeak(tensor)});
-  if (KindOf(common.type) >= at_least) return common;
-  const bool is_single = common.type == F32 && at_least == NumberKind::kComplex;
-  return Join(common, {at_least == NumberKind::kInteger ? S32
-                       : at_least == NumberKind::kFloat ? F64
-                       : is_single                      ? C64
-                                                        : C128,
-                       true});
-}
-
-void ExpectInRange(const Tensor& tensor, PrimitiveType type) {
-  const TensorState& state = StateOf(tensor);
-  if (!state.is_weak || !state.literal || tensor.rank() > 0 || !IsInteger(tensor.type()) || !IsInteger(type)) return;
-  const double value = ElementAsDouble(*state.literal, 0);
-  if (value < ElementAsDouble(LowestValue(type), 0) || value > ElementAsDouble(HighestValue(type), 0))
-    Fail("{} is out of the range of {}", ElementToString(*state.literal, 0), InfoOf(type).name);
+  if (common.type == PRED && at_least == NumberKind::kInteger) return {S32, false};
+  if (KindOf(common.type) < at_least)
+    return Join(common, {at_least == NumberKind::kFloat ? F64 : common.type == F32 ? C64 : C128, true});
+  for (const Tensor& tensor : tensors) {
+    if (MayLoseBits(tensor, common.type)) common.type = Join(common.type, tensor.type());
+  }
+  for (const Tensor& tensor : tensors) ExpectInRange(tensor, common.type);
+  return common;
 }
 
 bool Adopts(const Tensor& tensor, PrimitiveType type) {
-  return IsWeak(tensor) && KindOf(tensor.type()) <= KindOf(type);
+  if (!IsWeak(tensor) || KindOf(tensor.type()) > KindOf(type) || MayLoseBits(tensor, type)) return false;
+  ExpectInRange(tensor, type);
+  return true;
 }
 
 }  // namespace ingot::tensor

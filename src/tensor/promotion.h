@@ -13,13 +13,10 @@ struct Promoted {
   bool is_weak;
 };
 
-// Of one tensor or more, none with an error.
+// Of one tensor or more, none with an error. Like Adopts, it throws if a plain number is out of that type's range.
 Promoted Promote(const Tensors& tensors, NumberKind at_least = NumberKind::kBool);
 
-// Throws if it is a plain whole number that an integer of this type cannot hold.
-void ExpectInRange(const Tensor& tensor, PrimitiveType type);
-
-// Whether it is weak, and would take that type.
+// Whether it is weak, and would take that type. Only a single known integer takes a narrower one.
 bool Adopts(const Tensor& tensor, PrimitiveType type);
 
 }  // namespace ingot::tensor

@@ -15,7 +15,7 @@ using tensor::Site;
 
 Exprs Halves(Expr wide) { return {ops::Convert(wide >> 32, U32), ops::Convert(wide, U32)}; }
 
-Expr WholeNumber(Expr x) {
+Expr OneInteger(Expr x) {
   if (!IsInteger(x->type()) || x->rank() > 0) Fail("expected one whole number");
   return x;
 }
@@ -49,9 +49,10 @@ Expr Uniform(Expr key, const Dims& dims, PrimitiveType type) {
   return ops::Bitcast(Bits(key, dims, bits) >> (InfoOf(type).bits - InfoOf(type).format.mantissa_bits) | one, type) - 1;
 }
 
-Tensor Drawn(const Site& site, const Tensors& operands, const std::function<Expr(const Exprs&)>& draw) {
+Tensor Drawn(const Site& site, const Tensors& operands, const std::function<Expr(const Exprs&)>& draw,
+             bool is_weak = false) {
   return tensor::Attempt(site, operands, [&] {
-    return tensor::Emit(site, operands, {false}, [&](ir::Builder&, const Exprs& x) -> Exprs { return {draw(x)}; });
+    return tensor::Emit(site, operands, {is_weak}, [&](ir::Builder&, const Exprs& x) -> Exprs { return {draw(x)}; });
   })[0];
 }
 
@@ -59,7 +60,7 @@ Tensor Drawn(const Site& site, const Tensors& operands, const std::function<Expr
 
 Tensor RandomKey(const Tensor& seed, CallSite site) {
   return Drawn({"RandomKey", site}, {seed}, [](const Exprs& x) {
-    const bool is_wide = ByteWidth(WholeNumber(x[0])->type()) == 8;
+    const bool is_wide = ByteWidth(OneInteger(x[0])->type()) == 8;
     return ops::Stack(Halves(ops::Convert(is_wide ? x[0] : ops::Convert(x[0], U32), U64)), 0);
   });
 }
@@ -70,7 +71,7 @@ Tensor SplitKey(const Tensor& key, int64 count, CallSite site) {
 
 Tensor FoldIn(const Tensor& key, const Tensor& number, CallSite site) {
   return Drawn({"FoldIn", site}, {key, number}, [](const Exprs& x) {
-    const Expr low = ops::Convert(WholeNumber(x[1]), U32);
+    const Expr low = ops::Convert(OneInteger(x[1]), U32);
     return ops::Stack(Block(x[0], {ops::Full(low, 0), low}), 0);
   });
 }
@@ -80,18 +81,20 @@ Tensor RandomBits(const Tensor& key, ArraySlice<int64> dimensions, PrimitiveType
                [&](const Exprs& x) { return Bits(x[0], internal::ToDims(dimensions), type); });
 }
 
-Tensor RandomUniform(const Tensor& key, ArraySlice<int64> dimensions, PrimitiveType type, CallSite site) {
-  return Drawn({"RandomUniform", site}, {key},
-               [&](const Exprs& x) { return Uniform(x[0], internal::ToDims(dimensions), type); });
+Tensor RandomUniform(const Tensor& key, ArraySlice<int64> dimensions, std::optional<PrimitiveType> type,
+                     CallSite site) {
+  const auto draw = [&](const Exprs& x) { return Uniform(x[0], internal::ToDims(dimensions), type.value_or(F64)); };
+  return Drawn({"RandomUniform", site}, {key}, draw, !type);
 }
 
-Tensor RandomNormal(const Tensor& key, ArraySlice<int64> dimensions, PrimitiveType type, CallSite site) {
-  return Drawn({"RandomNormal", site}, {key}, [&](const Exprs& x) {
+Tensor RandomNormal(const Tensor& key, ArraySlice<int64> dimensions, std::optional<PrimitiveType> type, CallSite site) {
+  const auto draw = [&](const Exprs& x) {
     // Just above -1, where the inverse is infinite.
-    const Expr uniform = Uniform(x[0], internal::ToDims(dimensions), WorkingType(type));
+    const Expr uniform = Uniform(x[0], internal::ToDims(dimensions), WorkingType(type.value_or(F64)));
     const double lowest = std::ldexp(1.0, -InfoOf(uniform->type()).format.mantissa_bits - 1) - 1;
-    return ops::Convert(ops::Apply(Op::kErfInv, uniform * 2 + lowest) * std::numbers::sqrt2, type);
-  });
+    return ops::Convert(ops::Apply(Op::kErfInv, uniform * 2 + lowest) * std::numbers::sqrt2, type.value_or(F64));
+  };
+  return Drawn({"RandomNormal", site}, {key}, draw, !type);
 }
 
 Tensor RandomInteger(const Tensor& key, ArraySlice<int64> dimensions, int32 limit, CallSite site) {

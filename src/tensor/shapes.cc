@@ -51,7 +51,7 @@ Tensor ZerosLike(const Tensor& x, CallSite site) {
 
 Tensor Eye(int64 size, std::optional<PrimitiveType> type, CallSite site) {
   return Created({"Eye", site}, type, F64, [&](ir::Builder& b, PrimitiveType own) {
-    return b.Convert(b.Compare(ir::Direction::kEq, b.Iota(S32, {size, size}, 0), b.Iota(S32, {size, size}, 1)), own);
+    return ops::IdentityLike({b, b.Full(own, {size, size}, 0)}).value;
   });
 }
 

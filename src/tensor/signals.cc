@@ -69,8 +69,8 @@ Tensor MaxPool(const Tensor& x, int64 size, const Sliding& sliding, CallSite sit
 
 Tensor MeanPool(const Tensor& x, int64 size, const Sliding& sliding, CallSite site) {
   return Operation{{"MeanPool", site}, {x}, NumberKind::kFloat}.Result([&](const Exprs& a) {
-    const Expr sums = Pooled(Op::kAdd, a[0], size, sliding);
-    return sums / Product(Dims(a[0]->rank() - 2, size));
+    const Expr sums = Pooled(Op::kAdd, ops::Convert(a[0], WorkingType(a[0]->type())), size, sliding);
+    return ops::Convert(sums / Product(Dims(a[0]->rank() - 2, size)), a[0]->type());
   });
 }
 

@@ -94,6 +94,17 @@ std::vector<Literal> CompileAndRun(const GraphPtr& graph, const std::vector<cons
   return results;
 }
 
+// The user's own exception is no bug of Ingot's.
+Tensors Calling(const FlatFunction& function, const Tensors& arguments) {
+  try {
+    return function(arguments);
+  } catch (const Error&) {
+    throw;
+  } catch (const std::exception& thrown) {
+    Fail("the function threw an exception: {}", thrown.what());
+  }
+}
+
 }  // namespace
 
 Tensors Attempt(const Site& site, const Tensors& operands, const std::function<Tensors()>& body) {
@@ -159,7 +170,6 @@ Tensors Operation::Results(const std::function<Exprs(const Exprs&)>& body) const
     ThrowErrors(operands);
     if (operands.empty()) Fail("expected at least one array");
     const Promoted common = Promote(Sublist(operands, 0, promoted), kind);
-    for (const Tensor& operand : Sublist(operands, 0, promoted)) ExpectInRange(operand, common.type);
     return Emit(site, operands, {common.is_weak}, [&](Builder&, Exprs x) {
       for (size_t i = 0; i < promoted; ++i) x[i] = ops::Convert(x[i], common.type);
       return body(x);
@@ -171,9 +181,9 @@ Tensor Operation::Result(const std::function<Expr(const Exprs&)>& body) const {
   return Results([&](const Exprs& x) -> Exprs { return {body(x)}; })[0];
 }
 
-Mask TracedFunction::weak() const {
+Mask WeakOnes(const Tensors& tensors) {
   Mask mask;
-  for (const Tensor& result : results) mask.push_back(IsWeak(result));
+  for (const Tensor& each : tensors) mask.push_back(IsWeak(each));
   return mask;
 }
 
@@ -183,7 +193,7 @@ TracedFunction TraceFunction(const Site& site, const Tensors& arguments, const F
   for (const Tensor& argument : arguments)
     parameters.push_back(argument.ok() ? scope.Export(scope.builder.Parameter(argument.shape()), IsWeak(argument))
                                        : argument);
-  const Tensors results = function(parameters);
+  const Tensors results = Calling(function, parameters);
   ThrowErrors(arguments);
   if (!scope.error.ok()) throw EarlierError(scope.error);
   ThrowErrors(results);

@@ -58,12 +58,14 @@ struct Operation {
   }
 };
 
+Mask WeakOnes(const Tensors& tensors);
+
 struct TracedFunction {
   GraphPtr graph;    // takes the arguments, and then these
   Tensors captured;  // from the functions around it
   Tensors results;   // which describe the graph's
 
-  Mask weak() const;
+  Mask weak() const { return WeakOnes(results); }
 };
 
 // The arguments only describe the parameters. The function is called even if one holds an error, which is then thrown.

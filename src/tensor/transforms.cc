@@ -37,7 +37,7 @@ Exprs Directions(const Exprs& given, const Tensors& likes, const char* what) {
   if (given.size() != likes.size()) Fail("there are {} {}s for {} arrays", given.size(), what, likes.size());
   Exprs converted;
   for (size_t i = 0; i < likes.size(); ++i) {
-    if (given[i]->dims() != likes[i].dimensions())
+    if (given[i]->dims() != likes[i].dimensions() || (IsComplex(given[i]->type()) && !IsComplex(likes[i].type())))
       Fail("{} {} is {}, expected {}", what, i, ToString(given[i]->shape), ToString(likes[i].shape()));
     converted.push_back(ops::Convert(given[i], likes[i].type()));
   }
@@ -55,7 +55,7 @@ Exprs WithDerivatives(Builder& builder, const Exprs& returned, size_t results, c
 Tensors Reverse(const Site& site, const Subject& subject, const Tensors& cotangents, size_t count, bool conjugates) {
   const Tensors& y = subject.traced.results;
   const Mask outputs = Joined(Differentiable(Sublist(y, 0, count)), Mask(y.size() - count));
-  const Mask weak = Joined(subject.traced.weak(), TracedFunction{.results = subject.x}.weak());
+  const Mask weak = Joined(subject.traced.weak(), WeakOnes(subject.x));
   return Emit(site, Joined(subject.operands, cotangents), weak, [&](Builder& builder, const Exprs& given) {
     const size_t first = subject.operands.size();
     const Exprs directions = Chosen(Directions(After(given, first), Sublist(y, 0, count), "cotangent"), outputs);
@@ -76,8 +76,7 @@ Expr JacobianBy(bool is_reverse, Builder& builder, const Subject& subject, const
   const GraphPtr sweep = is_reverse ? transforms::VjpGraph(graph, subject.inputs, {true})
                                     : transforms::JvpGraph(graph, subject.inputs, {true});
   const GraphPtr all = transforms::VmapGraph(sweep, Joined(Mask(operands.size()), {true}), swept.size());
-  const Expr square(builder, builder.Full(swept.type(), {swept.size(), swept.size()}, 0));
-  const Expr basis = ops::Where(ops::Equal(ops::RowNumbers(square), ops::ColumnNumbers(square)), 1, square);
+  const Expr basis = ops::IdentityLike({builder, builder.Full(swept.type(), {swept.size(), swept.size()}, 0)});
   const Expr rows =
       Inlined(builder, *all, Joined(operands, {ops::Reshape(basis, Joined({swept.size()}, swept.dimensions()))}))[1];
   return ops::Reshape(is_reverse ? rows : ops::MoveDimension(rows, 0, rows->rank() - 1),

@@ -26,7 +26,8 @@ Shape ShapeOf(const ArrayView& view) { return ArrayShape(view.type, std::span(vi
 
 void ExpectFits(const Shape& array, const ArrayView& destination) {
   const Shape room = ShapeOf(destination);
-  const bool fits = destination.rank == 2
+  const bool is_line = array.rank() < 2 && (destination.sizes[0] == 1 || destination.sizes[1] == 1);
+  const bool fits = destination.rank == 2 && !is_line
                         ? array == room
                         : array.element_type() == room.element_type() && ElementCount(array) == ElementCount(room);
   if (!fits) Fail("{} cannot be written to a destination of {}", ToString(array), ToString(room));

@@ -1,4 +1,5 @@
 // Calls that bring their own rule, for either mode.
+#include "ir/rewrite.h"
 #include "transforms/derivatives.h"
 #include "transforms/normalize.h"
 
@@ -11,10 +12,50 @@ Exprs RuleSubjects(const Primal& call) {
   return derivative.kind == ir::DerivativeKind::kForwardRule ? Sublist(call.x, 0, derivative.arguments) : call.y;
 }
 
+// Loops, branches and calls get the benefit of the doubt.
+bool IsLinear(const ir::Node& node, const Mask& varies) {
+  const auto vanishes = [&](size_t i) { return varies[i] || passes::IsFilledWith(node.operands[i], 0); };
+  switch (node.op) {
+    case Op::kAdd:
+    case Op::kSub:
+    case Op::kComplex: return vanishes(0) && vanishes(1);
+    case Op::kSelect: return !varies[0] && vanishes(1) && vanishes(2);
+    case Op::kMul:
+    case Op::kDot:
+    case Op::kConvolution: return varies[0] != varies[1];
+    case Op::kDiv: return !varies[1];
+    case Op::kNeg:
+    case Op::kReal:
+    case Op::kImag:
+    case Op::kConvert:
+    case Op::kReducePrecision: return HasDerivative(node.type());
+    case Op::kReduce:
+    case Op::kReduceWindow:
+    case Op::kScan: return node.operands.size() > 2 || ir::BinaryOpOf(*node.regions[0]) == Op::kAdd;
+    default: return !ir::IsElementwise(node.op);
+  }
+}
+
+// Only a linear rule has a transpose. The derivative at zero, which stands for that, would hide any other.
+void ExpectLinear(const ir::Node& call, const GraphPtr& rule, size_t first_direction, const Mask& results) {
+  constexpr const char* kReason = "its rule is not linear in its last argument, so it cannot serve the other mode";
+  Flow flow(Flow::Kind::kValue);
+  const Mask directions = Joined(Mask(first_direction), Mask(rule->parameters().size() - first_direction, true));
+  const ByNode<bool>& varies = flow.Reached(rule, directions);
+  for (const Value node : rule->nodes()) {
+    const Mask operands = OperandsIn(varies, *node);
+    if (Any(operands) && !IsLinear(*node, operands)) RefuseDerivative(call, kReason);
+  }
+  for (const Value result : Chosen(rule->results(), results)) {
+    if (!varies[result->id][0] && !passes::IsFilledWith(result, 0)) RefuseDerivative(call, kReason);
+  }
+}
+
 }  // namespace
 
 Mask CoveredByRule(const ir::Node& call, const Mask& active) {
-  const int64 count = call.Get<ir::Derivative>().arguments;
+  const auto& [kind, rule, count] = call.Get<ir::Derivative>();
+  if (kind == ir::DerivativeKind::kRefused) RefuseDerivative(call, rule->name());
   if (Any(After(active, count)))
     RefuseDerivative(call, "a function with a custom rule captures an array that varies; make that an argument");
   return Sublist(active, 0, count);
@@ -30,6 +71,7 @@ Exprs ApplyTransposedRule(Differentiation& job, const Primal& call, const Exprs&
   const Exprs arguments = Joined(known, OrZeros(Exprs(wanted.size()), RuleSubjects(call)));
   const Mask inputs = Joined(Mask(known.size()), wanted);
   const GraphPtr rule = Normalized(call.node.Get<ir::Derivative>().rule);
+  ExpectLinear(call.node, rule, known.size(), Nonzero(given));
   const Recording recording = RecordGraph(job, *call.y[0].builder, rule, arguments, inputs, Nonzero(given));
   return After(PulledBack(recording.pull_back, given, inputs), known.size());
 }

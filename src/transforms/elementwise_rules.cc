@@ -36,7 +36,7 @@ Expr SlopeOf(Op op, Expr x, Expr y) {
     case Op::kRsqrt: return -0.5 * y * y * y;
     case Op::kCbrt: return 1 / (3 * y * y);
     case Op::kExp: return y;
-    case Op::kExpm1: return y + 1;
+    case Op::kExpm1: return Apply(Op::kExp, x);
     case Op::kLogistic: return y * (1 - y);
     case Op::kTanh: return (1 + y) * (1 - y);
     case Op::kSin: return Apply(Op::kCos, x);

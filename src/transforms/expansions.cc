@@ -88,19 +88,15 @@ Exprs ExpandSort(Builder& builder, const ir::Node& node, const Exprs& operands, 
 
 // With the reflectors as the columns of Y, Q is I - Y T Y*, where T = (I + tau strictly_upper(Y* Y))^-1 tau.
 Expr ExpandHouseholderProduct(const ir::Node& node, const Exprs& x) {
-  const auto identity = [](Expr like) {
-    return ops::Convert(Equal(ops::RowNumbers(like), ops::ColumnNumbers(like)), like->type());
-  };
-  const auto adjoint = [](Expr a) { return ops::Conjugate(ops::TransposeMatrices(a)); };
   const auto by_rows = [&](Expr a) { return a * ops::BroadcastTo(ops::ExpandDims(x[1], {-1}), a->dims()); };
   const Expr packed = Slice(x[0], x[0]->rank() - 1, 0, ops::SizeOf(x[1], -1));
-  const Expr y = Where(Less(ops::ColumnNumbers(packed), ops::RowNumbers(packed)), packed, identity(packed));
-  const Expr overlaps = MatMul(adjoint(y), y);
-  const Expr t = ops::Factor(Op::kTriangularSolve, {by_rows(overlaps), by_rows(identity(overlaps))},
+  const Expr y = Where(Less(ops::ColumnNumbers(packed), ops::RowNumbers(packed)), packed, IdentityLike(packed));
+  const Expr overlaps = MatMul(Adjoint(y), y);
+  const Expr t = ops::Factor(Op::kTriangularSolve, {by_rows(overlaps), by_rows(IdentityLike(overlaps))},
                              {.lower = false, .unit_diagonal = true})[0];
-  const Expr c = x.size() == 3 ? x[2] : identity(x[0]);
+  const Expr c = x.size() == 3 ? x[2] : IdentityLike(x[0]);
   const bool is_adjoint = x.size() == 3 && node.Get<ir::MatrixSpec>().transposition != ir::Transposition::kNone;
-  return c - MatMul(y, MatMul(is_adjoint ? adjoint(t) : t, MatMul(adjoint(y), c)));
+  return c - MatMul(y, MatMul(is_adjoint ? Adjoint(t) : t, MatMul(Adjoint(y), c)));
 }
 
 // A draw from the standard distribution, moved and scaled.

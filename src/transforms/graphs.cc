@@ -1,6 +1,7 @@
 #include "transforms/graphs.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace ingot::transforms {
 namespace {

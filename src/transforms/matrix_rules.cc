@@ -16,9 +16,7 @@ Expr Resized(Expr a, int64 rows, int64 columns) {
   return PadInDim(PadInDim(a, a->rank() - 2, 0, rows - RowCount(a)), a->rank() - 1, 0, columns - ColumnCount(a));
 }
 
-Expr Adjoint(Expr a) { return ops::Conjugate(ops::TransposeMatrices(a)); }
 Expr RealPart(Expr a) { return IsComplex(a->type()) ? Apply(Op::kReal, a) : a; }
-Expr OnDiagonal(Expr like) { return Equal(RowNumbers(like), ColumnNumbers(like)); }
 Expr BelowDiagonal(Expr like) { return Less(ColumnNumbers(like), RowNumbers(like)); }
 Expr StrictlyLower(Expr a) { return Where(BelowDiagonal(a), a, 0); }
 Expr Upper(Expr a) { return Where(BelowDiagonal(a), 0, a); }

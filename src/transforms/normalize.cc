@@ -38,9 +38,29 @@ Value QrBehind(const passes::Rebuilding& item) {
   return matches ? taus->operands[0] : nullptr;
 }
 
+// The z of 1 / (1 + exp(z)), or null.
+Value LogisticArgument(const passes::Rebuilding& item) {
+  if (item.node.op != Op::kDiv || !passes::IsFilledWith(item.operands[0], 1) || item.operands[1]->op != Op::kAdd)
+    return nullptr;
+  const Values& terms = item.operands[1]->operands;
+  const int one = passes::IsFilledWith(terms[0], 1) ? 0 : 1;
+  return passes::IsFilledWith(terms[one], 1) && terms[1 - one]->op == Op::kExp ? terms[1 - one]->operands[0] : nullptr;
+}
+
+// Where the exponential overflows, the chain rule would give NaN.
+Expr LogisticWithRule(Expr z) {
+  const ir::Location& at = z.builder->location();
+  const auto value = [](Builder&, const Exprs& x) -> Exprs { return {1 / (1 + Apply(Op::kExp, x[0]))}; };
+  const auto tangent = [](Builder&, const Exprs& x) -> Exprs { return {x[2] * (x[1] * (x[1] - 1))}; };
+  const GraphPtr rule = MakeGraph("logistic_tangent", at, std::vector(3, z->shape), tangent);
+  return Called(*z.builder, MakeGraph("logistic", at, {z->shape}, value), {z},
+                {ir::DerivativeKind::kForwardRule, rule, 1})[0];
+}
+
 Value WithKnownDerivative(passes::Simplifier& builder, const passes::Rebuilding& item) {
   const ir::Node& node = item.node;
   if (const Value qr = QrBehind(item)) return ThinQ({builder, qr->operands[0]}, qr->Get<ir::MatrixSpec>());
+  if (const Value z = LogisticArgument(item)) return LogisticWithRule({builder, z});
   // A program that was exported has lost the mark that its author put there.
   const bool may_be_maximum = node.op == Op::kReduce || node.op == Op::kMax || node.op == Op::kSelect;
   if (may_be_maximum && IsFloat(node.type()) && CancelsOut(node, item.users))
@@ -53,7 +73,7 @@ Value WithKnownDerivative(passes::Simplifier& builder, const passes::Rebuilding&
 GraphPtr Normalized(GraphPtr graph) {
   graph = passes::InlineCalls(graph, true);
   graph = passes::FlattenTuples(WithoutMaps(graph));
-  return passes::Rebuild(passes::Rebuild(graph), WithKnownDerivative);
+  return passes::Rebuild(WithFloatBitsFollowed(passes::Rebuild(graph)), WithKnownDerivative);
 }
 
 }  // namespace ingot::transforms

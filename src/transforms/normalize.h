@@ -10,6 +10,9 @@ namespace ingot::transforms {
 // better known than that of their parts become such calls.
 GraphPtr Normalized(GraphPtr graph);
 
+// A float that is made from the bits of others becomes a call that takes them, and has a rule or is refused.
+GraphPtr WithFloatBitsFollowed(const GraphPtr& graph);
+
 // Whether nothing would change if a node had other values, as with the maximum that a softmax subtracts.
 bool CancelsOut(const ir::Node& node, const std::vector<Values>& users);
 

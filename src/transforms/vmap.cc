@@ -13,6 +13,28 @@ Expr PerMember(Expr is_chosen, Expr chosen, Expr otherwise) {
   return Where(Broadcast(is_chosen, chosen->dims(), {0}), chosen, otherwise);
 }
 
+// The operands of a region that counts only for the chosen members. What runs needlessly may have an infinite
+// derivative, which must not leak out. It cannot be masked in an array that all share, so if there is one, the other
+// members repeat a chosen one's work.
+Exprs OnlyFor(Expr is_chosen, Exprs operands, const Mask& batched) {
+  const bool repeats = is_chosen->size() > 0 && std::ranges::any_of(Chosen(operands, Inverted(batched)),
+                                                                    [](Expr x) { return HasDerivative(x->type()); });
+  const Expr any = ops::Reduce(Op::kOr, is_chosen, {0});
+  const Expr one =
+      ops::Reduce(Op::kMax, Where(is_chosen, ops::Positions(*any.builder, S64, is_chosen->dims(), 0), 0), {0});
+  for (size_t k = 0; k < operands.size(); ++k) {
+    Expr& x = operands[k];
+    const Expr stand_in = batched[k] && repeats ? ops::BroadcastTo(RowAt(x, one), x->dims()) : x;
+    const Expr mask = batched[k] ? Broadcast(is_chosen, x->dims(), {0}) : Broadcast(any, x->dims(), {});
+    if (HasDerivative(x->type())) {
+      x = Where(mask, x, Stopped(stand_in));
+    } else if (batched[k] && repeats) {
+      x = Where(mask, x, stand_in);
+    }
+  }
+  return operands;
+}
+
 // Whether a member for which it was not meant to run could make it run for ever, or have effects.
 bool IsUnsafeToRun(const GraphPtr& region) {
   return region->has_effects() || ir::AnyNode(*region, [](const ir::Node& node) {
@@ -62,7 +84,8 @@ class Vectorizer {
     if (node.op == Op::kConditional) return RunConditional(builder, node, x, outputs);
     if (node.op != Op::kCall) return BatchedOp(builder, node, x);
     auto derivative = node.Get<ir::Derivative>();
-    if (HasRule(node)) derivative.rule = BatchedRule(derivative, x.is_batched, outputs);
+    if (HasRule(node) && derivative.kind != ir::DerivativeKind::kRefused)
+      derivative.rule = BatchedRule(derivative, x.is_batched, outputs);
     return Called(builder, Region(node.regions[0], x.is_batched, outputs), x.arrays, derivative);
   }
 
@@ -100,14 +123,7 @@ class Vectorizer {
     };
     const ops::LoopBody step = [&](Expr i, const Exprs& own, const Exprs& others) {
       const Expr goes_on = Inlined(*i.builder, *condition, all(own, others))[0];
-      Exprs given = own;
-      for (Expr& state : given) state = OnlyFor(goes_on, state);
-      Exprs constants = others;
-      const Mask is_own = Chosen(batched, fixed);
-      for (size_t k = 0; k < others.size(); ++k) {
-        if (is_own[k]) constants[k] = OnlyFor(goes_on, constants[k]);
-      }
-      Exprs next = Chosen(Inlined(*i.builder, *body, all(given, constants)), changing);
+      Exprs next = Chosen(Inlined(*i.builder, *body, OnlyFor(goes_on, all(own, others), batched)), changing);
       for (size_t k = 0; k < next.size(); ++k) next[k] = PerMember(goes_on, next[k], own[k]);
       return next;
     };
@@ -135,20 +151,12 @@ class Vectorizer {
       const Expr is_chosen = selector->type() == PRED ? Equal(selector, 1 - i)
                              : i == last              ? Less(selector, 0) | AtMost(last, selector)
                                                       : Equal(selector, i);
-      Batch given{After(x.arrays, 1), inputs, size_};
-      for (size_t k = 0; k < inputs.size(); ++k) {
-        if (inputs[k]) given.arrays[k] = OnlyFor(is_chosen, given.arrays[k]);
-      }
+      const Batch given{OnlyFor(is_chosen, After(x.arrays, 1), inputs), inputs, size_};
       Exprs own = Run(builder, node.regions[i], given).With(outputs).arrays;
       for (size_t k = 0; k < results.size(); ++k) own[k] = PerMember(is_chosen, own[k], results[k]);
       results = own;
     }
     return results;
-  }
-
-  // The same values. But what runs needlessly may have an infinite derivative, which must not reach other members.
-  static Expr OnlyFor(Expr is_chosen, Expr x) {
-    return HasDerivative(x->type()) ? PerMember(is_chosen, x, Stopped(x)) : x;
   }
 
   // A loop over the members, of which only the `batched` states differ.

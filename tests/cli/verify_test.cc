@@ -24,7 +24,7 @@ class FaultyBackend : public driver::Backend {
   }
 
   std::vector<std::string> Devices() const override { return {}; }
-  std::string Show(const ir::GraphPtr&, const Options&, driver::Stage) const override { return ""; }
+  std::string Show(const ir::GraphPtr&, const Options&, driver::Listing) const override { return ""; }
   std::unique_ptr<driver::Program> Compile(const ir::GraphPtr& graph, const Options& options) const override {
     const bool faulty = graph->results().size() <= most_results_;
     const auto rule = [&](ir::Builder& b, const ir::Node& node, const ir::Values& operands, const auto&) {

@@ -52,7 +52,7 @@ class HiddenBackend : public driver::Backend {
  public:
   std::vector<std::string> Devices() const override { return {}; }
   const runtime::Memory& memory() const override { return memory_; }
-  std::string Show(const ir::GraphPtr&, const Options&, driver::Stage) const override { return ""; }
+  std::string Show(const ir::GraphPtr&, const Options&, driver::Listing) const override { return ""; }
   std::unique_ptr<driver::Program> Compile(const ir::GraphPtr& graph, const Options& options) const override {
     auto program = std::make_unique<HiddenProgram>();
     program->inner = driver::FindBackend("interpreter").Compile(graph, options);

@@ -9,7 +9,7 @@
 #include "driver/prepare.h"
 #include "driver/registry.h"
 #include "ir/builder.h"
-#include "runtime/buffer.h"
+#include "runtime/allocation.h"
 #include "support/errors.h"
 
 namespace ingot::driver {
@@ -92,8 +92,8 @@ TEST(Runtime, RefusesUnknownBackEndsAndHugeBuffers) {
   backends::RegisterBuiltins();
   EXPECT_REFUSED(FindBackend("abacus"), "interpreter");
   EXPECT_REFUSED(RegisterBackend("interpreter", FindBackend("interpreter")), "already");
-  EXPECT_REFUSED(runtime::Buffer(int64{1} << 60, "the arena"), "the arena needs");
-  EXPECT_EQ(reinterpret_cast<std::uintptr_t>(runtime::Buffer(3).data()) % runtime::kBufferAlignment, 0);
+  EXPECT_REFUSED(runtime::Allocation(int64{1} << 60, "the arena"), "the arena needs");
+  EXPECT_EQ(reinterpret_cast<std::uintptr_t>(runtime::Allocation(3).data()) % runtime::kBufferAlignment, 0);
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
 # Uses Ingot as a user does: installed, from outside the source tree.
-foreach(part examples specification)
+foreach(part examples released specification)
   add_test(NAME package_${part}
            COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check.sh ${part} ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
   set_tests_properties(package_${part} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT CXX=${CMAKE_CXX_COMPILER})

@@ -1,5 +1,5 @@
 #!/bin/bash
-# usage: check.sh examples|specification SOURCE_DIR BUILD_DIR
+# usage: check.sh examples|released|specification SOURCE_DIR BUILD_DIR
 # Installs the library in a temporary folder, then builds programs against it and runs them on each back end.
 # The specification's files are in $INGOT_SHARED/spec (by default ../shared/spec); without them that part is skipped.
 set -euo pipefail
@@ -7,6 +7,11 @@ part=$1 source=$2 build=$3
 spec=${INGOT_SHARED:-$source/../shared}/spec
 if [[ $part == specification && ! -f $spec/api_check.cc ]]; then
   echo "skipped: $spec/api_check.cc is missing"
+  exit 77
+fi
+release=c4e0741
+if [[ $part == released ]] && ! git -C "$source" cat-file -e "$release:examples" 2>/dev/null; then
+  echo "skipped: git's history does not have the release, $release"
   exit 77
 fi
 
@@ -25,6 +30,15 @@ check_examples() {
     exit 1
   fi
   cp -r "$source/examples" "$work/examples"
+  run_examples
+}
+
+check_released() {
+  git -C "$source" archive $release examples | tar x -C "$work"
+  run_examples
+}
+
+run_examples() {
   cmake -S "$work/examples" -B "$work/build" -G Ninja -DCMAKE_PREFIX_PATH="$work/prefix" >/dev/null
   cmake --build "$work/build" --parallel "$(nproc)"
   for backend in cpu interpreter; do
@@ -38,7 +52,7 @@ check_examples() {
   export INGOT_BACKEND=$work/abacus/libabacus.so
   "$work/build/axpy"
   "$work/prefix/bin/ingot" devices | grep 'an abacus'
-  ("$work/prefix/bin/ingot" run "$source/examples/classifier.mlir" --random-inputs 2>&1 || true) | grep 'abacus cannot run this'
+  ("$work/prefix/bin/ingot" run "$work/examples/classifier.mlir" --random-inputs 2>&1 || true) | grep 'abacus cannot run this'
   # White and grey stay, pure red clips, and the orange (200, 100, 50) grows more saturated.
   printf 'P6 # made here\n4 1 255\n\377\377\377\200\200\200\377\0\0\310\144\062' | "$work/build/wide_color" |
     tail -c 12 | od -An -tu1 | xargs | diff - <(echo 255 255 255 128 128 128 255 0 0 215 93 31)

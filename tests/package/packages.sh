@@ -2,6 +2,7 @@
 # usage: packages.sh [deb|tarball|fetch|wheel|pip]...
 # Tries each way of getting Ingot from a folder outside the checkout. The first, second and fourth need `make packages`;
 # the others take what is committed. `deb` installs the packages in the system, and removes them again.
+# $PYTHON is the Python that the last two are tried with.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/../.." && pwd)
 packages=$root/build/packages
@@ -22,7 +23,7 @@ build_axpy() {
 run_example() { "$1" run "$root/examples/classifier.mlir" --random-inputs --verify >/dev/null; }
 
 needs_only_the_basics() {
-  if readelf -d "$@" | grep NEEDED | grep -Ev 'lib(c|m|z|gcc_s|stdc\+\+)\.so|ld-linux'; then
+  if readelf -d "$@" | grep NEEDED | grep -Ev 'lib(c|m|dl|rt|pthread)\.so|ld-linux'; then
     echo "it needs the libraries above, which a system may lack" >&2
     exit 1
   fi
@@ -52,15 +53,28 @@ FetchContent_MakeAvailable(ingot)"
 }
 
 install_and_train() {
-  python3 -m venv environment
+  "${PYTHON:-python3}" -m venv environment
   environment/bin/pip install -q "$1"
-  needs_only_the_basics environment/bin/ingot environment/lib/*/site-packages/ingot/libingot_pjrt.so
   run_example environment/bin/ingot
   cp "$root/tests/docs/fixtures/train.py" .
   JAX_PLATFORMS=ingot,cpu environment/bin/python train.py
 }
 
-try_wheel() { install_and_train "$(echo "$packages"/*.whl)[jax]"; }
+try_wheel() {
+  wheel=$(echo "$packages"/*.whl)
+  (($(stat -c %s "$wheel") < 100000000)) || { echo "an index would refuse a wheel of this size" >&2 && exit 1; }
+  install_and_train "$wheel[jax,onnx,torch]"
+  library=$(echo environment/lib/*/site-packages/ingot/libingot_pjrt.so)
+  needs_only_the_basics environment/bin/ingot "$library"
+  environment/bin/python "$root/tests/package/ways_in.py" "$root/examples/classifier.onnx"
+  JAX_PLATFORMS=ingot environment/bin/python "$root/examples/train_parallel.py" --processes 2 --steps 3
+  # On the oldest glibc that it is for, with every symbol bound at once.
+  old=$root/build-portable/toolchain/x86_64-conda-linux-gnu/sysroot/lib64
+  LD_BIND_NOW=1 "$old/ld-linux-x86-64.so.2" --library-path "$old" --inhibit-cache environment/bin/ingot \
+    run "$root/examples/classifier.mlir" --random-inputs --verify >/dev/null
+  LD_BIND_NOW=1 LD_PRELOAD=$PWD/$library "$old/ld-linux-x86-64.so.2" --library-path "$old" environment/bin/ingot --version
+}
+
 # Before version 24, pip refuses a URL without a host.
 try_pip() { install_and_train "ingot-compiler[jax] @ git+file://localhost$root"; }
 

@@ -7,7 +7,7 @@
 #include <cstring>
 #include <future>
 
-#include "runtime/buffer.h"
+#include "runtime/allocation.h"
 
 namespace ingot::runtime {
 namespace {
@@ -42,7 +42,7 @@ TEST(HostMemory, ALargeArrayThatComesBackTakesNoPageFaults) {
   const auto faults_to_fill = [] {
     rusage before = {};
     rusage after = {};
-    const Buffer buffer(50'000'001);
+    const Allocation buffer(50'000'001);
     getrusage(RUSAGE_THREAD, &before);
     std::memset(buffer.data(), 1, buffer.size());
     getrusage(RUSAGE_THREAD, &after);

@@ -89,7 +89,7 @@ class LinkedBackend : public driver::Backend {
   std::unique_ptr<driver::Program> Compile(const ir::GraphPtr& graph, const Options& options) const override {
     return std::make_unique<LinkedProgram>(graph, options);
   }
-  std::string Show(const ir::GraphPtr& graph, const Options& options, driver::Stage stage) const override {
+  std::string Show(const ir::GraphPtr& graph, const Options& options, driver::Listing stage) const override {
     return driver::FindBackend("cpu").Show(graph, options, stage);
   }
 };

@@ -63,7 +63,12 @@ TEST(TensorControlFlow, MisfitsAreErrors) {
   EXPECT_FAILED(For(2, x, [](const Tensor&, const Tensor& s) { return Sum(s); }).status(),
                 "For(f32[2]): array 0 of the state is f32[2], but a step makes it f32[]");
   EXPECT_FAILED(For(2, x, [](const Tensor&, const Tensor& s) { return Convert(s, F64); }).status(), "makes it f64[2]");
-  EXPECT_FAILED(For(2, x, [](const Tensor&, const Tensor& s) { return std::pair{s, s}; }).status(), "a step returns 2");
+  EXPECT_FAILED(For(2, x,
+                    [](const Tensor&, const Tensor& s) {
+                      return std::pair{s, s};
+                    })
+                    .status(),
+                "returns 2 arrays, expected 1");
   EXPECT_FAILED(While(
                     x, [](const Tensor& s) { return s > 0; }, identity)
                     .status(),
@@ -87,6 +92,23 @@ TEST(TensorControlFlow, ATracedTensorCannotLeaveItsFunction) {
   EXPECT_FAILED((leaked + 1).status(), "outside the function that made it");
   EXPECT_FAILED(Jit([&](const Tensor& x) { return x + leaked; })(1.0).status(), "outside the function that made it");
   EXPECT_FAILED(Jit([](const Tensor& x) { return x; })(leaked).status(), "has no values");
+}
+
+TEST(TensorControlFlow, TreesMustKeepTheirStructure) {
+  const Tensor v = {1.0, 2.0};
+  const auto loses_one = [](const Tensors& s, const Tensor& x) { return std::pair{Tensors(1, s[0] + x), s[1]}; };
+  EXPECT_FAILED(Scan(Tensors(2, v), v, loses_one).second.status(), "returns 1 arrays, expected 2");
+  const auto lists = [&](size_t a, size_t b) { return [=] { return std::pair{Tensors(a, v), Tensors(b, v)}; }; };
+  EXPECT_FAILED(If(v[0] > 0, lists(1, 2), lists(2, 1)).first[0].status(), "other lengths");
+}
+
+TEST(TensorControlFlow, ACounterIsNotNarrowed) {
+  const auto count = [](const Tensor& i, const Tensor& n) { return n + (i < Convert(200, U8)); };
+  EXPECT_TENSOR(For(1000, 0, count), "s32[] 200");
+  EXPECT_FAILED(If(
+                    true, [] { return 300; }, [] { return Convert(1, U8); })
+                    .status(),
+                "300 is out of the range of u8");
 }
 
 }  // namespace

@@ -145,5 +145,26 @@ TEST(TensorJit, WritesAnObjectFile) {
   EXPECT_EQ(folder.Run("cc main.c slope.o -lm && ./a.out"), "2 8");
 }
 
+TEST(TensorJit, AnExceptionInTheFunction) {
+  const auto throws = Jit([](const Tensor&) -> Tensor { throw std::runtime_error("mine"); });
+  EXPECT_FAILED(throws(1.0).status(), "the function threw an exception: mine");
+  int calls = 0;
+  const auto once = Jit([&](const Tensor& x) { return calls++ == 0 ? throw 1 : x; });
+  double result = 0;
+  EXPECT_THROW(static_cast<void>(once.Into(result, 2.0)), int);
+  EXPECT_TRUE(once.Into(result, 2.0).ok());
+  EXPECT_EQ(result, 2);
+}
+
+TEST(TensorJit, EigensRowVectorsAreRows) {
+  const Eigen::RowVector2d h{1, 2};
+  EXPECT_TENSOR(Tensor(h), "f64[1,2] {{1, 2}}");
+  EXPECT_FALSE(MatMul(Eigen::Vector2d{3, 4}, h).ok());
+  EXPECT_EQ((Tensor{1.0, 2.0}.As<Eigen::RowVectorXd>()), h);
+  EXPECT_EQ((Tensor{1.0, 2.0}.As<Eigen::MatrixXd>()), h.transpose());
+  using Small = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, 0, 4, 4>;
+  EXPECT_DEATH(Ones({9, 9}).As<Small>(), "cannot be written");
+}
+
 }  // namespace
 }  // namespace ingot

@@ -157,13 +157,34 @@ TEST(TensorOperations, RandomNumbers) {
   EXPECT_TENSOR(SplitKey(key), "u32[2,2] {{1832780943, 270669613}, {64467757, 2916123636}}");
   EXPECT_TENSOR(FoldIn(key, 7), "u32[2] {2547012911, 1371500959}");
   EXPECT_TENSOR(RandomBits(key, {3}), "u32[3] {2098992034, 2919706841, 2646866425}");
-  EXPECT_CLOSE(RandomUniform(key, {2}), {0.48870956897735596, 0.6797971725463867}, 0);
+  EXPECT_CLOSE(RandomUniform(key, {2}, F32), {0.48870956897735596, 0.6797971725463867}, 0);
   EXPECT_CLOSE(RandomUniform(key, {2}, F64), {0.4267275666499091, 0.015010069515314584}, 0);
-  EXPECT_CLOSE(RandomNormal(key, {2}), {-0.02830461598932743, 0.46713176369667053}, 1e-6);
+  EXPECT_CLOSE(RandomNormal(key, {2}, F32), {-0.02830461598932743, 0.46713176369667053}, 1e-6);
   EXPECT_CLOSE(RandomNormal(key, {2}, F64), {-0.18471174528191164, -2.1698245603977546});
   // Enough to be compiled.
   const Tensor dice = RandomInteger(key, {6000, 1}, 6);
   EXPECT_CLOSE(Sum(dice == Arange(6), 0), 1000 * Ones({6}), 100);
+}
+
+TEST(TensorOperations, WeakIntegersNeverWrapToFit) {
+  const Tensor one = Convert(1, U8);
+  EXPECT_TENSOR(Sum(Arange(300) >= 0) + one, "s32[] 301");
+  EXPECT_TENSOR((Tensor{1, 1000} * one), "s32[2] {1, 1000}");
+  EXPECT_FAILED((Tensor{1, -1} + Convert(1, U32)).status(), "-1 is out of the range of u32");
+  EXPECT_TENSOR(Jit([](const Tensor& a, const Tensor& b) { return a + b; })(Ones({}, S32), int64{1} << 40),
+                "s64[] 1099511627777");
+  std::uint8_t byte = 0;
+  EXPECT_FAILED(Tensor(300).CopyTo(byte), "out of the range");
+}
+
+TEST(TensorOperations, EdgesThatWouldLoseTheValue) {
+  EXPECT_CLOSE(Tensor{1e8 + 0.5} + 0 * RandomNormal(RandomKey(0), {1}), Tensor{1e8 + 0.5}, 0);
+  EXPECT_CLOSE(Pow(10, -3), 0.001);
+  EXPECT_TENSOR(FloorDivide({1.0, -1.0}, 0.0), "f64[2] {inf, -inf}");
+  EXPECT_CLOSE(MeanPool(Ones({1, 2, 1}, F16) * 60000, 2, {})(0, 0, 0), 60000, 0);
+  EXPECT_FAILED(Diag(Eye(2)).status(), "expected a vector");
+  static_assert(!std::is_convertible_v<double, Axes> && !std::is_convertible_v<bool, Axes> &&
+                !std::is_convertible_v<bool, Subscript>);
 }
 
 }  // namespace

@@ -164,5 +164,62 @@ TEST(TensorTransforms, ThroughTheBuilderAndBack) {
   EXPECT_FAILED(Call(*model, {Ones({}, F64), 1})[0].status(), "takes (f32[], f32[])");
 }
 
+TEST(TensorTransforms, WhatAMemberSkipsDoesNotSpoilASharedGradient) {
+  const auto branching = [](const Tensor& w, const Tensor& xs) {
+    return Sum(Vmap([&](const Tensor& x) {
+      return If(
+          x > 0, [&] { return w * Log(x); }, [&] { return w * x; });
+    })(xs));
+  };
+  EXPECT_CLOSE(Grad(branching)(2.0, Tensor{-1.0, 2.0}), std::log(2) - 1);
+  EXPECT_CLOSE(Grad(branching)(2.0, Tensor{-1.0, -2.0}), -3);
+  const auto looping = [](const Tensor& w) {
+    const auto step = [&](const Tensor& y) { return w * Log(y); };
+    return Sum(Vmap([&](const Tensor& x) {
+      return While(
+          x, [](const Tensor& y) { return y > 1; }, step, 5);
+    })(Tensor{-1.0, 2.0}));
+  };
+  EXPECT_CLOSE(Grad(looping)(1.0), std::log(2));
+}
+
+TEST(TensorTransforms, OnlyALinearRuleServesTheOtherMode) {
+  const auto same = [](const Tensor& x) { return x; };
+  const auto forgets = WithJvp(same, [](const Tensor& x, const Tensor&, const Tensor&) { return 2 * x; });
+  EXPECT_FAILED(Grad(forgets)(3.0).status(), "not linear");
+  const auto adds = WithJvp(same, [](const Tensor& x, const Tensor&, const Tensor& t) { return x + t; });
+  EXPECT_FAILED(Grad(adds)(3.0).status(), "not linear");
+  const auto clips = WithVjp(same, [](const Tensor&, const Tensor&, const Tensor& c) { return Clip(c, -1, 1); });
+  EXPECT_CLOSE(Grad([&](const Tensor& x) { return 5 * clips(x); })(3.0), 1);
+  EXPECT_FAILED(Jvp(clips, 3.0, 5.0).second.status(), "not linear");
+}
+
+TEST(TensorTransforms, ASpelledOutSigmoidHasNoNanInItsTail) {
+  EXPECT_CLOSE(Grad([](const Tensor& x) { return Sum(1 / (1 + Exp(-x))); })(Tensor{-1000.0, 0.0, 1000.0}),
+               {0.0, 0.25, 0.0});
+}
+
+TEST(TensorTransforms, FloatsMadeFromBits) {
+  const auto masked = [](int64 kept, int64 set, int64 added) {
+    return Grad([=](const Tensor& x) {
+      return WithBuilder({x}, [&](ComputationBuilder& b, const std::vector<ComputationDataHandle>& h) {
+        auto bits = b.Or(b.And(b.BitcastConvertType(h[0], S64), b.ConstantR0(kept)), b.ConstantR0(set));
+        return b.BitcastConvertType(added != 0 ? b.Add(bits, b.ConstantR0(added)) : bits, F64);
+      })[0];
+    })(12.0);
+  };
+  constexpr int64 kMantissa = (int64{1} << 52) - 1;
+  EXPECT_CLOSE(masked(kMantissa, int64{1022} << 52, 0), 1.0 / 16);  // frexp
+  EXPECT_CLOSE(masked(~kMantissa, 0, 1), 0);
+  EXPECT_FAILED(masked(kMantissa, 0, 1).status(), "put together from the bits");
+}
+
+TEST(TensorTransforms, AnErrorStandsForEachOfTheBuildersResults) {
+  const auto both = [](ComputationBuilder& b, const std::vector<ComputationDataHandle>& x) { return b.Tuple(x); };
+  EXPECT_CLOSE(WithBuilder<2>({1.0, 2.0}, both)[1], 2);
+  EXPECT_FALSE(WithBuilder<2>({1.0, Zeros({-1})}, both)[1].ok());
+  EXPECT_FAILED(WithBuilder({1.0, 2.0}, both)[0].status(), "call WithBuilder<2>");
+}
+
 }  // namespace
 }  // namespace ingot

@@ -20,25 +20,48 @@ struct LoopRequest {
 };
 
 INGOT_API Tensors RunLoop(LoopRequest loop);
-INGOT_API Tensors RunBranch(const char* name, const Operand& selector, const std::vector<FlatFunction>& branches);
+INGOT_API Tensors RunBranch(bool is_if, const Operand& selector, const std::vector<FlatFunction>& branches);
+// Fails the trace if they differ.
+INGOT_API void ExpectSameCounts(const std::vector<size_t>& found, const std::vector<size_t>& expected, CallSite site);
+
+// Counts a tree's leaves, and if asked the parts of each of its lists.
+template <bool kListsToo>
+struct Counter {
+  std::vector<size_t> counts = {0};
+
+  void operator()(const auto& /*leaf*/) { ++counts[0]; }
+  void operator()(std::nullptr_t, size_t length) {
+    if (kListsToo) counts.push_back(length);
+  }
+};
+
+// The leaves of a tree that takes the place of another.
+template <class Tree, class Other>
+Tensors LeavesFor(const Tree& tree, const Other& other, CallSite site) {
+  Counter<std::is_same_v<Lifted<Tree>, Lifted<Other>>> found, expected;
+  ForEachLeaf(tree, found);
+  ForEachLeaf(other, expected);
+  ExpectSameCounts(found.counts, expected.counts, site);
+  return Flattened(tree);
+}
 
 template <class State, class Body>
-FlatFunction Stepping(const State& state, const Body& body) {
-  return [&](const Tensors& leaves) {
+FlatFunction Stepping(const State& state, const Body& body, CallSite site) {
+  return [&, site](const Tensors& leaves) {
     LeafReader reader(leaves);
     const Tensor step = reader.Next();
-    return Flattened(body(step, reader.Like(state)));
+    return LeavesFor(body(step, reader.Like(state)), state, site);
   };
 }
 
 template <class First, class... Others>
-auto Branch(const char* name, const Operand& selector, const First& first, const Others&... others) {
+auto Branch(bool is_if, const Operand& selector, const First& first, const Others&... others) {
   ResultOf<First> form;
   const std::tuple<> none;
-  const auto flat = [](const auto& branch) {
-    return FlatFunction([&](const Tensors&) { return Flattened(branch()); });
+  const auto flat = [&](const auto& branch) {
+    return FlatFunction([&](const Tensors&) { return LeavesFor(branch(), form, selector.site); });
   };
-  return LeafReader(RunBranch(name, selector, {Flatly(first, none, form), flat(others)...})).Like(form);
+  return LeafReader(RunBranch(is_if, selector, {Flatly(first, none, form), flat(others)...})).Like(form);
 }
 
 }  // namespace internal
@@ -51,9 +74,12 @@ auto For(int64 count, const State& initial, const Body& body, CallSite site = {}
                              .site = site,
                              .state = Flattened(initial),
                              .steps = count,
-                             .body = Stepping(initial, body)}))
+                             .body = Stepping(initial, body, site)}))
       .Like(initial);
 }
+
+template <std::floating_point Count, class... Others>
+void For(Count count, const Others&... others) = delete;
 
 // The same for a count that is data. Grad needs `max_steps`, after which the loop stops in any case.
 template <class State, class Body>
@@ -66,7 +92,7 @@ auto For(const Tensor& count, const State& initial, const Body& body, std::optio
                              .state = Flattened(initial),
                              .steps = max_steps,
                              .condition = goes_on,
-                             .body = Stepping(initial, body)}))
+                             .body = Stepping(initial, body, site)}))
       .Like(initial);
 }
 
@@ -76,14 +102,16 @@ template <class State, class Condition, class Body>
 auto While(const State& initial, const Condition& condition, const Body& body, std::optional<int64> max_steps = {},
            CallSite site = {}) {
   using namespace internal;
-  const auto test = [&](const Tensor&, const Lifted<State>& state) { return condition(state); };
+  const auto test = [&](const Tensors& leaves) {
+    return Flattened(condition(LeafReader(Tensors(leaves.begin() + 1, leaves.end())).Like(initial)));
+  };
   const auto step = [&](const Tensor&, const Lifted<State>& state) { return body(state); };
   return LeafReader(RunLoop({.name = "While",
                              .site = site,
                              .state = Flattened(initial),
                              .steps = max_steps,
-                             .condition = Stepping(initial, test),
-                             .body = Stepping(initial, step)}))
+                             .condition = test,
+                             .body = Stepping(initial, step, site)}))
       .Like(initial);
 }
 
@@ -100,7 +128,7 @@ auto Scan(const State& initial, const Sequences& xs, const Body& body, ScanOrder
     reader.Next();
     const auto before = reader.Like(initial);
     const auto [state, y] = body(before, reader.Like(xs));
-    return Flattened(std::make_pair(Flattened(state), Returned(y, ys)));
+    return Flattened(std::make_pair(LeavesFor(state, initial, site), Returned(y, ys)));
   };
   LeafReader results(RunLoop({.name = "Scan",
                               .site = site,
@@ -116,13 +144,13 @@ auto Scan(const State& initial, const Sequences& xs, const Body& body, ScanOrder
 // Runs one of two functions without arguments, whose results have the same shapes.
 template <class Then, class Otherwise>
 auto If(const Operand& condition, const Then& then, const Otherwise& otherwise) {
-  return internal::Branch("If", condition, then, otherwise);
+  return internal::Branch(true, condition, then, otherwise);
 }
 
 // Runs the branch with that number, or the last if there is none.
 template <class... Branches>
 auto Switch(const Operand& number, const Branches&... branches) {
-  return internal::Branch("Switch", number, branches...);
+  return internal::Branch(false, number, branches...);
 }
 
 }  // namespace ingot

@@ -13,6 +13,9 @@ template <class T>
 concept Number = (std::is_arithmetic_v<T> && !std::is_same_v<T, long double>) ||
                  std::is_same_v<T, std::complex<float>> || std::is_same_v<T, std::complex<double>>;
 
+template <class T>
+concept WholeNumber = std::is_integral_v<T> && !std::is_same_v<T, bool>;
+
 // A number, a vector or a matrix in someone else's memory. The sizes beyond its rank are 1.
 struct ArrayView {
   const void* data;

@@ -10,7 +10,8 @@ namespace ingot {
 // One axis or several. By default, all.
 struct Axes {
   Axes() = default;
-  Axes(int64 axis) : list(std::vector{axis}) {}
+  template <WholeNumber Integer>
+  Axes(Integer axis) : list(std::vector{static_cast<int64>(axis)}) {}
   Axes(std::initializer_list<int64> axes) : list(axes) {}
 
   std::optional<std::vector<int64>> list;
@@ -23,6 +24,8 @@ INGOT_API Tensor Ones(ArraySlice<int64> dimensions, std::optional<PrimitiveType>
 INGOT_API Tensor ZerosLike(const Tensor& x, CallSite site = {});
 INGOT_API Tensor Eye(int64 size, std::optional<PrimitiveType> type = {}, CallSite site = {});
 INGOT_API Tensor Arange(int64 count, std::optional<PrimitiveType> type = {}, CallSite site = {});
+template <std::floating_point Count>
+void Arange(Count count, std::optional<PrimitiveType> type = {}) = delete;
 INGOT_API Tensor Linspace(double first, double last, int64 count, std::optional<PrimitiveType> type = {},
                           CallSite site = {});
 
@@ -128,7 +131,7 @@ INGOT_API Tensor MatMul(const Tensor& a, const Tensor& b, const Tensor& c, CallS
 INGOT_API Tensor MatMul(const Tensor& a, const Tensor& b, const Tensor& c, const Tensor& d, CallSite site = {});
 INGOT_API Tensor Outer(const Tensor& a, const Tensor& b, CallSite site = {});
 INGOT_API Tensor Einsum(std::string_view equation, const Tensors& operands, CallSite site = {});
-INGOT_API Tensor Diag(const Tensor& diagonal, CallSite site = {});  // a matrix with it
+INGOT_API Tensor Diag(const Tensor& diagonal, CallSite site = {});  // a matrix from a vector
 INGOT_API Tensor Diagonal(const Tensor& a, CallSite site = {});
 INGOT_API Tensor Trace(const Tensor& a, CallSite site = {});
 INGOT_API Tensor Tril(const Tensor& a, int64 offset = 0, CallSite site = {});
@@ -176,16 +179,17 @@ INGOT_API Tensor MeanPool(const Tensor& x, int64 size, const Sliding& sliding,
                           CallSite site = {});  // padding counts as 0
 
 // ---- Random numbers. Each is a pure function of its key, a u32[2]: use a key once, and derive others from it. Keys,
-// bits, and uniform and normal numbers in f32 and f64 are those of jax.random.
+// bits, and uniform and normal numbers in f32 and f64 are those of jax.random. Without a type they are drawn in f64,
+// and take the type of what they are combined with.
 
 INGOT_API Tensor RandomKey(const Tensor& seed, CallSite site = {});
 INGOT_API Tensor SplitKey(const Tensor& key, int64 count = 2, CallSite site = {});     // a key in each row
-INGOT_API Tensor FoldIn(const Tensor& key, const Tensor& number, CallSite site = {});  // a key for each number
+INGOT_API Tensor FoldIn(const Tensor& key, const Tensor& number, CallSite site = {});  // another for each number
 INGOT_API Tensor RandomBits(const Tensor& key, ArraySlice<int64> dimensions, PrimitiveType type = U32,
                             CallSite site = {});
-INGOT_API Tensor RandomUniform(const Tensor& key, ArraySlice<int64> dimensions, PrimitiveType type = F32,
+INGOT_API Tensor RandomUniform(const Tensor& key, ArraySlice<int64> dimensions, std::optional<PrimitiveType> type = {},
                                CallSite site = {});  // in [0, 1)
-INGOT_API Tensor RandomNormal(const Tensor& key, ArraySlice<int64> dimensions, PrimitiveType type = F32,
+INGOT_API Tensor RandomNormal(const Tensor& key, ArraySlice<int64> dimensions, std::optional<PrimitiveType> type = {},
                               CallSite site = {});
 INGOT_API Tensor RandomInteger(const Tensor& key, ArraySlice<int64> dimensions, int32 limit,
                                CallSite site = {});  // s32, in [0, limit)

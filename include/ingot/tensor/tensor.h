@@ -113,8 +113,8 @@ struct Window {
 struct Subscript {
   enum class Kind : std::uint8_t { kNumber, kRange, kPositions, kWindow };
 
-  template <class Integer>
-  requires std::is_integral_v<Integer> Subscript(Integer position, CallSite call = {})
+  template <WholeNumber Integer>
+  Subscript(Integer position, CallSite call = {})
       : kind(Kind::kNumber), number(static_cast<int64>(position)), site(call) {}
   Subscript(Range part, CallSite call = {}) : kind(Kind::kRange), range(part), site(call) {}
   Subscript(Tensor integers, CallSite call = {}) : kind(Kind::kPositions), positions(std::move(integers)), site(call) {}

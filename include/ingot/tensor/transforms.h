@@ -115,8 +115,8 @@ auto Checkpoint(Function function, CallSite site = {}) {
 // The same values, with a derivative of zero.
 INGOT_API Tensor StopGradient(const Tensor& x, CallSite site = {});
 
-// The same function of one tree, with a derivative of your own, which then serves both modes. The rule is linear in its
-// last argument: rule(x, y, the tangent of x) gives the tangent of y.
+// The same function of one tree, with a derivative of your own, which serves both modes if it is linear in its last
+// argument: rule(x, y, the tangent of x) gives the tangent of y.
 template <class Function, class Rule>
 auto WithJvp(Function function, Rule rule, CallSite site = {}) {
   return internal::WithRule<false>(std::move(function), std::move(rule), site);

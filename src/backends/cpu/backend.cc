@@ -9,7 +9,7 @@
 #include "base/error.h"
 #include "base/machine.h"
 #include "codegen/compile.h"
-#include "runtime/buffer.h"
+#include "runtime/allocation.h"
 #include "runtime/lapack.h"
 #include "runtime/phases.h"
 #include "runtime/thread_pool.h"
@@ -28,7 +28,7 @@ class CpuProgram : public driver::Program {
     code_ = std::make_shared<TieredCode>(std::move(image_.sources), image_.seconds, MachineOf(options), options, timer);
     phases_ = timer.Finish();
     const std::string constants = std::move(image_.constants);
-    constants_ = runtime::Buffer(std::ssize(constants), "the program's constants");
+    constants_ = runtime::Allocation(std::ssize(constants), "the program's constants");
     std::ranges::copy(std::as_bytes(std::span(constants)), constants_.data());
     for (const ir::HostCallSite& site : image_.host_calls) {
       operand_counts_.push_back(std::ssize(Leaves(ShapeUtil::MakeTupleShape(site.operand_shapes))));
@@ -145,7 +145,7 @@ class CpuProgram : public driver::Program {
   Image image_;
   FloatMode float_mode_;
   Dims operand_counts_;  // by host call
-  runtime::Buffer constants_;
+  runtime::Allocation constants_;
   std::shared_ptr<TieredCode> code_;
   std::vector<runtime::PhaseTime> phases_;
 };
@@ -204,11 +204,11 @@ class CpuBackend : public driver::Generator {
     return std::make_unique<CpuProgram>(BuildImage(choices, options, timer), options, timer);
   }
 
-  std::string CodeText(const driver::Choices& choices, const Options& options, driver::Stage stage) const override {
+  std::string CodeText(const driver::Choices& choices, const Options& options, driver::Listing stage) const override {
     const codegen::Machine machine = MachineOf(options);
     const kernel::Module code = BuildModule(choices, options.profile).code;
-    if (stage == driver::Stage::kLlvm) return LlvmText(code, machine);
-    if (stage == driver::Stage::kAssembly) return AssemblyText(code, machine);
+    if (stage == driver::Listing::kLlvm) return LlvmText(code, machine);
+    if (stage == driver::Listing::kAssembly) return AssemblyText(code, machine);
     return ToString(code);
   }
 };

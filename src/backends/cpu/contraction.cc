@@ -168,7 +168,7 @@ class ContractionEmitter {
   Index SlotOf(const Panel& panel) const { return t_.holds_panel ? Index(0) : panel.in_block; }
 
   // Copies this block of an operand's sum, for the rows or columns from `first`, into a slot of `packed`.
-  void Pack(int side, const schedule::Nest& nest, const Index& first, const Buffer& packed, const Index& slot) {
+  void Pack(int side, const schedule::Nest& nest, const Index& first, const MemRef& packed, const Index& slot) {
     const NestBody body = {[&](const Points& points) {
       PointEvaluator evaluator(scope_, stage_);
       Indices offsets;
@@ -187,7 +187,7 @@ class ContractionEmitter {
     EmitNest(scope_, nest, Indices(nest.position.size()), body);
   }
 
-  Index PackedOffset(const Buffer& packed, const Index& slot, const Indices& steps, const Index& at) const {
+  Index PackedOffset(const MemRef& packed, const Index& slot, const Indices& steps, const Index& at) const {
     return packed.OffsetOf({slot, index::RowMajorOffset(steps, block_extents_), at});
   }
 
@@ -337,7 +337,7 @@ class ContractionEmitter {
     };
   }
 
-  void Prefetch(const Buffer& buffer, const Index& offset, int64 count) {
+  void Prefetch(const MemRef& buffer, const Index& offset, int64 count) {
     for (int64 at = 0; at < count; at += target::kLineBytes / BytesOf(buffer.scalar))
       b_.Prefetch(buffer.AddressOf(offset + at), 2);
   }
@@ -508,9 +508,9 @@ class ContractionEmitter {
   const Factors factors_;
   const int64 sum_blocks_;
   const Dims block_extents_;
-  Buffer packed_b_;
-  Buffer packed_a_;
-  Buffer sums_;
+  MemRef packed_b_;
+  MemRef packed_a_;
+  MemRef sums_;
 
   // Where the code being emitted is.
   Indices corner_;

@@ -75,14 +75,14 @@ class InnerProductEmitter {
 
   void Prefetch(const Index& column, const Index& step) {
     for (const schedule::InnerTiling::Stream& stream : t_.streams) {
-      const Buffer& buffer = scope_.BufferOf(stream.array);
+      const MemRef& buffer = scope_.BufferOf(stream.array);
       const Index start = stream.offset.Substitute(PointAt(0, column + t_.columns_ahead)) + step * stream.step_elements;
       for (int64 at = 0; at < stream.step_elements; at += target::kLineBytes / BytesOf(buffer.scalar))
         b_.Prefetch(buffer.AddressOf(start + at), 1);
     }
   }
 
-  Buffer StagingFor(const schedule::InnerTiling::Staged& staged) const {
+  MemRef StagingFor(const schedule::InnerTiling::Staged& staged) const {
     return scope_.Scratch(kernel::ScalarOf(staged.node->type()), {RoundUp(staged.count, t_.width)}, staged.node);
   }
 
@@ -176,7 +176,7 @@ class InnerProductEmitter {
   const Factors factors_;
   const int64 column_axis_;
   const int64 columns_;
-  const Buffer sums_;
+  const MemRef sums_;
   Indices corner_;
 };
 

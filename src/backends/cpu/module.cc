@@ -282,10 +282,10 @@ class FlowEmitter {
     if (registers == nullptr) return b_.Copy(AddressOf(to), AddressOf(from), bytes);
     const auto open = [&](int number) {
       const Value pointer = RegistersOf(number) == nullptr ? AddressOf(number) : Value();
-      return Buffer{pointer, registers->scalar(), {bytes / BytesOf(registers->scalar())}, {},
+      return MemRef{pointer, registers->scalar(), {bytes / BytesOf(registers->scalar())}, {},
                     true,    RegistersOf(number)};
     };
-    const Buffer source = open(from);
+    const MemRef source = open(from);
     const Indices parts = registers->Parts();
     std::vector<Value> values;
     for (const Index& part : parts) values.push_back(source.Read(part));

@@ -166,7 +166,7 @@ class NestEmitter {
   std::vector<std::pair<Value, Value>> owned_;  // by axis: this task's part, or null for all of it
 };
 
-void Prefetch(const Buffer& buffer, const Index& over_domain, const Point& point) {
+void Prefetch(const MemRef& buffer, const Index& over_domain, const Point& point) {
   kernel::Builder& builder = buffer.pointer.builder();
   const Index offset = over_domain.Substitute(point.index);
   const Index varying = offset.VaryingPart();
@@ -204,7 +204,7 @@ const Indices& PointEvaluator::Enter(const Point& point) {
 
 Value PointEvaluator::Read(const index::Element& element) const {
   if (rows_ > 1) {
-    const Buffer buffer = scope().BufferOf(element.node);
+    const MemRef buffer = scope().BufferOf(element.node);
     const Index offset = buffer.OffsetOf(element.index);
     const Index varying = offset.VaryingPart();
     const bool jumps = varying.terms().size() == 1 && std::abs(varying.terms()[0].scale) > target::kMaxShuffledVectors;

@@ -13,7 +13,7 @@ struct Point {
   index::Lanes lanes;
   int output = 0;   // which of the reductions in progress it belongs to
   int partial = 0;  // and which of that one's partial results
-  int row = 0;      // see Buffer::ReadTransposed; no rows means that it does not apply
+  int row = 0;      // see MemRef::ReadTransposed; no rows means that it does not apply
   int rows = 0;
 };
 using Points = std::vector<Point>;

@@ -57,13 +57,13 @@ class Rows {
   }
 
   // Writes the results: for each, `value(its number, the position that belongs here)`.
-  void WriteResults(const Buffer& order, int64 count, const std::function<Value(size_t, const Index&)>& value) const {
+  void WriteResults(const MemRef& order, int64 count, const std::function<Value(size_t, const Index&)>& value) const {
     InVectors(count, [&](const Index& at) {
       const Value read = order.Read(at);
       // Lanes past the end hold anything, and are masked off wherever this index is used.
       const Index position = AsIndex(read, 0, length_ - 1, at.lanes().active);
       for (const plan::Access& write : stage_.writes) {
-        const Buffer& result = scope_.BufferOf(write.array);
+        const MemRef& result = scope_.BufferOf(write.array);
         result.Write(result.OffsetOf(IndexAt(at)),
                      value(write.array - scope_.plan().arrays.Of(stage_.members[0]), position));
       }
@@ -83,20 +83,20 @@ class Alternating {
  public:
   Alternating(Scope& scope, Scalar scalar, int64 length) : both_(scope.Scratch(scalar, {2, length})), length_(length) {}
 
-  Buffer InPass(Value pass) const {
-    Buffer half = both_;
+  MemRef InPass(Value pass) const {
+    MemRef half = both_;
     half.pointer = pass.builder().Offset(both_.pointer, (pass & 1) * length_, BytesOf(both_.scalar));
     half.dims = {length_};
     return half;
   }
 
  private:
-  Buffer both_;
+  MemRef both_;
   int64 length_;
 };
 
 // Stable, bottom up. Returns the positions in order. It ends whatever `less` answers.
-Buffer MergeSort(Scope& scope, const Rows& rows, const std::function<Value(const Index&, const Index&)>& less) {
+MemRef MergeSort(Scope& scope, const Rows& rows, const std::function<Value(const Index&, const Index&)>& less) {
   kernel::Builder& b = scope.builder();
   const int64 n = rows.length();
   const Alternating order(scope, rows.position_scalar(), n);
@@ -104,8 +104,8 @@ Buffer MergeSort(Scope& scope, const Rows& rows, const std::function<Value(const
       n, [&](const Index& at) { order.InPass(b.Int(0)).Write(at, Convert(EmitIndex(b, at), rows.position_scalar())); });
   const auto passes = static_cast<int64>(std::bit_width(static_cast<uint64>(n - 1)));
   b.For(passes, [&](Value pass) {
-    const Buffer from = order.InPass(pass);
-    const Buffer to = order.InPass(pass + 1);
+    const MemRef from = order.InPass(pass);
+    const MemRef to = order.InPass(pass + 1);
     const Value run = b.Int(1) << pass;
     b.For(b.Int(0), (run * 2 + (n - 1)) >> (pass + 1), 1, [&](Value pair) {
       const Value begin = pair * run * 2;
@@ -129,10 +129,10 @@ Buffer MergeSort(Scope& scope, const Rows& rows, const std::function<Value(const
 }
 
 // An element's place is the number of those that go before it. The keys order as unsigned numbers.
-Buffer RankSort(Scope& scope, const Rows& rows, const Buffer& keys) {
+MemRef RankSort(Scope& scope, const Rows& rows, const MemRef& keys) {
   kernel::Builder& b = scope.builder();
   const int64 n = rows.length();
-  const Buffer order = scope.Scratch(Scalar::kI32, {n});
+  const MemRef order = scope.Scratch(Scalar::kI32, {n});
   const auto place = [&](const Index& at) {
     const Value key = keys.Read(at);
     const Value position = Convert(EmitIndex(b, at), Scalar::kI32);
@@ -158,7 +158,7 @@ Buffer RankSort(Scope& scope, const Rows& rows, const Buffer& keys) {
 }
 
 // Least significant digit first, on keys that are in pass 0 of `keys` and order as unsigned numbers.
-Buffer RadixSort(Scope& scope, const Rows& rows, const Alternating& keys, Scalar key_scalar) {
+MemRef RadixSort(Scope& scope, const Rows& rows, const Alternating& keys, Scalar key_scalar) {
   kernel::Builder& b = scope.builder();
   const int64 n = rows.length();
   const Scalar position = rows.position_scalar();
@@ -166,7 +166,7 @@ Buffer RadixSort(Scope& scope, const Rows& rows, const Alternating& keys, Scalar
   const int64 buckets = int64{1} << digit_bits;
   const int64 passes = CeilDiv(BitsOf(key_scalar), digit_bits);
   const Alternating order(scope, position, n);
-  const Buffer counts = scope.Scratch(position, {passes, buckets});
+  const MemRef counts = scope.Scratch(position, {passes, buckets});
   const auto bucket = [&](Value key, Value pass) {
     return AsIndex(pass * buckets + ((UConvert(key, Scalar::kI64) >> (pass * digit_bits)) & (buckets - 1)), 0,
                    passes * buckets - 1);
@@ -205,7 +205,7 @@ class Heap {
     Value position;
   };
 
-  Heap(Buffer keys, Buffer positions) : keys_(std::move(keys)), positions_(std::move(positions)) {}
+  Heap(MemRef keys, MemRef positions) : keys_(std::move(keys)), positions_(std::move(positions)) {}
 
   Entry At(Value place) const { return {keys_.Read(IndexOf(place)), positions_.Read(IndexOf(place))}; }
   void Put(Value place, Entry entry) const {
@@ -234,8 +234,8 @@ class Heap {
   static Value IsWorse(Entry a, Entry b) { return (a.key < b.key) | (Eq(a.key, b.key) & (a.position > b.position)); }
   Index IndexOf(Value place) const { return AsIndex(place, 0, keys_.dims[0] - 1); }
 
-  Buffer keys_;
-  Buffer positions_;
+  MemRef keys_;
+  MemRef positions_;
 };
 
 }  // namespace
@@ -254,7 +254,7 @@ void EmitSort(Scope& scope, const Assignment& job) {
   const auto by_key = [&](bool descends) {
     const Scalar scalar = kernel::KeyScalarOf(node->operands[0]->type());
     const Alternating keys(scope, scalar, rows.length());
-    const Buffer first = keys.InPass(scope.builder().Int(0));
+    const MemRef first = keys.InPass(scope.builder().Int(0));
     rows.InVectors(rows.length(), [&](const Index& at) {
       first.Write(at, kernel::UnsignedKey(rows.Operand(0, at), node->operands[0]->type(), descends));
     });
@@ -262,7 +262,7 @@ void EmitSort(Scope& scope, const Assignment& job) {
                                                                        : RadixSort(scope, rows, keys, scalar);
   };
   rows.ForEach(job.schedule.division, [&] {
-    const Buffer order = descending ? by_key(*descending) : MergeSort(scope, rows, by_comparator);
+    const MemRef order = descending ? by_key(*descending) : MergeSort(scope, rows, by_comparator);
     rows.WriteResults(order, rows.length(),
                       [&](size_t number, const Index& position) { return rows.Operand(number, position); });
   });
@@ -275,8 +275,8 @@ void EmitTopK(Scope& scope, const Assignment& job) {
   const int64 k = node->Get<int64>();
   Rows rows(scope, stage);
   const int64 n = rows.length();
-  const Buffer keys = scope.Scratch(kernel::KeyScalarOf(node->operands[0]->type()), {k});
-  const Buffer order = scope.Scratch(rows.position_scalar(), {k});
+  const MemRef keys = scope.Scratch(kernel::KeyScalarOf(node->operands[0]->type()), {k});
+  const MemRef order = scope.Scratch(rows.position_scalar(), {k});
   const Heap heap(keys, order);
 
   rows.ForEach(job.schedule.division, [&] {

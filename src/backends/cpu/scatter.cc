@@ -92,7 +92,7 @@ class ScatterEmitter {
     const int width = form_.width;
     const int64 last = stage_.domain[form_.long_axis] - width;
     const Dims& dims = node_.operands[0]->dims();
-    const auto slot = [&](const Buffer& list, Value position) {
+    const auto slot = [&](const MemRef& list, Value position) {
       return b_.Offset(b_.Offset(list.pointer, width - start, BytesOf(list.scalar)), position, BytesOf(list.scalar));
     };
     const auto in_vectors = [&](const std::function<void(Value, Indices)>& body) {
@@ -107,7 +107,7 @@ class ScatterEmitter {
       return index::RowMajorOffset(index::WindowElement(spec_, std::ssize(dims), point, starts), dims);
     };
 
-    const Buffer offsets = scope_.Scratch(Scalar::kI32, {form_.chunk + width});
+    const MemRef offsets = scope_.Scratch(Scalar::kI32, {form_.chunk + width});
     const kernel::Variable is_reached = b_.NewVariable(b_.Splat(b_.Bool(!low_), width));
     in_vectors([&](Value position, const Indices& point) {
       const emit::Landing landing = OwnLanding(point);
@@ -124,7 +124,7 @@ class ScatterEmitter {
         for (size_t d = 0; d < cell.size(); ++d) point[spec_.window_dims[d]] = cell[d];
         return point;
       };
-      std::vector<Buffer> updates;  // by the window's element, and then by array
+      std::vector<MemRef> updates;  // by the window's element, and then by array
       for (size_t i = 0; i < Product(extents) * count; ++i)
         updates.push_back(
             scope_.Scratch(scope_.BufferOf(stage_.writes[i % count].array).scalar, {form_.chunk + width}));
@@ -143,7 +143,7 @@ class ScatterEmitter {
             const Index within =
                 offset_of(in_window(Indices(origin_.size()), element), Indices(spec_.index_map.size()));
             Combine(kernel::AsIndex(offset, 0, Product(dims) - 1 - within.constant()) + within, [&](size_t array) {
-              const Buffer& list = updates[element * count + array];
+              const MemRef& list = updates[element * count + array];
               return b_.Load({list.scalar}, slot(list, position));
             });
           }
@@ -155,7 +155,7 @@ class ScatterEmitter {
   void Combine(const Index& offset, const std::function<Value(size_t)>& update) {
     std::vector<Value> arguments;
     for (const plan::Access& write : stage_.writes) {
-      const Buffer& buffer = scope_.BufferOf(write.array);
+      const MemRef& buffer = scope_.BufferOf(write.array);
       arguments.push_back(b_.Load({buffer.scalar}, buffer.AddressOf(offset)));
     }
     for (size_t i = 0; i < stage_.writes.size(); ++i) arguments.push_back(update(i));

@@ -18,7 +18,7 @@ Value Scope::ScalarArgument(int64 number) const {
   return builder_.Read({Scalar::kI64}, builder_.Read({Scalar::kPointer}, entry));
 }
 
-Buffer Scope::Scratch(Scalar scalar, const Dims& dims, const void* key) {
+MemRef Scope::Scratch(Scalar scalar, const Dims& dims, const void* key) {
   Require(!is_inlined(), "an inlined kernel needs memory of its own");
   const int64 bytes = RoundUp(Product(dims) * BytesOf(scalar), 64);
   auto& [offset, held] = scratch_[key];

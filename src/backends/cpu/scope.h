@@ -13,7 +13,7 @@ using emit::AxisGroup;
 using emit::Box;
 using index::Index;
 using index::Indices;
-using kernel::Buffer;
+using kernel::MemRef;
 using kernel::Scalar;
 using kernel::Value;
 using schedule::StageSchedule;
@@ -31,7 +31,7 @@ class Scope : public emit::Scope {
   emit::FunctionSet& functions() const { return *functions_; }
 
   // Memory of this worker's own, for the rest of the kernel. Asking again with the same key gives the same memory.
-  Buffer Scratch(Scalar scalar, const Dims& dims, const void* key = nullptr);
+  MemRef Scratch(Scalar scalar, const Dims& dims, const void* key = nullptr);
   int64 scratch_bytes() const { return scratch_bytes_; }
 
   // A kernel does this once, and only a division for one thread may be nested in it.

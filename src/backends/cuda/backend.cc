@@ -65,7 +65,7 @@ class CudaDevice : public gpu::Device {
     if (!module.products.empty()) {
       const std::lock_guard lock(workspace_mutex_);
       if (session_.blas_workspace.size() == 0)
-        session_.blas_workspace = runtime::Buffer(Blas::kWorkspaceBytes, "cuBLASLt's workspace", *this);
+        session_.blas_workspace = runtime::Allocation(Blas::kWorkspaceBytes, "cuBLASLt's workspace", *this);
     }
     return LoadCode(module, ptx, session_);
   }
@@ -146,9 +146,9 @@ class CudaBackend : public gpu::Backend {
 
   target::Target TypicalTarget() const override { return cuda::TargetFor(kTypicalCapability, true); }
 
-  std::string Source(const gpu::Module& module, driver::Stage stage) const override {
+  std::string Source(const gpu::Module& module, driver::Listing stage) const override {
     const codegen::Machine machine = MachineFor(module.target);
-    return stage == driver::Stage::kLlvm ? LlvmText(module.code, machine) : AssemblyText(module.code, machine);
+    return stage == driver::Listing::kLlvm ? LlvmText(module.code, machine) : AssemblyText(module.code, machine);
   }
 };
 

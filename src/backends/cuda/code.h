@@ -21,7 +21,7 @@ struct Session {
   // Held while a batch is issued or recorded. One product may be several kernels that share the workspace.
   std::mutex issuing;
   std::unique_ptr<Blas> blas;
-  runtime::Buffer blas_workspace;
+  runtime::Allocation blas_workspace;
   std::optional<std::unique_ptr<LoopNodes>> loop_nodes;  // opened by the first loop that needs them
 };
 

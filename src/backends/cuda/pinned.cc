@@ -22,33 +22,33 @@ void* Pin(int64 bytes, unsigned flags) {
 
 }  // namespace
 
-const Transfers::Stage& Transfers::Take() {
+const Transfers::Chunk& Transfers::Take() {
   const Driver& cu = Driver::Get();
-  Stage& stage = stages_[next_++ % stages_.size()];
-  if (stage.memory == nullptr) stage.memory = static_cast<std::byte*>(Pin(kStageBytes, 0));
-  if (stage.used == nullptr) cu.Check(cu.EventCreate(&stage.used, kWithoutTiming), "copying an array");
-  cu.Check(cu.EventSynchronize(stage.used), "running a program");
-  return stage;
+  Chunk& chunk = chunks_[next_++ % chunks_.size()];
+  if (chunk.memory == nullptr) chunk.memory = static_cast<std::byte*>(Pin(kStageBytes, 0));
+  if (chunk.used == nullptr) cu.Check(cu.EventCreate(&chunk.used, kWithoutTiming), "copying an array");
+  cu.Check(cu.EventSynchronize(chunk.used), "running a program");
+  return chunk;
 }
 
 void Transfers::Write(Address to, const std::byte* from, int64 bytes, Handle stream) {
   const Driver& cu = Driver::Get();
   const std::lock_guard lock(mutex_);
   for (int64 done = 0; done < bytes; done += kStageBytes) {
-    const Stage& stage = Take();
+    const Chunk& chunk = Take();
     const int64 size = std::min(kStageBytes, bytes - done);
-    std::memcpy(stage.memory, from + done, size);
-    cu.Check(cu.MemcpyHtoDAsync(to + done, stage.memory, size, stream), "writing an array");
-    cu.Check(cu.EventRecord(stage.used, stream), "writing an array");
+    std::memcpy(chunk.memory, from + done, size);
+    cu.Check(cu.MemcpyHtoDAsync(to + done, chunk.memory, size, stream), "writing an array");
+    cu.Check(cu.EventRecord(chunk.used, stream), "writing an array");
   }
 }
 
 void Transfers::Read(std::byte* to, Address from, int64 bytes, Handle stream) {
   const Driver& cu = Driver::Get();
   const std::lock_guard lock(mutex_);
-  const Stage* coming = nullptr;
+  const Chunk* coming = nullptr;
   for (int64 asked = 0; asked < bytes || coming != nullptr; asked += kStageBytes) {
-    const Stage* before = std::exchange(coming, asked < bytes ? &Take() : nullptr);
+    const Chunk* before = std::exchange(coming, asked < bytes ? &Take() : nullptr);
     if (coming != nullptr) {
       cu.Check(cu.MemcpyDtoHAsync(coming->memory, from + asked, std::min(kStageBytes, bytes - asked), stream),
                "reading an array");

@@ -19,15 +19,15 @@ class Transfers {
   void Read(std::byte* to, Address from, int64 bytes, Handle stream);
 
  private:
-  struct Stage {
+  struct Chunk {
     std::byte* memory = nullptr;
     Handle used = nullptr;  // an event
   };
   // The next one, once it is free.
-  const Stage& Take();
+  const Chunk& Take();
 
   std::mutex mutex_;
-  std::array<Stage, 2> stages_;
+  std::array<Chunk, 2> chunks_;
   size_t next_ = 0;
 };
 

@@ -48,7 +48,7 @@ void StageEvaluator::Scatter(const Indices& point, const Indices& starts) {
   const Indices index = index::WindowElement(node.Get<ir::IndexingSpec>(), node.operands[0]->rank(), point, starts);
   std::vector<Value> arguments;
   for (const plan::Access& write : stage_.writes) {
-    Buffer current = scope_.BufferOf(write.array);
+    MemRef current = scope_.BufferOf(write.array);
     current.changes = true;
     arguments.push_back(current.Read(current.OffsetOf(index)));
   }

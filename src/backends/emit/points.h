@@ -35,7 +35,7 @@ class StageEvaluator {
   const Scope& scope() const { return scope_; }
   virtual Value Read(const index::Element& element) const { return scope_.Load(stage_, element); }
   // The offsets are in order of their constants.
-  virtual void Write(const Buffer& buffer, const Indices& offsets, const std::vector<Value>& values) const {
+  virtual void Write(const MemRef& buffer, const Indices& offsets, const std::vector<Value>& values) const {
     buffer.Write(offsets, values);
   }
 

@@ -17,20 +17,20 @@ void Scope::Bind(int array, const kernel::Registers& registers) {
   buffers_[array].registers = &registers;
 }
 
-const Buffer& Scope::BufferOf(int array) const {
+const MemRef& Scope::BufferOf(int array) const {
   const auto found = buffers_.find(array);
   Require(found != buffers_.end(), "a kernel touches an array that its plan does not list");
   return found->second;
 }
 
-Buffer Scope::BufferOf(ir::Value node) const {
-  Buffer buffer = BufferOf(plan_.arrays.Of(node));
+MemRef Scope::BufferOf(ir::Value node) const {
+  MemRef buffer = BufferOf(plan_.arrays.Of(node));
   if (buffer.origin.empty()) buffer.dims = node->dims();
   return buffer;
 }
 
 Index Scope::OffsetOf(const index::Element& element) const {
-  const Buffer buffer = BufferOf(element.node);
+  const MemRef buffer = BufferOf(element.node);
   Indices index = element.index;
   for (size_t d = 0; clamps_ && buffer.origin.empty() && d < index.size(); ++d) {
     const int64 last = std::max<int64>(buffer.dims[d] - 1, 0);
@@ -43,7 +43,7 @@ Index Scope::OffsetOf(const index::Element& element) const {
 Value Scope::Load(const plan::Stage& stage, const index::Element& element) const {
   const ir::Node& node = *element.node;
   if (!plan_.IsLoaded(&node, stage)) return {};
-  const Buffer buffer = BufferOf(&node);
+  const MemRef buffer = BufferOf(&node);
   const Index offset = OffsetOf(element);
   if (node.op == ir::Op::kConstant && node.size() <= plan::kMaxImmediateElements && offset.is_constant() &&
       offset.min() >= 0 && offset.max() < node.size()) {
@@ -57,7 +57,7 @@ kernel::Evaluator Scope::NewEvaluator(const plan::Stage& stage) const {
 }
 
 Index Scope::OffsetOf(const plan::Access& access) const {
-  const Buffer& buffer = BufferOf(access.array);
+  const MemRef& buffer = BufferOf(access.array);
   return buffer.origin.empty() ? access.offset : index::RowMajorOffset(access.element.index, buffer.dims);
 }
 

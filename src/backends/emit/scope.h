@@ -10,7 +10,7 @@ namespace ingot::emit {
 
 using index::Index;
 using index::Indices;
-using kernel::Buffer;
+using kernel::MemRef;
 using kernel::Scalar;
 using kernel::Value;
 using schedule::AxisGroup;
@@ -28,9 +28,9 @@ class Scope {
   void Shift(int array, int64 offset) { shifts_[array] = offset; }
   void Bind(int array, Value pointer, Dims dims, Indices origin = {});
   void Bind(int array, const kernel::Registers& registers);
-  const Buffer& BufferOf(int array) const;
+  const MemRef& BufferOf(int array) const;
   // The buffer behind a node that is in memory, with the node's dimensions.
-  Buffer BufferOf(ir::Value node) const;
+  MemRef BufferOf(ir::Value node) const;
   // From now on an index is clamped in each dimension. An element that a pad discards then never comes from another
   // row, which other threads may be writing.
   void ClampIndices() { clamps_ = true; }
@@ -44,7 +44,7 @@ class Scope {
  private:
   kernel::Builder& builder_;
   const plan::GraphPlan& plan_;
-  std::map<int, Buffer> buffers_;
+  std::map<int, MemRef> buffers_;
   std::map<int, int64> shifts_;
   bool clamps_ = false;
 };

@@ -77,7 +77,7 @@ class StepEmitter {
         tiles.push_back(std::move(tile));
       }
     }
-    const Buffer memory = hooks_.tile_memory(plan::PackBlocks(blocks));
+    const MemRef memory = hooks_.tile_memory(plan::PackBlocks(blocks));
     for (const Tile& tile : tiles) tile_pointers_[tile.array] = memory.AddressOf(blocks[tile.block].offset);
   }
 

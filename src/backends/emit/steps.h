@@ -10,7 +10,7 @@ enum class Steps : std::uint8_t { kAll, kFull, kShort };
 
 struct StepHooks {
   // Memory for the tiles of whoever runs a step.
-  std::function<Buffer(int64 bytes)> tile_memory;
+  std::function<MemRef(int64 bytes)> tile_memory;
   std::function<void(int64 count, const std::function<void(const Index&)>& step)> for_each_step;
   std::function<void(const plan::Stage&, const Box&)> stage;
 };

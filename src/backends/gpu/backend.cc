@@ -69,9 +69,9 @@ driver::Needs Backend::NeedsOf(const driver::Choices& choices) const {
   return {module.scratch_bytes, module.launches};
 }
 
-std::string Backend::CodeText(const driver::Choices& choices, const Options& /*options*/, driver::Stage stage) const {
+std::string Backend::CodeText(const driver::Choices& choices, const Options& /*options*/, driver::Listing stage) const {
   const Module module = BuildModule(choices, false);
-  return stage == driver::Stage::kKernels ? ToString(module.code) : Source(module, stage);
+  return stage == driver::Listing::kKernels ? ToString(module.code) : Source(module, stage);
 }
 
 }  // namespace ingot::gpu

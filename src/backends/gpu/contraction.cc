@@ -56,7 +56,7 @@ class ContractionEmitter {
   struct Side : schedule::GroupTiling::Side {
     Index thread = {};   // along this side
     Index first = {};    // of the tile
-    Buffer staged = {};  // [step of the sum, position in the tile]
+    MemRef staged = {};  // [step of the sum, position in the tile]
 
     Index PositionOf(const Index& own) const { return (own / run * threads + thread) * run + own % run; }
   };
@@ -149,7 +149,7 @@ class ContractionEmitter {
     });
 
     // Through memory, so that the maps have one copy of their code.
-    const Buffer totals{b_.Local(Product(own) * BytesOf(scalar_)), scalar_, own, {}, true};
+    const MemRef totals{b_.Local(Product(own) * BytesOf(scalar_)), scalar_, own, {}, true};
     for (int64 i = 0; i < Product(own); ++i) totals.Write(i, sums[i].Total());
     ForIndex(b_, Product(own), [&](const Index& i) {
       const Indices mine = index::Unflatten(i, own);

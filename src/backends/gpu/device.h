@@ -5,7 +5,7 @@
 #include <span>
 
 #include "backends/gpu/module.h"
-#include "runtime/buffer.h"
+#include "runtime/allocation.h"
 #include "runtime/recycler.h"
 
 namespace ingot::gpu {

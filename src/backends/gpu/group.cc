@@ -10,13 +10,13 @@ constexpr int64 kMaxGroups = (int64{1} << 31) - 1;
 
 }  // namespace
 
-Buffer Group::Open(const Workspace& workspace) const {
+MemRef Group::Open(const Workspace& workspace) const {
   const Value start =
       builder().Offset(builder().Argument(static_cast<int>(pointers_.size())), builder().Int(workspace.offset), 1);
   return {start, workspace.scalar, {workspace.count}, {}, true};
 }
 
-Buffer Group::Shared(Scalar scalar, const Dims& dims) {
+MemRef Group::Shared(Scalar scalar, const Dims& dims) {
   // A large array starts in the first bank, as the layouts of tiles assume.
   const int64 bytes = Product(dims) * BytesOf(scalar);
   const int64 offset = RoundUp(shared_top_, bytes >= 1024 ? 128 : 16);
@@ -28,7 +28,7 @@ Value Group::Exchange(Value value, int64 distance) {
   kernel::Builder& b = builder();
   if (target().has_warps) return b.Exchange(value, kernel::LaneMode::kXor, b.Int(Scalar::kI32, distance));
   const int64 top = shared_top_;
-  const Buffer all = Shared(value.scalar(), {size()});
+  const MemRef all = Shared(value.scalar(), {size()});
   all.Write(thread(), value);
   b.Barrier();
   const Value other = all.Read(AsIndex(Emit(thread()) ^ distance, 0, size() - 1));
@@ -51,7 +51,7 @@ Group::Scanned Group::Scan(Value value, int64 lanes, Value identity,
   if (lanes == width) return own;
 
   const int64 top = shared_top_;
-  const Buffer totals = Shared(value.scalar(), {size() / width});
+  const MemRef totals = Shared(value.scalar(), {size() / width});
   const int64 warps = lanes / width;
   const Index warp = thread() / width;
   b.If(Eq(lane, 0), [&] { totals.Write(warp, own.total); });

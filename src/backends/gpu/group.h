@@ -12,7 +12,7 @@ using emit::Box;
 using index::Index;
 using index::Indices;
 using kernel::AsIndex;
-using kernel::Buffer;
+using kernel::MemRef;
 using kernel::Scalar;
 using kernel::Value;
 using kernel::Variable;
@@ -38,10 +38,10 @@ class Group : public emit::Scope {
   Value Emit(const Index& index) const { return EmitIndex(builder(), index); }
   const std::vector<Value>& pointers() const { return pointers_; }
   Value Number(int number) const { return builder().Argument(static_cast<int>(pointers_.size()) + 1 + number); }
-  Buffer Open(const Workspace& workspace) const;
+  MemRef Open(const Workspace& workspace) const;
 
   // Memory of the group's, on a stack. Whoever releases it has passed a barrier since its last use.
-  Buffer Shared(Scalar scalar, const Dims& dims);
+  MemRef Shared(Scalar scalar, const Dims& dims);
   int64 shared_top() const { return shared_top_; }
   void ReleaseShared(int64 top) { shared_top_ = top; }
 

@@ -74,7 +74,7 @@ void EmitKernel(Launcher& launcher, const schedule::KernelSchedule& schedule) {
     if (product->result.array >= 0) return;
     const Workspace products = launcher.Reserve(kernel::ScalarOf(product->result_type), stage.anchor()->size());
     return launcher.Run([&](Group& group) {
-      Buffer unchanging = group.Open(products);
+      MemRef unchanging = group.Open(products);
       unchanging.changes = false;
       EmitMapsOf(group, stage, unchanging, product->result_type, product->run);
     });

@@ -59,7 +59,7 @@ void EmitTransposingMap(Group& group, const plan::Stage& stage, const schedule::
   Dims squares = stage.domain;
   for (const int64 axis : {read_axis, write_axis}) squares[axis] = CeilDiv(squares[axis], side);
   // The spare column puts the elements of a column in different banks.
-  std::vector<Buffer> staged;
+  std::vector<MemRef> staged;
   staged.reserve(map.transposed_reads.size());
   for (const size_t read : map.transposed_reads)
     staged.push_back(group.Shared(group.BufferOf(stage.reads[read].element.node).scalar, {side, side + 1}));
@@ -113,7 +113,7 @@ void EmitMap(Group& group, const plan::Stage& stage, const Box& box, const sched
   VisitPoints(group, stage, box, map.run, &StageEvaluator::Map);
 }
 
-void EmitMapsOf(Group& group, const plan::Stage& stage, const Buffer& products, PrimitiveType type, int run) {
+void EmitMapsOf(Group& group, const plan::Stage& stage, const MemRef& products, PrimitiveType type, int run) {
   const ir::Node& dot = *stage.anchor();
   VisitPoints(group, stage, Box::Whole(dot.dims()), run, [&](StageEvaluator& evaluator, const Indices& point) {
     const Value product = ReadInRun(products, index::RowMajorOffset(point, dot.dims()), run);

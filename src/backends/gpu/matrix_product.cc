@@ -64,7 +64,7 @@ class ProductEmitter {
   void Finish(const WarpSums& sums) {
     const auto& [down, across] = t_.sides;
     const int64 rows = down.warps * kFragmentSide;
-    const Buffer slab = group_.Shared(kernel::ScalarOf(dot_.type()), {rows, across.tile() + 8});
+    const MemRef slab = group_.Shared(kernel::ScalarOf(dot_.type()), {rows, across.tile() + 8});
     ForIndex(b_, down.per_warp / kFragmentSide, [&](const Index& round) {
       b_.Barrier();
       for (int64 i = 0; i < sums.rows(); ++i) {

@@ -11,7 +11,7 @@
 namespace ingot::gpu {
 
 // A run's allocations are the scratch, the constants, the cancel flag, the arguments and then the results.
-enum Allocation : std::uint8_t { kScratch, kConstants, kCancelFlag, kFirstArgument };
+enum MemoryBase : std::uint8_t { kScratch, kConstants, kCancelFlag, kFirstArgument };
 
 struct Place {
   int64 allocation;

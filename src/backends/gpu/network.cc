@@ -42,7 +42,7 @@ class Network {
 
  private:
   // The positions, and then the keys if there are any.
-  using Arrays = std::vector<Buffer>;
+  using Arrays = std::vector<MemRef>;
 
   Arrays InMemory(Group& group) const {
     Arrays arrays = {group.Open(sorted_.positions)};
@@ -66,7 +66,7 @@ class Network {
     b.If(Exists(high), [&] {
       std::vector<Value> first;
       std::vector<Value> second;
-      for (const Buffer& array : arrays) {
+      for (const MemRef& array : arrays) {
         first.push_back(array.Read(offset_of(low)));
         second.push_back(array.Read(offset_of(high)));
       }
@@ -97,7 +97,7 @@ class Network {
     kernel::Builder& b = group.builder();
     const Arrays memory = InMemory(group);
     Arrays staged;
-    for (const Buffer& array : memory) staged.push_back(group.Shared(array.scalar, {block_}));
+    for (const MemRef& array : memory) staged.push_back(group.Shared(array.scalar, {block_}));
     const auto in_block = [&](Value place) { return AsIndex(place & (block_ - 1), 0, block_ - 1); };
     group.ForEachBatch(CeilDiv(places_, block_), [&](const Index& block) {
       const auto for_each_place = [&](const std::function<void(size_t, Value)>& copy) {

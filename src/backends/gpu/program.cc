@@ -190,7 +190,7 @@ class GpuProgram : public driver::Program {
   const Device& device_;
   Module module_;
   std::vector<runtime::PhaseTime> phases_;
-  runtime::Buffer constants_;
+  runtime::Allocation constants_;
   std::unique_ptr<Code> code_;
 };
 

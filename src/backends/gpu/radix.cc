@@ -62,7 +62,7 @@ class RadixSorter {
 
   void Count(Group& group) const {
     kernel::Builder& b = group.builder();
-    const Buffer counts = group.Shared(Scalar::kI32, {kDigits});
+    const MemRef counts = group.Shared(Scalar::kI32, {kDigits});
     group.ForEachBatch(ordering_.rows * tiles_, [&](const Index& number) {
       counts.Write(group.thread(), b.Int(Scalar::kI32, 0));
       b.Barrier();
@@ -81,7 +81,7 @@ class RadixSorter {
   // A group replaces the counts of one digit by their running sum.
   void Place(Group& group) const {
     kernel::Builder& b = group.builder();
-    const Buffer places = group.Open(places_);
+    const MemRef places = group.Open(places_);
     group.ForEachBatch(ordering_.rows * kDigits, [&](const Index& digit) {
       const Variable carried = b.NewVariable(b.Int(Scalar::kI32, 0));
       ForIndex(b, CeilDiv(tiles_, kDigits), [&](const Index& round) {
@@ -100,7 +100,7 @@ class RadixSorter {
   }
 
   // How many elements with this digit the warp has met before this one. `counts` has them by digit.
-  static Value RankInWarp(Group& group, const Buffer& counts, const Index& digit) {
+  static Value RankInWarp(Group& group, const MemRef& counts, const Index& digit) {
     kernel::Builder& b = group.builder();
     const Value bits = Convert(group.Emit(digit), Scalar::kI32);
     Value alike = b.Int(Scalar::kI32, -1);
@@ -123,10 +123,10 @@ class RadixSorter {
     kernel::Builder& b = group.builder();
     const Index thread = group.thread();
     const Index warp = thread / target::kWarpSize;
-    const Buffer counts = group.Shared(Scalar::kI32, {kWarps, kDigits});
-    const Buffer shifts = group.Shared(Scalar::kI32, {kDigits});
-    const Buffer keys = group.Shared(keys_.scalar, {tile_});
-    const Buffer positions = group.Shared(Scalar::kI32, {tile_});
+    const MemRef counts = group.Shared(Scalar::kI32, {kWarps, kDigits});
+    const MemRef shifts = group.Shared(Scalar::kI32, {kDigits});
+    const MemRef keys = group.Shared(keys_.scalar, {tile_});
+    const MemRef positions = group.Shared(Scalar::kI32, {tile_});
     group.ForEachBatch(ordering_.rows * tiles_, [&](const Index& number) {
       const Index row = number / tiles_;
       const Index first = number % tiles_ * tile_;

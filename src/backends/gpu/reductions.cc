@@ -37,7 +37,7 @@ void CombineLanes(Group& group, const Lines& lines, std::span<const Reduction> r
   }
   if (combined == lines.lanes()) return;
   const int64 top = group.shared_top();
-  std::vector<Buffer> parts;
+  std::vector<MemRef> parts;
   for (const Reduction& reduction : reductions)
     parts.push_back(group.Shared(reduction.state[0].slot.scalar(), {group.size()}));
   for (int64 count = lines.lanes() / combined; count > 1; count = CeilDiv(count, kFanIn)) {

@@ -50,7 +50,7 @@ class LoopEmitter {
  private:
   void FindHomes() {
     homes_ = given_;
-    const Buffer shared = residence_.is_in_group ? team_.Shared(Scalar::kI8, {residence_.bytes}) : Buffer();
+    const MemRef shared = residence_.is_in_group ? team_.Shared(Scalar::kI8, {residence_.bytes}) : MemRef();
     for (const auto& [number, offset] : residence_.homes)
       homes_[number] =
           residence_.is_in_group ? shared.AddressOf(offset) : b_.Local(std::max<int64>(plan_.buffers[number].bytes, 1));
@@ -92,7 +92,7 @@ class LoopEmitter {
     const Scalar unit = bytes % 4 == 0 ? Scalar::kI32 : Scalar::kI8;
     const Dims count = {bytes / BytesOf(unit)};
     const auto move = [&](const Index& i) {
-      Buffer{to, unit, count}.Write(i, Buffer{from, unit, count, {}, true}.Read(i));
+      MemRef{to, unit, count}.Write(i, MemRef{from, unit, count, {}, true}.Read(i));
     };
     if (residence_.is_in_group) {
       team_.ForEachItem(count[0], move);
@@ -171,7 +171,7 @@ class LoopEmitter {
   std::map<int, Value> given_;
   std::map<int, Value> homes_;
   Value flag_;
-  Buffer verdict_;
+  MemRef verdict_;
   Variable steps_taken_;
   Variable is_cancelled_;
 };

@@ -10,7 +10,7 @@ namespace {
 constexpr int kWordBytes = 4;
 
 // Of the aligned vector around an offset, or 1 if there is no telling where that starts.
-int LanesAround(const Buffer& buffer, const Index& offset, int64 most) {
+int LanesAround(const MemRef& buffer, const Index& offset, int64 most) {
   const int64 bytes = BytesOf(buffer.scalar);
   const int64 size = Product(buffer.dims);
   if (size * bytes < schedule::kAlignedBytes || offset.is_constant()) return 1;
@@ -24,7 +24,7 @@ int LanesAround(const Buffer& buffer, const Index& offset, int64 most) {
   return 1;
 }
 
-Value LoadVector(const Buffer& buffer, const Index& start, int lanes) {
+Value LoadVector(const MemRef& buffer, const Index& start, int lanes) {
   kernel::Builder& b = buffer.pointer.builder();
   const int bytes = BytesOf(buffer.scalar);
   const kernel::Type type =
@@ -57,13 +57,13 @@ Value Packed(std::span<const Value> elements) {
   return words.size() == 1 ? words[0] : words[0].builder().Vector(words);
 }
 
-Value ReadInRun(const Buffer& buffer, const Index& offset, int run) {
+Value ReadInRun(const MemRef& buffer, const Index& offset, int run) {
   const int lanes = LanesAround(buffer, offset, run);
   const int lane = static_cast<int>(FloorMod(offset.constant(), lanes));
   return lanes == 1 ? buffer.Read(offset) : LaneOf(LoadVector(buffer, offset - lane, lanes), buffer.scalar, lane);
 }
 
-void WriteInRuns(const Buffer& buffer, const Indices& offsets, const std::vector<Value>& values) {
+void WriteInRuns(const MemRef& buffer, const Indices& offsets, const std::vector<Value>& values) {
   for (size_t first = 0; first < offsets.size();) {
     int64 contiguous = 1;
     while (first + contiguous < offsets.size() && offsets[first + contiguous] == offsets[first] + contiguous)
@@ -76,7 +76,7 @@ void WriteInRuns(const Buffer& buffer, const Indices& offsets, const std::vector
   }
 }
 
-std::vector<Value> ReadRun(const Buffer& buffer, const Index& start, int run) {
+std::vector<Value> ReadRun(const MemRef& buffer, const Index& start, int run) {
   std::vector<Value> values;
   while (std::ssize(values) < run) {
     const Index offset = start + std::ssize(values);
@@ -91,7 +91,7 @@ std::vector<Value> ReadRun(const Buffer& buffer, const Index& start, int run) {
   return values;
 }
 
-void WriteRun(const Buffer& buffer, const Index& start, const std::vector<Value>& values) {
+void WriteRun(const MemRef& buffer, const Index& start, const std::vector<Value>& values) {
   Indices offsets;
   for (int64 i = 0; i < std::ssize(values); ++i) offsets.push_back(start + i);
   WriteInRuns(buffer, offsets, values);

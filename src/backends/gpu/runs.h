@@ -10,11 +10,11 @@ namespace ingot::gpu {
 Value Packed(std::span<const Value> elements);
 
 // The element at an offset, out of the widest vector of at most `run` that is known to be aligned and inside.
-Value ReadInRun(const Buffer& buffer, const Index& offset, int run);
+Value ReadInRun(const MemRef& buffer, const Index& offset, int run);
 // The offsets are in order of their constants.
-void WriteInRuns(const Buffer& buffer, const Indices& offsets, const std::vector<Value>& values);
-std::vector<Value> ReadRun(const Buffer& buffer, const Index& start, int run);
-void WriteRun(const Buffer& buffer, const Index& start, const std::vector<Value>& values);
+void WriteInRuns(const MemRef& buffer, const Indices& offsets, const std::vector<Value>& values);
+std::vector<Value> ReadRun(const MemRef& buffer, const Index& start, int run);
+void WriteRun(const MemRef& buffer, const Index& start, const std::vector<Value>& values);
 
 class RunEvaluator : public emit::StageEvaluator {
  public:
@@ -22,7 +22,7 @@ class RunEvaluator : public emit::StageEvaluator {
 
  private:
   Value Read(const index::Element& element) const override;
-  void Write(const Buffer& buffer, const Indices& offsets, const std::vector<Value>& values) const override {
+  void Write(const MemRef& buffer, const Indices& offsets, const std::vector<Value>& values) const override {
     WriteInRuns(buffer, offsets, values);
   }
 

@@ -74,7 +74,7 @@ class TileScanner {
 // Values that pass between running groups. Each word holds 32 bits of one, below a bit that says that they have come.
 class Mailboxes {
  public:
-  Mailboxes(Buffer words, Scalar scalar) : words_(std::move(words)), b_(words_.pointer.builder()), scalar_(scalar) {}
+  Mailboxes(MemRef words, Scalar scalar) : words_(std::move(words)), b_(words_.pointer.builder()), scalar_(scalar) {}
   static int64 WordsFor(Scalar scalar) { return CeilDiv(BytesOf(scalar), 4); }
 
   void Send(const Index& box, Value value) const {
@@ -101,7 +101,7 @@ class Mailboxes {
   Scalar Integer() const { return scalar_ == Scalar::kF32 ? Scalar::kI32 : Scalar::kI64; }
   Value AddressOf(const Index& box, int64 word) const { return words_.AddressOf(box * WordsFor(scalar_) + word); }
 
-  Buffer words_;
+  MemRef words_;
   kernel::Builder& b_;
   Scalar scalar_;
 };
@@ -115,7 +115,7 @@ void ScanStretches(Group& group, const plan::Stage& stage, const Lines& lines, c
     return kernel::ApplyRegion(*node->regions[0], {earlier, later})[0];
   };
   const size_t count = node->operands.size() / 2;
-  Buffer result = group.BufferOf(stage.writes[0].array);
+  MemRef result = group.BufferOf(stage.writes[0].array);
   result.changes = true;
   const int64 stretch = CeilDiv(lines.length(), lines.lanes());
   const auto walk = [&](const std::function<void(const Indices&)>& body) {
@@ -142,7 +142,7 @@ void ScanStretches(Group& group, const plan::Stage& stage, const Lines& lines, c
   });
   if (lines.lanes() == 1) return;
 
-  const Buffer totals = group.Shared(result.scalar, {group.size()});
+  const MemRef totals = group.Shared(result.scalar, {group.size()});
   const auto total_before = [&](Value distance) {
     return totals.Read(lines.ThreadOf(AsIndex(Select(lane >= distance, lane - distance, lane), 0, lines.lanes() - 1)));
   };
@@ -207,7 +207,7 @@ void EmitChainedScan(Launcher& launcher, const plan::Stage& stage, const schedul
     const Mailboxes mail(group.Open(words), scalar);
     group.ForEachBatch(rows * tiles, [&](const Index&) {
       // Tiles go to groups as they start, so none waits for a group that has yet to.
-      const Buffer ticket = group.Shared(Scalar::kI64, {1});
+      const MemRef ticket = group.Shared(Scalar::kI64, {1});
       const Value thread = group.Emit(group.thread());
       b.If(Eq(thread, 0), [&] { ticket.Write(0, b.FetchAdd(group.Open(words).AddressOf(words.count - 1), b.Int(1))); });
       b.Barrier();

@@ -43,7 +43,7 @@ void BySorting(Launcher& launcher, const plan::Stage& stage, const AxisGroup& wi
 
   launcher.Run([&](Group& group) {
     kernel::Builder& b = group.builder();
-    const Buffer keys = group.Open(sorted.keys);
+    const MemRef keys = group.Open(sorted.keys);
     group.ForEachItem(count * inside.size(), [&](const Index& item) {
       const Index first = item / inside.size();
       const Value key = keys.Read(first);

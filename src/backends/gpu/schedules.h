@@ -17,7 +17,7 @@ void EmitScan(Group& group, const plan::Stage& stage, const Box& box, const sche
 void EmitContraction(Group& group, const plan::Stage& stage, const schedule::GroupTiling& tiling);
 
 // The maps of a contraction whose products, of this type, are in memory.
-void EmitMapsOf(Group& group, const plan::Stage& stage, const Buffer& products, PrimitiveType type, int run);
+void EmitMapsOf(Group& group, const plan::Stage& stage, const MemRef& products, PrimitiveType type, int run);
 
 // These have launches of their own.
 void EmitMatrixProduct(Launcher& launcher, const plan::Stage& stage, const schedule::MatrixTiling& tiling);

@@ -22,10 +22,10 @@ void EmitTopK(Launcher& launcher, const plan::Stage& stage) {
   const auto emit = [&](Group& group) {
     kernel::Builder& b = group.builder();
     const auto int32_of = [&](int64 number) { return b.Int(Scalar::kI32, number); };
-    const Buffer counts = group.Shared(Scalar::kI32, {kDigits});
+    const MemRef counts = group.Shared(Scalar::kI32, {kDigits});
     // The digit, how many of the words that have it are wanted, and how many there are. Then how many are listed.
-    const Buffer found = group.Shared(Scalar::kI32, {4});
-    const Buffer listed = group.Shared(Scalar::kI64, {k});
+    const MemRef found = group.Shared(Scalar::kI32, {4});
+    const MemRef listed = group.Shared(Scalar::kI64, {k});
     group.ForEachBatch(Product(rows), [&](const Index& number) {
       const Indices row = index::Unflatten(number, rows);
       const auto element = [&](const Index& position) {
@@ -77,7 +77,7 @@ void EmitTopK(Launcher& launcher, const plan::Stage& stage) {
         });
         const Value position = word & ((int64{1} << position_bits) - 1);
         for (const plan::Access& write : stage.writes) {
-          const Buffer& result = group.BufferOf(write.array);
+          const MemRef& result = group.BufferOf(write.array);
           const bool is_value = write.array == group.plan().arrays.Of(&node);
           result.Write(result.OffsetOf(Joined(row, {AsIndex(rank.Get(), 0, k - 1)})),
                        is_value ? element(AsIndex(position, 0, length - 1)) : Convert(position, Scalar::kI32));

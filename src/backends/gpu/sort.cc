@@ -52,7 +52,7 @@ void EmitSort(Launcher& launcher, const plan::Stage& stage, schedule::Ordering m
       const Index row = item / ordering.length;
       const Index source = AsIndex(group.Open(sorted.positions).Read(item), 0, ordering.length - 1);
       for (const plan::Access& write : stage.writes) {
-        const Buffer& result = group.BufferOf(write.array);
+        const MemRef& result = group.BufferOf(write.array);
         result.Write(result.OffsetOf(index_at(row, item % ordering.length)),
                      operand(group, write.array - group.plan().arrays.Of(node), row, source));
       }

@@ -174,7 +174,7 @@ class StreamEmitter {
   }
 
   void FinishReduction(const Sink& sink) {
-    const Buffer& result = outer_.BufferOf(sink.array);
+    const MemRef& result = outer_.BufferOf(sink.array);
     for (size_t i = 0; i < sink.parts.size(); ++i) {
       Value total = sink.parts[i].Get();
       for (const int64 distance : {1, 2}) total = Combine(sink, total, group_.Exchange(total, distance));
@@ -189,7 +189,7 @@ class StreamEmitter {
   void FinishDot(const Sink& sink) const {
     const ir::Node& dot = *sink.node;
     const WarpSums& sums = *sink.sums;
-    const Buffer& result = outer_.BufferOf(sink.array);
+    const MemRef& result = outer_.BufferOf(sink.array);
     const Dims features(dot.operands[1]->dims().begin() + std::ssize(batch_) + 1, dot.operands[1]->dims().end());
     const Dims& permutation = dot.Get<ir::DotSpec>().permutation;
     const int64 pair = Product(features) % 2 == 0 ? 2 : 1;

@@ -77,7 +77,7 @@ std::function<void()> SharedTile::Fetch(const plan::Stage& stage, const Source& 
     kernel::Evaluator reader = group_.NewEvaluator(stage);
     if (const auto copied =
             staging_.is_copied ? index::CopiedFrom(source(point), is_in_memory, reader.reader()) : std::nullopt) {
-      const Buffer buffer = group_.BufferOf(copied->element.node);
+      const MemRef buffer = group_.BufferOf(copied->element.node);
       Index offset = buffer.OffsetOf(copied->element.index);
       for (const Index& test : copied->tests) is_inside = is_inside & (group_.Emit(test) < 0);
       // Even an address that is not read should be a valid one.

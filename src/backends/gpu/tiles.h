@@ -41,7 +41,7 @@ class SharedTile {
   schedule::Staging staging_;
   PrimitiveType type_;
   int64 bytes_;
-  Buffer memory_;
+  MemRef memory_;
 };
 
 // Runs `use` for the blocks from `first` up to `last`, of `count` in all. `fetch` starts on a block, and gives what

@@ -77,7 +77,7 @@ void Precomputation::Make(std::span<const Promised> batch) const {
     results.push_back(array->bytes().data());
   }
   const auto program = backend_.Compile(builder.Finish(builder.Tuple(std::move(roots))), options_);
-  const runtime::Buffer scratch(program->scratch_bytes(), "folding constants");
+  const runtime::Allocation scratch(program->scratch_bytes(), "folding constants");
   program->Run(arguments.data(), results.data(), scratch.data(), nullptr);
 }
 

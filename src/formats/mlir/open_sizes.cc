@@ -1,6 +1,7 @@
 #include "formats/mlir/open_sizes.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <deque>
 #include <set>

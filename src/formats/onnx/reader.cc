@@ -1,6 +1,7 @@
 #include "formats/onnx/reader.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <set>
 

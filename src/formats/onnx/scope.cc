@@ -1,6 +1,7 @@
 #include "formats/onnx/scope.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "base/limits.h"
 #include "formats/onnx/padding.h"

@@ -1,6 +1,7 @@
 #include "formats/onnx/site.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "formats/onnx/operators/operators.h"
 #include "ops/compositions.h"

@@ -110,7 +110,8 @@ std::vector<TieredCode::Function*> TieredCode::TranslateQuickly(const std::vecto
     if (repays(source, 1) || routine->entry() != nullptr) return;
     std::vector<const void*> slots;
     for (const Routine::Ptr& callee : routine->callees()) slots.push_back(callee->slot());
-    std::optional<quick::Translation> made = quick::Translate(source.Decode(), machine_.target, slots);
+    std::optional<quick::Translation> made;
+    if constexpr (quick::kIsBuilt) made = quick::Translate(source.Decode(), machine_.target, slots);
     if (made && !repays(source, made->slowdown))
       std::tie(pieces[i], entries[i]) = std::pair(std::move(made->bytes), made->entry);
   });

@@ -32,10 +32,10 @@ class Memory {
 const Memory& HostMemory();
 
 // Owns one allocation.
-class Buffer {
+class Allocation {
  public:
-  Buffer() = default;
-  explicit Buffer(int64 size, std::string_view what = "a buffer", const Memory& memory = HostMemory())
+  Allocation() = default;
+  explicit Allocation(int64 size, std::string_view what = "a buffer", const Memory& memory = HostMemory())
       : data_(memory.Allocate(size, what), Release{&memory, size}) {}
 
   std::byte* data() const { return data_.get(); }

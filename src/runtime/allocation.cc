@@ -1,4 +1,4 @@
-#include "runtime/buffer.h"
+#include "runtime/allocation.h"
 
 #include <sys/mman.h>
 #include <sys/resource.h>

@@ -1,4 +1,4 @@
-#include "pjrt/buffer.h"
+#include "pjrt/array.h"
 
 #include <cstring>
 
@@ -30,10 +30,10 @@ void CopyStrided(const std::byte* source, Dims strides, const Shape& shape, std:
 }
 
 // Lets `fill` write an allocation through the host's memory.
-void Fill(const runtime::Buffer& target, const std::function<void(std::byte*)>& fill) {
+void Fill(const runtime::Allocation& target, const std::function<void(std::byte*)>& fill) {
   if (target.size() == 0) return;
   if (target.memory().is_host()) return fill(target.data());
-  const runtime::Buffer staged(target.size(), "an array");
+  const runtime::Allocation staged(target.size(), "an array");
   fill(staged.data());
   target.Write(staged.data());
 }
@@ -59,7 +59,7 @@ class Loan : public runtime::Memory {
  public:
   Loan(const Client_CreateViewOfDeviceBuffer& call, int64 bytes) : call_(call), buffer_(bytes, "an array", *this) {}
 
-  const runtime::Buffer& buffer() const { return buffer_; }
+  const runtime::Allocation& buffer() const { return buffer_; }
   bool is_host() const override { return true; }
   std::byte* Allocate(int64 /*bytes*/, std::string_view /*what*/) const override {
     return static_cast<std::byte*>(call_.device_buffer_ptr);
@@ -76,7 +76,7 @@ class Loan : public runtime::Memory {
 
  private:
   Client_CreateViewOfDeviceBuffer call_;
-  runtime::Buffer buffer_;
+  runtime::Allocation buffer_;
 };
 
 void Borrow(Client_CreateViewOfDeviceBuffer& call) {
@@ -88,7 +88,7 @@ void Borrow(Client_CreateViewOfDeviceBuffer& call) {
   if (reinterpret_cast<std::uintptr_t>(call.device_buffer_ptr) % alignment != 0)
     Fail("the buffer is not aligned to {} bytes", alignment);
   const auto loan = std::make_shared<const Loan>(call, ByteSize(shape));
-  call.buffer = new Buffer{std::move(shape), device, place.kind, nullptr, Allocation(loan, &loan->buffer())};
+  call.buffer = new DeviceArray{std::move(shape), device, place.kind, nullptr, SharedMemory(loan, &loan->buffer())};
   call.buffer->is_borrowed = true;
 }
 
@@ -98,15 +98,15 @@ void FromHost(Client_BufferFromHostBuffer& call) {
   if (!strides.empty() && strides.size() != call.dims.size)
     Fail("{} strides were given for {}", strides.size(), ToString(shape));
   Device& device = Local(PlaceOf(call).device);
-  Allocation allocation = device.Allocate(ByteSize(shape), "an array");
+  SharedMemory allocation = device.Allocate(ByteSize(shape), "an array");
   Fill(*allocation,
        [&](std::byte* target) { CopyStrided(static_cast<const std::byte*>(call.data), strides, shape, target); });
-  call.buffer = new Buffer{std::move(shape), device, PlaceOf(call).kind, nullptr, std::move(allocation)};
+  call.buffer = new DeviceArray{std::move(shape), device, PlaceOf(call).kind, nullptr, std::move(allocation)};
   call.done_with_host_buffer = NewEvent(nullptr);
 }
 
 // Reads a buffer in its device's order, so that it comes before any later call to which the buffer is donated.
-CompletionPtr Read(const Buffer& buffer, std::function<void(const runtime::Buffer&)> read) {
+CompletionPtr Read(const DeviceArray& buffer, std::function<void(const runtime::Allocation&)> read) {
   Lock lock = LockDevices();
   CompletionPtr completion = std::make_shared<Completion>();
   Queue::Job job{
@@ -136,49 +136,50 @@ void ToHost(Buffer_ToHostBuffer& call) {
     return;
   }
   if (call.dst_size < size) Fail("{} bytes cannot hold {}", call.dst_size, ToString(call.src->shape));
-  call.event = NewEvent(Read(*call.src, [target = call.dst](const runtime::Buffer& source) { source.Read(target); }));
+  call.event =
+      NewEvent(Read(*call.src, [target = call.dst](const runtime::Allocation& source) { source.Read(target); }));
 }
 
 void PartToHost(Buffer_CopyRawToHost& call) {
   if (call.offset < 0 || call.transfer_size < 0 || call.transfer_size > ByteSize(call.buffer->shape) - call.offset)
     Fail("{} has no {} bytes from {} on", ToString(call.buffer->shape), call.transfer_size, call.offset);
-  call.event = NewEvent(Read(*call.buffer, [call](const runtime::Buffer& source) {
+  call.event = NewEvent(Read(*call.buffer, [call](const runtime::Allocation& source) {
     source.memory().Read(source.data(), call.offset, call.dst, call.transfer_size);
   }));
 }
 
-Buffer* CopyOf(const Buffer& buffer, const MemorySpace& place) {
+DeviceArray* CopyOf(const DeviceArray& buffer, const MemorySpace& place) {
   Device& device = place.device;
-  Allocation copy = Local(device).Allocate(ByteSize(buffer.shape), "an array");
-  CompletionPtr written = Read(buffer, [copy](const runtime::Buffer& source) { Copy(source, *copy); });
-  return new Buffer{buffer.shape, device, place.kind, std::move(written), std::move(copy)};
+  SharedMemory copy = Local(device).Allocate(ByteSize(buffer.shape), "an array");
+  CompletionPtr written = Read(buffer, [copy](const runtime::Allocation& source) { Copy(source, *copy); });
+  return new DeviceArray{buffer.shape, device, place.kind, std::move(written), std::move(copy)};
 }
 
-void Delete(Buffer& buffer) {
-  Allocation freed_after_unlocking;
+void Delete(DeviceArray& buffer) {
+  SharedMemory freed_after_unlocking;
   const Lock lock = LockDevices();
   freed_after_unlocking.swap(buffer.allocation);
   buffer.demand.reset();
 }
 
-void AddViews(Buffer& buffer, int count) {
+void AddViews(DeviceArray& buffer, int count) {
   const Lock lock = LockDevices();
   if (count > 0) buffer.viewed = buffer.Bytes(lock);
   buffer.views += count;
   if (buffer.views == 0) buffer.viewed.reset();
 }
 
-List<int64> DimensionsOf(const Buffer& buffer) { return ListOf(buffer.shape.dimensions()); }
-void* AddressOf(const Buffer& buffer) { return buffer.Bytes(LockDevices())->data(); }
+List<int64> DimensionsOf(const DeviceArray& buffer) { return ListOf(buffer.shape.dimensions()); }
+void* AddressOf(const DeviceArray& buffer) { return buffer.Bytes(LockDevices())->data(); }
 
 }  // namespace
 
-const Allocation& Buffer::Bytes(const Lock& /*lock*/) const {
+const SharedMemory& DeviceArray::Bytes(const Lock& /*lock*/) const {
   if (!allocation) Fail("Buffer has been deleted or donated: it was {}", ToString(shape));
   return allocation;
 }
 
-void Copy(const runtime::Buffer& source, const runtime::Buffer& target) {
+void Copy(const runtime::Allocation& source, const runtime::Allocation& target) {
   Fill(target, [&](std::byte* bytes) { source.Read(bytes); });
 }
 

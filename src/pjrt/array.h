@@ -7,9 +7,9 @@
 
 namespace ingot::pjrt {
 
-struct Buffer {
+struct DeviceArray {
   // Throws once it is deleted or donated. Whoever holds the result keeps the bytes alive.
-  const Allocation& Bytes(const Lock& lock) const;
+  const SharedMemory& Bytes(const Lock& lock) const;
 
   const Shape shape;
   Device& device;
@@ -17,15 +17,15 @@ struct Buffer {
   const CompletionPtr written;  // null if it has its value from the start
 
   // The rest needs LockDevices().
-  Allocation allocation;
+  SharedMemory allocation;
   std::shared_ptr<Demand> demand = nullptr;  // if it comes of a run that can be cancelled
-  Allocation viewed = nullptr;               // by NumPy, whose views outlive deletion
+  SharedMemory viewed = nullptr;             // by NumPy, whose views outlive deletion
   int views = 0;
   bool is_borrowed = false;  // from another library, whose memory a donation must not change
   int uses = 0;              // as an argument of the call that is being made
 };
 
-void Copy(const runtime::Buffer& source, const runtime::Buffer& target);
+void Copy(const runtime::Allocation& source, const runtime::Allocation& target);
 
 // Waits, and throws the failure if there was one.
 void AwaitSuccess(const CompletionPtr& completion);

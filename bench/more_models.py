@@ -1,4 +1,4 @@
-"""More published models, of other kinds, in the form that the deployment benchmark's --models option takes."""
+"""More published models, of other kinds, for `deploy.py --models`."""
 
 from collections.abc import Callable
 from typing import Any
