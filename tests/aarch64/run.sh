@@ -12,8 +12,9 @@ if [ ! -d "$QEMU_LD_PREFIX" ]; then
   mmdebstrap --quiet --variant=extract --arch=arm64 --include=llvm-19-dev,libstdc++-12-dev,zlib1g-dev,libzstd-dev \
     --include=libcli11-dev,libfmt-dev,nlohmann-json3-dev,libprotozero-dev,libeigen3-dev,libgtest-dev,libgmock-dev \
     bookworm "$build/unpacked"
-  # An absolute link would lead out of the folder.
+  # Absolute links and paths would lead out of the folder.
   find "$build/unpacked/usr/lib" -lname '/*' -exec sh -c 'ln -sfnr "$0$(readlink "$1")" "$1"' "$build/unpacked" {} \;
+  sed -i 's|;/usr/lib/aarch64-linux-gnu/lib\([a-z0-9]*\)\.so|;\1|' "$build/unpacked/usr/lib/llvm-19/lib/cmake/llvm/LLVMExports.cmake"
   mv "$build/unpacked" "$QEMU_LD_PREFIX"
 fi
 

@@ -210,8 +210,12 @@ TEST(TensorTransforms, FloatsMadeFromBits) {
   };
   constexpr int64 kMantissa = (int64{1} << 52) - 1;
   EXPECT_CLOSE(masked(kMantissa, int64{1022} << 52, 0), 1.0 / 16);  // frexp
-  EXPECT_CLOSE(masked(~kMantissa, 0, 1), 0);
-  EXPECT_FAILED(masked(kMantissa, 0, 1).status(), "put together from the bits");
+  EXPECT_CLOSE(masked(~int64{0xFFFF}, 0, 1), 0);                    // a step function
+  EXPECT_TENSOR(IsNan(masked(-1, 0, 12345)), "pred[] true");
+  const auto halves = [](ComputationBuilder& b, const std::vector<ComputationDataHandle>& h) {
+    return b.BitcastConvertType(h[0], F32);
+  };
+  EXPECT_FAILED(Grad([&](const Tensor& x) { return Sum(WithBuilder({x}, halves)[0]); })(1.0).status(), "from the bits");
 }
 
 TEST(TensorTransforms, AnErrorStandsForEachOfTheBuildersResults) {
