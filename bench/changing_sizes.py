@@ -28,7 +28,9 @@ def serve(runtime: Any, path: str, requests: list[dict[str, Any]]) -> tuple[list
         results.append(session.run(None, {slot.name: feeds[slot.name] for slot in session.get_inputs()})[0])
         times.append(time.perf_counter() - began)
     total = time.perf_counter() - start
-    print(f"{runtime.__name__}: {total:.2f} s, median {np.median(times) * 1e3:.1f} ms, slowest {max(times) * 1e3:.0f} ms")
+    print(
+        f"{runtime.__name__}: {total:.2f} s, median {np.median(times) * 1e3:.1f} ms, slowest {max(times) * 1e3:.0f} ms"
+    )
     return results, total
 
 

@@ -10,7 +10,9 @@ WIDTH, LEFT, TOP, LINE, TICKS = 760, 290, 52, 15, [0.25, 0.5, 1, 2, 4, 8, 16, 32
 
 
 def position(ratio: float) -> float:
-    return LEFT + (WIDTH - LEFT - 50) * math.log(min(max(ratio, TICKS[0]), TICKS[-1]) / TICKS[0]) / math.log(TICKS[-1] / TICKS[0])
+    return LEFT + (WIDTH - LEFT - 50) * math.log(min(max(ratio, TICKS[0]), TICKS[-1]) / TICKS[0]) / math.log(
+        TICKS[-1] / TICKS[0]
+    )
 
 
 def text(x: float, y: float, words: str, style: str = "") -> str:
@@ -32,9 +34,7 @@ def chart(groups: dict[str, list[Row]]) -> str:
         parts.append(text(x, TOP - 9, f"{tick:g}", 'text-anchor="middle" fill="#555"'))
     y = TOP
     for (group, members), colour in zip(groups.items(), COLOURS, strict=False):
-        parts.append(
-            text(10, y + 11, f"{group} {median(members):.1f}", f'fill="{colour}" font-weight="bold"')
-        )
+        parts.append(text(10, y + 11, f"{group} {median(members):.1f}", f'fill="{colour}" font-weight="bold"'))
         for row in sorted(members, key=lambda row: row["xla_ratio"]):
             start, end = sorted([position(1), position(row["xla_ratio"])])
             parts.append(text(LEFT - 6, y + 11, row["name"], 'text-anchor="end"'))

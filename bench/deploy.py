@@ -147,11 +147,15 @@ def onnx_ingot(model: Model, path: Path, threads: int) -> Call:
 
 # The first runner of each precision is its reference.
 ONNX_RUNNERS = {"onnxruntime": onnx_runtime, "openvino": open_vino, "ingot-onnx": onnx_ingot}
-RUNNERS = {"f32": {"torch": torch_eager, "inductor": torch_inductor, **ONNX_RUNNERS, "ingot-torch": torch_ingot}, "int8": ONNX_RUNNERS}
+RUNNERS = {
+    "f32": {"torch": torch_eager, "inductor": torch_inductor, **ONNX_RUNNERS, "ingot-torch": torch_ingot},
+    "int8": ONNX_RUNNERS,
+}
 
 
 def median_time(call: Call, seconds: float) -> float:
-    times, end = [], time.perf_counter() + seconds
+    times: list[float] = []
+    end = time.perf_counter() + seconds
     while not times or time.perf_counter() < end:
         start = time.perf_counter()
         call()
@@ -160,7 +164,8 @@ def median_time(call: Call, seconds: float) -> float:
 
 
 def measure(name: str, model: Model, paths: dict[str, Path], options: argparse.Namespace) -> list[dict[str, Any]]:
-    rows, running = [], []
+    rows: list[dict[str, Any]] = []
+    running: list[tuple[dict[str, Any], Call, list[float]]] = []
     for precision, path in paths.items():
         expected = None
         for runner, load in RUNNERS[precision].items():

@@ -60,7 +60,7 @@ def table(heads: list[str], rows: Iterable[list[str]], labels: int = 1) -> str:
 
 def spread(ratios: Iterable[float]) -> list[str]:
     values = list(ratios)
-    return [f"{each(values):.2f}" for each in (statistics.median, statistics.geometric_mean, min)]  # type: ignore[operator]
+    return [f"{each(values):.2f}" for each in (statistics.median, statistics.geometric_mean, min)]
 
 
 def machine() -> str:

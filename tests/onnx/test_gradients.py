@@ -35,7 +35,9 @@ class GradientTest(unittest.TestCase):
         def ingot(*words):
             return subprocess.run([INGOT, *words], cwd=folder, check=True, capture_output=True).stdout
 
-        (folder / "grad.hlo").write_bytes(ingot("grad", "model.onnx", "--with-results", "--weights-to", "w.safetensors"))
+        (folder / "grad.hlo").write_bytes(
+            ingot("grad", "model.onnx", "--with-results", "--weights-to", "w.safetensors")
+        )
         ingot("run", "grad.hlo", "w.safetensors", "batch.npz", "--output-dir", "out")
         y, _, *slopes = (np.load(file) for file in sorted((folder / "out").iterdir()))
 

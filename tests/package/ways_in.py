@@ -2,9 +2,8 @@
 
 import sys
 
-import torch
-
 import ingot.onnx
+import torch
 
 points = torch.tensor([[-0.21, 0.45], [0.5, -0.05]])
 outputs = ingot.onnx.InferenceSession(sys.argv[1]).run(None, {"points": points.numpy()})

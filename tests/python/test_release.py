@@ -8,13 +8,12 @@ import tempfile
 import unittest
 from pathlib import Path
 
+import ingot
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from numpy.testing import assert_allclose
-
-import ingot
 
 STORED = Path(__file__).parents[1] / "data/release"
 X = np.sin(np.arange(36, dtype=np.float32) ** 2).reshape(6, 6)
