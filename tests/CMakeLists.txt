@@ -6,8 +6,9 @@ target_include_directories(ingot_courier PRIVATE ${PROJECT_SOURCE_DIR}/include)
 
 set(command ${PROJECT_BINARY_DIR}/ingot)
 if(CMAKE_CROSSCOMPILING_EMULATOR)
-  file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/emulated-ingot FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE
-       CONTENT "#!/bin/sh\nexec ${CMAKE_CROSSCOMPILING_EMULATOR} '${command}' \"$@\"\n")
+  file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/emulated-ingot
+       CONTENT "#!/bin/sh\nexec ${CMAKE_CROSSCOMPILING_EMULATOR} '${command}' \"$@\"\n"
+       FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
   set(command ${PROJECT_BINARY_DIR}/emulated-ingot)
 endif()
 

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <semaphore.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -39,7 +40,7 @@ Time Now() { return std::chrono::steady_clock::now(); }
 
 // Python runs its handlers on this thread alone.
 bool IsMainThread() {
-  static thread_local const bool is_main = gettid() == getpid();
+  static thread_local const bool is_main = syscall(SYS_gettid) == getpid();  // glibc 2.28 has no gettid
   return is_main;
 }
 

@@ -55,11 +55,15 @@ Owned Create(Result (*create)(Handle*, Settings...), Result (*destroy)(Handle), 
   return {object, destroy};
 }
 
+// Not in the member's initializer, where it crashes GCC 13.
+SharedLibrary OpenCublas() {
+  return SharedLibrary::Open({"libcublasLt.so.13", "libcublasLt.so.12", "libcublasLt.so.11"}, "cuBLASLt");
+}
+
 }  // namespace
 
 struct Blas::Library {
-  const SharedLibrary library =
-      SharedLibrary::Open({"libcublasLt.so.13", "libcublasLt.so.12", "libcublasLt.so.11"}, "cuBLASLt");
+  const SharedLibrary library = OpenCublas();
   Handle handle = nullptr;
 
 #define INGOT_BLAS_FUNCTION(name, ...) \
