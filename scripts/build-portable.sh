@@ -16,6 +16,7 @@ if [ ! -d "$tools" ]; then
     asio cli11 fmt nlohmann_json opencl-headers xbyak zlib zstd-static
 fi
 ln -sfn /usr/include/protozero "$tools/include/protozero" # headers alone, which conda-forge lacks
+rm -f "$tools/include/iconv.h"                       # GNU libiconv's, which hides the C library's
 "$environment/bin/pip" install -q auditwheel patchelf twine
 
 rm -rf "$work/wheel"

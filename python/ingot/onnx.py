@@ -78,7 +78,7 @@ class _Model:
         self._handle = _library.Handle("ingot_onnx_open", "ingot_onnx_free", given, (description,))
         self.description = json.loads(description.value or b"")
         self._settings = options.intra_op_num_threads, bool(options.fast_math)
-        self._is_plain = True  # while it has run in one stage, and given only tensors
+        self._is_plain = True  # while it has run in one segment, and given only tensors
         self._compilers: dict[Any, _sizes.Compiler] = {}  # by the types and ranks of the inputs that are given
 
     def _read(self, inputs: Sequence[Any], answers: _Answers = ()) -> tuple[_library.Handle, Any]:

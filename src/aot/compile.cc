@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "base/limits.h"
 #include "codegen/compile.h"
+#include "driver/donation.h"
 #include "driver/prepare.h"
 #include "formats/files.h"
 

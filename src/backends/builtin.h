@@ -3,7 +3,7 @@
 
 namespace ingot::backends {
 
-// Adds them to runtime/registry.h. Every way in calls this first; further calls do nothing.
+// Adds them to driver/registry.h. Every way in calls this first; further calls do nothing.
 void RegisterBuiltins();
 
 }  // namespace ingot::backends

@@ -5,7 +5,10 @@
 
 namespace ingot {
 
-// The path of a file beside the program or library that this code is in, or among the libraries installed with it.
+// The program or library that this code is in.
+std::string OwnFile();
+
+// The path of a file beside that, or among the libraries installed with it.
 // Empty if there is none.
 std::string FindInstalled(const std::string& name);
 

@@ -17,7 +17,6 @@ namespace {
 using ir::Op;
 using Complex = std::complex<double>;
 
-bool IsInexactType(PrimitiveType type) { return IsFloat(type) || IsComplex(type); }
 double Epsilon(PrimitiveType type) { return std::ldexp(1.0, -InfoOf(RealTypeOf(type)).format.mantissa_bits); }
 double LeastNormal(PrimitiveType type) { return std::ldexp(1.0, 1 - InfoOf(RealTypeOf(type)).format.bias); }
 
@@ -34,7 +33,7 @@ bool Same(double x, double y) {
 // Elements that are not the same differ, unless `tolerated` says otherwise.
 std::optional<std::string> Compare(const Literal& actual, const Literal& expected,
                                    const std::function<bool(int64)>& tolerated, int64 exceptions = 0) {
-  const bool inexact = IsInexactType(actual.shape().element_type());
+  const bool inexact = IsInexact(actual.shape().element_type());
   const int64 count = ElementCount(actual.shape());
   int64 first = 0;
   int64 wrong = 0;
@@ -55,7 +54,7 @@ std::optional<std::string> RoughDifference(const Literal& actual, const Literal&
   const PrimitiveType type = actual.shape().element_type();
   const int64 count = ElementCount(actual.shape());
   // A few comparisons of rounded numbers may fall the other way.
-  if (!IsInexactType(type)) return Compare(actual, expected, {}, count / 100);
+  if (!IsInexact(type)) return Compare(actual, expected, {}, count / 100);
   double largest = LeastNormal(type);
   for (int64 i = 0; i < count; ++i) {
     if (const double size = std::abs(At(expected, i)); std::isfinite(size)) largest = std::max(largest, size);
@@ -138,7 +137,7 @@ bool HasFreeVectors(const ir::Node& node, const Literal& expected) {
 }
 
 bool RoundsInItself(const ir::Node& node) {
-  const bool has_floats = std::ranges::any_of(node.operands, [](ir::Value x) { return IsInexactType(x->type()); });
+  const bool has_floats = std::ranges::any_of(node.operands, [](ir::Value x) { return IsInexact(x->type()); });
   if (ir::IsElementwise(node.op)) {
     const bool compound = node.op == Op::kMul || node.op == Op::kDiv || node.op == Op::kAbs || node.op == Op::kSign ||
                           node.op == Op::kSqrt;
@@ -146,7 +145,7 @@ bool RoundsInItself(const ir::Node& node) {
   }
   if (IsReduction(node.op)) {  // it may be reordered
     return has_floats && ir::AnyNode(*node.regions.back(), [](const ir::Node& step) {
-             return IsInexactType(step.type()) &&
+             return IsInexact(step.type()) &&
                     (step.op == Op::kAdd || step.op == Op::kSub || step.op == Op::kMul || step.op == Op::kDiv);
            });
   }

@@ -37,8 +37,9 @@ std::string DotOf(const ir::GraphPtr& graph, const Request& request) {
 }
 
 std::string TextOf(const ir::GraphPtr& graph, const Request& request) {
-  const int64 number = std::ranges::find(StageNames(), request.stage) - StageNames().begin();
-  return driver::Show(graph, request.options, static_cast<driver::Listing>(number - 1));
+  return driver::Show(graph, request.options, std::ranges::find(driver::kListings, request.stage, [](const auto& each) {
+                                                return std::string(each.name);
+                                              })->listing);
 }
 
 std::string DeviceOf(const Request& request) {
@@ -52,7 +53,11 @@ std::string DeviceOf(const Request& request) {
 }  // namespace
 
 const std::vector<std::string>& StageNames() {
-  static const std::vector<std::string> names = {"graph", "optimized", "memory", "schedule", "kernels", "llvm", "asm"};
+  static const std::vector<std::string> names = [] {
+    std::vector<std::string> all = {"graph"};
+    for (const driver::ListingName& each : driver::kListings) all.emplace_back(each.name);
+    return all;
+  }();
   return names;
 }
 

@@ -115,7 +115,7 @@ class Verifier {
 
   void CheckNode(const ir::Node& node, const std::vector<const Literal*>& operands, const Literal& value) {
     std::optional<std::string> difference;
-    if (node.op == Op::kWhile || node.op == Op::kConditional) {
+    if (ir::IsControlFlow(node.op)) {
       difference = Difference(value, StepThrough(node, operands), IsExact(node) && !options_.fast_math);
     } else {
       const Literal expected = interpreter::EvaluateNode(node, operands, &host_);

@@ -1,6 +1,7 @@
 // ComputationBuilder: the element-wise operations and their broadcasting rules.
 #include "client/builder_state.h"
 #include "ir/infer/infer.h"
+#include "ops/compositions.h"
 
 namespace ingot {
 namespace {
@@ -37,13 +38,8 @@ Value Broadcasting(Builder& b, Op op, const Values& x, ArraySlice<int64> given, 
                 std::move(attributes));
 }
 
-// A scalar is spread over the dimensions of `like`.
-Value Spread(Builder& b, Value x, Value like) {
-  return x->rank() == 0 && !x->shape.is_tuple() ? Stretched(b, x, like->dims(), {}) : x;
-}
-
 Value SelectAny(Builder& b, Value pred, Value on_true, Value on_false) {
-  if (!on_true->shape.is_tuple()) return b.Select(Spread(b, pred, on_true), on_true, on_false);
+  if (!on_true->shape.is_tuple()) return b.Select(ops::Stretch(b, pred, on_true), on_true, on_false);
   ir::ExpectScalar(pred, PRED, "the predicate that chooses between tuples");
   Values elements;
   for (int64 i = 0; i < std::ssize(on_true->shape.tuple_shapes()); ++i)
@@ -179,9 +175,8 @@ ComputationDataHandle ComputationBuilder::Select(const Handle& pred, const Handl
 
 ComputationDataHandle ComputationBuilder::Clamp(const Handle& min, const Handle& operand, const Handle& max,
                                                 CallSite site) {
-  return state_->Enqueue(__func__, site, {min, operand, max}, [&](Builder& b, const Values& x) {
-    return b.Binary(Op::kMin, b.Binary(Op::kMax, x[1], Spread(b, x[0], x[1])), Spread(b, x[2], x[1]));
-  });
+  return state_->Enqueue(__func__, site, {min, operand, max},
+                         [&](Builder& b, const Values& x) { return ops::HloClamp(b, x[0], x[1], x[2]); });
 }
 
 }  // namespace ingot

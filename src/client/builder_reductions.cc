@@ -4,6 +4,7 @@
 #include "client/builder_state.h"
 #include "client/windows.h"
 #include "ir/infer/infer.h"
+#include "ops/arrays.h"
 
 namespace ingot {
 namespace {
@@ -17,23 +18,13 @@ using ir::Op;
 using ir::Value;
 using ir::Values;
 
-// With one zero and one NaN, the total order is the one wanted: zeros tie and NaNs go last.
-Value SortKey(Builder& b, Value x) {
-  if (!IsFloat(x->type())) return x;
-  Value zero = b.FullLike(x, 0);
-  Value key = b.Select(b.Compare(ir::Direction::kEq, x, zero), zero, x);
-  return b.Select(b.Compare(ir::Direction::kNe, x, x), b.FullLike(x, NAN), key);
-}
-
 Value SortByFirst(Builder& b, const Values& x) {
   ir::ExpectType(x[0]->type(), ir::kBits | ir::kFloats, "the keys");
   if (x[0]->rank() == 0 || x.back()->rank() == 0) Fail("expected arrays with at least one dimension");
   Builder less("ascending");
   for (size_t i = 0; i < 2 * x.size(); ++i) less.Parameter(ArrayShape(x[i / 2]->type()));
-  Value first = SortKey(less, less.nodes()[0]);
-  Value second = SortKey(less, less.nodes()[1]);
-  Value before = less.Emit(Op::kCompare, {first, second}, ir::Comparison{ir::Direction::kLt, IsFloat(x[0]->type())});
-  return b.Emit(Op::kSort, x, x[0]->rank() - 1, {less.Finish(before)});
+  return b.Emit(Op::kSort, x, x[0]->rank() - 1,
+                {less.Finish(ops::SortsBefore({less, less.nodes()[0]}, {less, less.nodes()[1]}))});
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include "base/limits.h"
 #include "client/state.h"
+#include "driver/donation.h"
 #include "driver/prepare.h"
 #include "formats/files.h"
 #include "formats/hlo_printer.h"

@@ -149,7 +149,7 @@ llvm::Value* EmitForGpu(llvm::IRBuilder<>& b, const kernel::Function& function, 
               MatrixForm(static_cast<PrimitiveType>(setting))),
           x[2]->getType(), x, Effects::kOnWarp);
     case Opcode::kCopyAsync:
-      // Only whole copies of 16 bytes can pass the nearest cache by.
+      // Only whole copies of 16 bytes can pass L1 by.
       return on_memory(
           fmt::format("cp.async.{}.shared.global [$0], [$1], {}, $2;", setting == 16 ? "cg" : "ca", setting),
           {Address(b, x[0], kSharedSpace), Address(b, x[1], kGlobalSpace),

@@ -54,6 +54,19 @@ class Program {
 // The stages of `ingot show` that depend on the back end.
 enum class Listing : std::uint8_t { kOptimized, kMemory, kSchedule, kKernels, kLlvm, kAssembly };
 
+struct ListingName {
+  Listing listing;
+  const char* name;
+  const char* suffix;  // of its file in a dump
+};
+
+inline constexpr ListingName kListings[] = {{Listing::kOptimized, "optimized", "optimized.hlo"},
+                                            {Listing::kMemory, "memory", "memory.txt"},
+                                            {Listing::kSchedule, "schedule", "schedule.txt"},
+                                            {Listing::kKernels, "kernels", "kernels.txt"},
+                                            {Listing::kLlvm, "llvm", "ll"},
+                                            {Listing::kAssembly, "asm", "s"}};
+
 class Backend {
  public:
   virtual ~Backend() = default;
@@ -65,7 +78,7 @@ class Backend {
 
   // The graph has no Rng op, and its parameters have the default layout.
   virtual std::unique_ptr<Program> Compile(const ir::GraphPtr& graph, const Options& options) const = 0;
-  virtual std::string Show(const ir::GraphPtr& graph, const Options& options, Listing stage) const = 0;
+  virtual std::string Show(const ir::GraphPtr& graph, const Options& options, Listing listing) const = 0;
 
   // For the disk cache: all that the code depends on besides the graph. The other two are called only if it is not
   // empty.

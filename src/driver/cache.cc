@@ -1,6 +1,5 @@
 #include "driver/cache.h"
 
-#include <dlfcn.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -8,6 +7,7 @@
 #include <filesystem>
 #include <tuple>
 
+#include "base/installation.h"
 #include "driver/generator.h"
 #include "formats/files.h"
 #include "formats/hlo_printer.h"
@@ -35,11 +35,8 @@ bool IsPrivate(const std::string& path) {
 
 // Tells builds apart even when their version numbers are equal. Empty if the file with this code cannot be found.
 std::string IdentifyBuild() {
-  Dl_info info = {};
-  if (dladdr(kFormat.data(), &info) == 0) return "";
-  const bool is_library = std::string_view(info.dli_fname).find(".so") != std::string_view::npos;
   struct stat status = {};
-  if (stat(is_library ? info.dli_fname : "/proc/self/exe", &status) != 0) return "";
+  if (stat(OwnFile().c_str(), &status) != 0) return "";
   return fmt::format("{} {} {}.{}", status.st_ino, status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
 }
 

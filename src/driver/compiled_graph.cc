@@ -27,14 +27,9 @@ void Dump(const ir::GraphPtr& graph, const Options& options) {
   const std::string stem = fmt::format("{}/{}-{}-{}.", options.dump_folder, getpid(), count++, name);
   formats::WriteFile(stem + "graph.hlo", formats::PrintHlo(*graph));
   ir::Verify(*graph);
-  for (const auto& [stage, suffix] : {std::pair{Listing::kOptimized, "optimized.hlo"},
-                                      {Listing::kMemory, "memory.txt"},
-                                      {Listing::kSchedule, "schedule.txt"},
-                                      {Listing::kKernels, "kernels.txt"},
-                                      {Listing::kLlvm, "ll"},
-                                      {Listing::kAssembly, "s"}}) {
+  for (const ListingName& each : kListings) {
     try {
-      formats::WriteFile(stem + suffix, Show(graph, options, stage));
+      formats::WriteFile(stem + each.suffix, Show(graph, options, each.listing));
     } catch (const Error& refusal) {
       if (refusal.code() != StatusCode::kUnimplemented) throw;  // a back end need not have every stage
     }
@@ -43,8 +38,8 @@ void Dump(const ir::GraphPtr& graph, const Options& options) {
 
 }  // namespace
 
-std::string Show(const ir::GraphPtr& graph, const Options& options, Listing stage) {
-  return FindBackend(options.backend).Show(Prepare(graph), options, stage);
+std::string Show(const ir::GraphPtr& graph, const Options& options, Listing listing) {
+  return FindBackend(options.backend).Show(Prepare(graph), options, listing);
 }
 
 CompiledGraph::CompiledGraph(ir::GraphPtr graph, const Options& options)

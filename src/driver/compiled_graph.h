@@ -14,7 +14,7 @@ namespace ingot::driver {
 using RngState = std::array<uint64, 2>;
 
 // A stage as text, for the back end that `options` names.
-std::string Show(const ir::GraphPtr& graph, const Options& options, Listing stage);
+std::string Show(const ir::GraphPtr& graph, const Options& options, Listing listing);
 
 // A graph, prepared and compiled for the back end that `options` names. Safe to run from several threads.
 class CompiledGraph {

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "driver/registry.h"
 #include "driver/weights/passes.h"
+#include "formats/encodings.h"
 #include "formats/files.h"
 #include "formats/hlo_printer.h"
 #include "ir/rewrite.h"
@@ -86,13 +87,13 @@ ChoicesPtr Generator::Choose(const ir::GraphPtr& graph, const Options& options, 
   return ChooseTogether({graph}, target, ThreadsFor(target, options), timer, &precomputation)[0];
 }
 
-std::string Generator::Show(const ir::GraphPtr& graph, const Options& options, Listing stage) const {
+std::string Generator::Show(const ir::GraphPtr& graph, const Options& options, Listing listing) const {
   const ChoicesPtr choices = Choose(graph, options);
-  switch (stage) {
+  switch (listing) {
     case Listing::kOptimized: return formats::PrintHlo(*choices->graph);
     case Listing::kMemory: return ToString(choices->plan);
     case Listing::kSchedule: return ToString(choices->schedule, choices->plan);
-    default: return CodeText(*choices, options, stage);
+    default: return CodeText(*choices, options, listing);
   }
 }
 

@@ -39,7 +39,7 @@ class Generator : public Backend {
 
   std::unique_ptr<Program> Compile(const ir::GraphPtr& graph, const Options& options) const override;
   // These need no device.
-  std::string Show(const ir::GraphPtr& graph, const Options& options, Listing stage) const final;
+  std::string Show(const ir::GraphPtr& graph, const Options& options, Listing listing) const final;
   ChoicesPtr Choose(const ir::GraphPtr& graph, const Options& options) const;
   virtual Needs NeedsOf(const Choices& choices) const = 0;
 
@@ -50,7 +50,7 @@ class Generator : public Backend {
   virtual std::unique_ptr<Program> Load(const ChoicesPtr& choices, const Options& options,
                                         runtime::PhaseTimer& timer) const = 0;
   // For the stages from the kernel IR on.
-  virtual std::string CodeText(const Choices& choices, const Options& options, Listing stage) const = 0;
+  virtual std::string CodeText(const Choices& choices, const Options& options, Listing listing) const = 0;
 
  private:
   ChoicesPtr Choose(const ir::GraphPtr& graph, const Options& options, runtime::PhaseTimer& timer) const;

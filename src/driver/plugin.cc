@@ -171,8 +171,8 @@ class PluginBackend : public Backend {
     return std::make_unique<PluginProgram>(plugin_, memory(), graph, options);
   }
 
-  std::string Show(const ir::GraphPtr& graph, const Options& /*options*/, Listing stage) const override {
-    if (stage != Listing::kOptimized)
+  std::string Show(const ir::GraphPtr& graph, const Options& /*options*/, Listing listing) const override {
+    if (listing != Listing::kOptimized)
       Unsupported("a plugin shows only the stage 'optimized', which is the graph that it is given");
     return formats::PrintHlo(*HostFactorizations().TakenFrom(passes::ToPrimitives(graph)));
   }

@@ -21,13 +21,6 @@ ir::GraphPtr Prepare(const ir::GraphPtr& graph);
 // The graph for arguments with these layouts. Throws unless the shapes are otherwise those of its parameters.
 ir::GraphPtr WithArgumentLayouts(const ir::GraphPtr& graph, const std::vector<Shape>& arguments);
 
-// For each array of the result, the array of the parameters whose memory it takes over, or -1. A donor takes the result
-// that it names, or else the first free one of its shape, or else of its size.
-Dims ChooseDonors(const ir::Graph& graph, std::vector<formats::DeviceProgram::Donation> donations);
-
-// The graph in which they do so, with a parameter for each array. Only Program::Run can run it.
-ir::GraphPtr WithDonors(const ir::GraphPtr& graph, const Dims& donors);
-
 // The graph with a parameter for each array of its parameters, unless `frozen` gives that a value. It is asked in
 // order.
 ir::GraphPtr WithArrayParameters(const ir::Graph& graph,

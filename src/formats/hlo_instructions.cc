@@ -8,7 +8,6 @@
 #include "formats/factorizations.h"
 #include "formats/host_calls.h"
 #include "formats/spellings.h"
-#include "ops/arithmetic.h"
 #include "ops/compositions.h"
 #include "ops/precision.h"
 
@@ -442,7 +441,7 @@ Rule FindRule(std::string_view opcode) {
        }},
       {"exp2", [](S s) { return ops::Exp2(s.b, s.Operands(1)[0]); }},
       {"log2", [](S s) { return ops::Log2(s.b, s.Operands(1)[0]); }},
-      {"clamp", [](S s) { return ops::Clamp(s.b, s.Operands(3)[0], s.Operands(3)[1], s.Operands(3)[2]); }},
+      {"clamp", [](S s) { return ops::HloClamp(s.b, s.Operands(3)[0], s.Operands(3)[1], s.Operands(3)[2]); }},
 
       {"iota",
        [](S s) {

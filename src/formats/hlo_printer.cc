@@ -278,7 +278,7 @@ class Printer {
     if (node.op == Op::kConstant) inside = PrintElements(*node.Get<ir::ConstantValue>().literal);
     if (node.op == Op::kParameter) {
       shape = &node.Get<ir::ParameterInfo>().shape;
-      inside = std::to_string(node.Get<ir::ParameterInfo>().number);
+      inside = std::to_string(node.parameter_number());
     }
     text_ += fmt::format("  {}{} = {} {}({})", is_root ? "ROOT " : "", Name(&node), PrintHloShape(*shape),
                          InfoOf(node.op).name, inside);

@@ -1,6 +1,7 @@
 #include "formats/program.h"
 
 #include "base/limits.h"
+#include "formats/encodings.h"
 #include "formats/files.h"
 #include "formats/hlo_parser.h"
 #include "formats/mlir/bytecode_parser.h"

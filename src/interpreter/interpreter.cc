@@ -78,7 +78,7 @@ class Evaluator {
         Datum& value = values[operand->id];
         operands.push_back(--uses[operand->id] == 0 ? std::move(value) : value);
       }
-      values[node->id] = node->op == Op::kParameter ? std::move(arguments[node->Get<ir::ParameterInfo>().number])
+      values[node->id] = node->op == Op::kParameter ? std::move(arguments[node->parameter_number()])
                                                     : Step(*node, std::move(operands));
     }
     return std::move(values[graph.root()->id]);

@@ -39,7 +39,7 @@ bool Rounds(const Graph& combiner) {
   return AnyNode(combiner, [](const Node& node) {
     const bool is_arithmetic = node.op == Op::kAdd || node.op == Op::kSub || node.op == Op::kMul ||
                                node.op == Op::kDiv || node.op == Op::kFma || node.op == Op::kSqrt;
-    return (IsFloat(node.type()) || IsComplex(node.type())) && (is_arithmetic || !InfoOf(node.op).exact);
+    return IsInexact(node.type()) && (is_arithmetic || !InfoOf(node.op).exact);
   });
 }
 
@@ -70,7 +70,7 @@ GraphPtr WidenedCombiner(const GraphPtr& combiner) {
     if (!HoldsNarrowFloats(&node)) return nullptr;
     switch (node.op) {
       case Op::kParameter:
-        return builder.Emit(node.op, {}, ParameterInfo{node.Get<ParameterInfo>().number, ArrayShape(F32, node.dims())});
+        return builder.Emit(node.op, {}, ParameterInfo{node.parameter_number(), ArrayShape(F32, node.dims())});
       case Op::kConstant: return builder.Convert(builder.Emit(node.op, {}, node.attributes), F32);
       case Op::kConvert: return builder.Convert(operands[0], F32);
       default: return nullptr;

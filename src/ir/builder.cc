@@ -14,22 +14,6 @@ bool Holds(const Values& nodes, Value value) {
   return value != nullptr && value->id < std::ssize(nodes) && nodes[value->id] == value;
 }
 
-// "file:3:7: add(f32[2], f32[3])"
-std::string Describe(const Node& node) {
-  constexpr size_t kLongest = 400;
-  std::string operands;
-  for (Value operand : node.operands) {
-    operands += (operands.empty() ? "" : ", ") + ToString(operand->shape);
-    if (operands.size() > kLongest) {
-      operands.resize(kLongest);
-      operands += "...";
-      break;
-    }
-  }
-  const std::string place = node.location.ToString();
-  return fmt::format("{}{}{}({})", place, place.empty() ? "" : ": ", InfoOf(node.op).name, operands);
-}
-
 Values ParametersByNumber(const Graph& graph) {
   Values parameters;
   for (Value node : graph.nodes()) {
@@ -37,7 +21,7 @@ Values ParametersByNumber(const Graph& graph) {
   }
   Values ordered(parameters.size());
   for (Value parameter : parameters) {
-    const int64 number = parameter->Get<ParameterInfo>().number;
+    const int64 number = parameter->parameter_number();
     if (number >= std::ssize(ordered) || ordered[number] != nullptr) {
       Fail("{}: '{}' has {} parameters, which must be numbered from 0 once each, but {} is {}", Describe(*parameter),
            graph.name(), ordered.size(), number, number >= std::ssize(ordered) ? "out of range" : "repeated");
@@ -79,7 +63,7 @@ Value Builder::Emit(Op op, Values operands, Attributes attributes, std::vector<G
   } catch (const Error& error) {
     throw Error(error.code(), Describe(*node) + ": " + error.what());
   }
-  if (op == Op::kParameter) next_parameter_ = std::max(next_parameter_, node->Get<ParameterInfo>().number + 1);
+  if (op == Op::kParameter) next_parameter_ = std::max(next_parameter_, node->parameter_number() + 1);
   graph_->nodes_.push_back(node.get());
   return graph_->storage_.emplace_back(std::move(node)).get();
 }
@@ -196,7 +180,7 @@ Value Builder::Inline(const Graph& graph, const Values& arguments) {
   copies.reserve(graph.nodes().size());
   for (Value node : graph.nodes()) {
     if (node->op == Op::kParameter) {
-      copies.push_back(arguments[node->Get<ParameterInfo>().number]);
+      copies.push_back(arguments[node->parameter_number()]);
       continue;
     }
     Values operands = Mapped(node->operands, copies);
@@ -217,6 +201,21 @@ GraphPtr BinaryRegion(Op op, PrimitiveType type) {
   Value a = builder.Parameter(ArrayShape(type));
   Value b = builder.Parameter(ArrayShape(type));
   return builder.Finish(builder.Binary(op, a, b));
+}
+
+std::string Describe(const Node& node) {
+  constexpr size_t kLongest = 400;
+  std::string operands;
+  for (Value operand : node.operands) {
+    operands += (operands.empty() ? "" : ", ") + ToString(operand->shape);
+    if (operands.size() > kLongest) {
+      operands.resize(kLongest);
+      operands += "...";
+      break;
+    }
+  }
+  const std::string place = node.location.ToString();
+  return fmt::format("{}{}{}({})", place, place.empty() ? "" : ": ", InfoOf(node.op).name, operands);
 }
 
 }  // namespace ingot::ir

@@ -79,4 +79,7 @@ void Verify(const Graph& graph);
 // The region (a, b) -> op(a, b) on scalars.
 GraphPtr BinaryRegion(Op op, PrimitiveType type);
 
+// "file:3:7: add(f32[2], f32[3])"
+std::string Describe(const Node& node);
+
 }  // namespace ingot::ir

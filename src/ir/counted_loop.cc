@@ -34,13 +34,13 @@ std::optional<CountedLoop> AsCountedLoop(const Graph& condition, const Graph& bo
   if (state->op != Op::kParameter || !(IsSigned(state->type()) || IsUnsigned(state->type()))) return std::nullopt;
   const Values results = body.results();
   if (bound->op == Op::kParameter) {
-    const int64 number = bound->Get<ParameterInfo>().number;
+    const int64 number = bound->parameter_number();
     if (results[number] != body.parameters()[number]) return std::nullopt;
   } else if (bound->op != Op::kConstant) {
     return std::nullopt;
   }
 
-  const int64 counter = state->Get<ParameterInfo>().number;
+  const int64 counter = state->parameter_number();
   const Node& next = *results[counter];
   if (next.op != Op::kAdd || next.operands[0] != body.parameters()[counter] || LiteralOf(next.operands[1]) == nullptr)
     return std::nullopt;

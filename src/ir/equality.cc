@@ -8,7 +8,7 @@ bool SameGraph(const GraphPtr& a, const GraphPtr& b) {
 
 bool SameOperation(Value a, Value b) {
   if (a->op != b->op || a->shape != b->shape) return false;
-  if (a->op == Op::kParameter) return a->Get<ParameterInfo>().number == b->Get<ParameterInfo>().number;
+  if (a->op == Op::kParameter) return a->parameter_number() == b->parameter_number();
   return a->attributes == b->attributes && std::ranges::equal(a->regions, b->regions, SameGraph);
 }
 

@@ -43,6 +43,7 @@ struct Node {
   const Dims& dims() const { return shape.dimensions(); }
   int64 rank() const { return shape.rank(); }
   int64 size() const { return ElementCount(shape); }
+  int64 parameter_number() const { return Get<ParameterInfo>().number; }
   // Such nodes are never dropped or merged, and run in graph order. Effects of regions count.
   bool HasEffects() const;
 };

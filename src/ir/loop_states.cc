@@ -18,8 +18,6 @@ Dims UseCounts(const Graph& graph) {
   return uses;
 }
 
-int64 NumberOf(Value parameter) { return parameter->Get<ParameterInfo>().number; }
-
 int64 IntegerOf(Value constant) { return ElementAsInteger(*constant->Get<ConstantValue>().literal, 0); }
 
 // The value of a sum or difference of constants and the counter, when that is `count`.
@@ -123,7 +121,7 @@ std::vector<bool> NeededStates(const Graph& condition, const Graph& body, const 
   }
   for (Value node : condition.nodes()) {
     for (Value used : node == condition.root() ? Joined(node->operands, {node}) : node->operands) {
-      if (used->op == Op::kParameter) pending.push_back(body.parameters()[NumberOf(used)]);
+      if (used->op == Op::kParameter) pending.push_back(body.parameters()[used->parameter_number()]);
     }
   }
   std::ranges::copy_if(body.nodes(), std::back_inserter(pending), &Node::HasEffects);
@@ -134,8 +132,8 @@ std::vector<bool> NeededStates(const Graph& condition, const Graph& body, const 
     visited[node->id] = true;
     pending.insert(pending.end(), node->operands.begin(), node->operands.end());
     if (node->op != Op::kParameter) continue;
-    needed[NumberOf(node)] = true;
-    pending.push_back(results[NumberOf(node)]);
+    needed[node->parameter_number()] = true;
+    pending.push_back(results[node->parameter_number()]);
   }
   return needed;
 }

@@ -173,6 +173,8 @@ struct OpInfo {
 const OpInfo& InfoOf(Op op);
 std::span<const OpInfo> AllOps();
 bool IsCommutative(Op op);
+// Its regions work on whole arrays, and may run any number of times.
+constexpr bool IsControlFlow(Op op) { return op == Op::kWhile || op == Op::kConditional; }
 constexpr bool IsElementwise(Op op) { return op < Op::kParameter; }
 constexpr bool IsMatrixOp(Op op) { return op >= Op::kCholesky && op <= Op::kEig; }
 constexpr bool IsCollective(Op op) { return op >= Op::kDeviceId && op <= Op::kCollectiveBroadcast; }

@@ -61,6 +61,7 @@ std::span<const TypeInfo> AllTypes();
 
 inline bool IsFloat(PrimitiveType type) { return InfoOf(type).kind == TypeKind::kFloat; }
 inline bool IsComplex(PrimitiveType type) { return InfoOf(type).kind == TypeKind::kComplex; }
+inline bool IsInexact(PrimitiveType type) { return IsFloat(type) || IsComplex(type); }
 inline bool IsSigned(PrimitiveType type) { return InfoOf(type).kind == TypeKind::kSigned; }
 inline bool IsUnsigned(PrimitiveType type) { return InfoOf(type).kind == TypeKind::kUnsigned; }
 inline bool IsInteger(PrimitiveType type) { return IsSigned(type) || IsUnsigned(type); }

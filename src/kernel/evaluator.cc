@@ -61,7 +61,7 @@ std::vector<Value> ApplyRegion(const ir::Graph& region, const std::vector<Value>
   };
   for (ir::Value node : region.nodes()) {
     if (node->op == Op::kParameter) {
-      values[node->id] = arguments[node->Get<ir::ParameterInfo>().number];
+      values[node->id] = arguments[node->parameter_number()];
     } else if (node->op == Op::kConstant) {
       values[node->id] = ConstantElement(arguments[0].builder(), *node->Get<ir::ConstantValue>().literal);
     } else if (node->op != Op::kTuple) {

@@ -26,9 +26,7 @@ Dims DimsOf(Expr x, int64 first, int64 last) {
   return {x->dims().begin() + first, x->dims().begin() + last};
 }
 
-Expr Full(Expr like, double value) { return like.With(like.builder->FullLike(like, value)); }
-
-Expr Positions(Builder& builder, PrimitiveType type, const Dims& dims, int64 axis) {
+Expr Iota(Builder& builder, PrimitiveType type, const Dims& dims, int64 axis) {
   return {builder, builder.Iota(type, dims, AxisOf(axis, std::ssize(dims)))};
 }
 
@@ -183,10 +181,14 @@ Expr Extend(Expr x, int64 axis, int64 low, int64 high, Border border) {
                      axis);
 }
 
+Expr StartOf(Op op, Expr x) {
+  return x.With(op == Op::kAdd ? x.builder->Full(x->type(), {}, 0)
+                               : x.builder->Constant(ir::IdentityOf(op, x->type())));
+}
+
 Expr Reduce(Op op, Expr x, const Dims& axes, bool keeps_dims) {
   const Dims sorted = AxesOf(axes, x->rank());
-  const Value start =
-      op == Op::kAdd ? x.builder->Full(x->type(), {}, 0) : x.builder->Constant(ir::IdentityOf(op, x->type()));
+  const Value start = StartOf(op, x);
   const Expr reduced = x.With(x.builder->Reduce(op, x, start, sorted));
   return keeps_dims ? ExpandDims(reduced, sorted) : reduced;
 }
@@ -199,8 +201,7 @@ Expr Mean(Expr x, const Dims& axes, bool keeps_dims) {
 Expr Cumulative(Op op, Expr x, int64 axis, bool reverse, bool exclusive) {
   axis = AxisOf(axis, x->rank());
   if (x->size() == 0) return x;
-  const Expr start =
-      x.With(op == Op::kAdd ? x.builder->Full(x->type(), {}, 0) : x.builder->Constant(ir::IdentityOf(op, x->type())));
+  const Expr start = StartOf(op, x);
   const Expr all =
       x.With(x.builder->Emit(Op::kScan, {x, start}, ir::ScanSpec{axis, reverse}, {ir::BinaryRegion(op, x->type())}));
   if (!exclusive) return all;
@@ -214,7 +215,7 @@ Expr ArgExtreme(Op op, Expr x, int64 axis, bool last) {
   const int64 size = SizeOf(x, axis);
   if (size == 0) Fail("axis {} of {} is empty, and so has no extreme", axis, ToString(x->shape));
   const Expr is_extreme = Equal(x, Reduce(op, x, {axis}, true)) | IsNan(x);
-  const Expr positions = Positions(*x.builder, size < int64{1} << 31 ? S32 : S64, x->dims(), axis);
+  const Expr positions = Iota(*x.builder, size < int64{1} << 31 ? S32 : S64, x->dims(), axis);
   return Convert(Reduce(last ? Op::kMax : Op::kMin, Where(is_extreme, positions, last ? 0 : size - 1), {axis}), S64);
 }
 
@@ -225,22 +226,23 @@ GraphPtr RegionOf(const std::vector<PrimitiveType>& types, const std::function<E
   return builder.Finish(builder.Pack(ValuesOf(body(parameters))));
 }
 
+// With one zero and one NaN, the total order is the one wanted.
+Expr SortsBefore(Expr a, Expr b, bool descending) {
+  const bool is_float = IsFloat(a->type());
+  const auto key = [&](Expr x) { return is_float ? Where(IsNan(x), NAN, Where(Equal(x, 0), 0, x)) : x; };
+  return a.With(a.builder->Emit(Op::kCompare, {key(a), key(b)},
+                                ir::Comparison{descending ? ir::Direction::kGt : ir::Direction::kLt, is_float}));
+}
+
 Exprs Sorted(Expr x, int64 axis, bool descending) {
   axis = AxisOf(axis, x->rank());
   const PrimitiveType type = x->type();
   const PrimitiveType position = x->dims()[axis] < int64{1} << 31 ? S32 : S64;
-  const GraphPtr less = RegionOf({type, type, position, position}, [&](const Exprs& p) -> Exprs {
-    const auto key = [&](Expr value) {
-      return IsFloat(type) ? Where(IsNan(value), NAN, Where(Equal(value, 0), 0, value)) : value;
-    };
-    return {p[0].With(
-        p[0].builder->Emit(Op::kCompare, {key(p[0]), key(p[1])},
-                           ir::Comparison{descending ? ir::Direction::kGt : ir::Direction::kLt, IsFloat(type)}))};
-  });
-  const Exprs sorted =
-      ExprsOf(*x.builder,
-              x.builder->Unpack(
-                  x.builder->Emit(Op::kSort, {x, Positions(*x.builder, position, x->dims(), axis)}, axis, {less}), 2));
+  const GraphPtr less = RegionOf({type, type, position, position},
+                                 [&](const Exprs& p) -> Exprs { return {SortsBefore(p[0], p[1], descending)}; });
+  const Exprs sorted = ExprsOf(
+      *x.builder,
+      x.builder->Unpack(x.builder->Emit(Op::kSort, {x, Iota(*x.builder, position, x->dims(), axis)}, axis, {less}), 2));
   return {sorted[0], Convert(sorted[1], S64)};
 }
 

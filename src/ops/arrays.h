@@ -14,8 +14,7 @@ int64 SizeOf(Expr x, int64 axis);
 // The dimensions from `first` up to `last`.
 Dims DimsOf(Expr x, int64 first, int64 last);
 
-Expr Full(Expr like, double value);
-Expr Positions(Builder& builder, PrimitiveType type, const Dims& dims, int64 axis);
+Expr Iota(Builder& builder, PrimitiveType type, const Dims& dims, int64 axis);
 Expr Integers(Builder& builder, const Dims& values);
 Expr Floats(Builder& builder, const std::vector<double>& values, PrimitiveType type);
 
@@ -52,11 +51,15 @@ Expr Extend(Expr x, int64 axis, int64 low, int64 high, Border border);
 
 // `op` is kAdd, kMul, kMax, kMin, kAnd or kOr.
 Expr Reduce(Op op, Expr x, const Dims& axes, bool keeps_dims = false);
+// What such a reduction of x starts from. For a sum that is +0, as in NumPy, although the identity is -0.
+Expr StartOf(Op op, Expr x);
 inline Expr Sum(Expr x, const Dims& axes, bool keeps_dims = false) { return Reduce(Op::kAdd, x, axes, keeps_dims); }
 Expr Mean(Expr x, const Dims& axes, bool keeps_dims = false);
 Expr Cumulative(Op op, Expr x, int64 axis, bool reverse = false, bool exclusive = false);
 // As s64, of the first or the last extreme. NaN counts as one.
 Expr ArgExtreme(Op op, Expr x, int64 axis, bool last = false);
+// Zeros tie, and NaN is the greatest.
+Expr SortsBefore(Expr a, Expr b, bool descending = false);
 // Stable, with NaN as the greatest. Gives the values and their positions, as s64.
 Exprs Sorted(Expr x, int64 axis, bool descending = false);
 Exprs TopK(Expr x, int64 axis, int64 count, bool largest = true);

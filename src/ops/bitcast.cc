@@ -1,5 +1,5 @@
 // A bitcast between types of unequal widths, as shifts.
-#include "ops/families.h"
+#include "ops/decompositions.h"
 
 namespace ingot::ops {
 namespace {

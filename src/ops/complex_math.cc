@@ -25,8 +25,7 @@ Expr Sin(Expr x) { return Apply(Op::kSin, x); }
 Expr Cos(Expr x) { return Apply(Op::kCos, x); }
 Expr Atan2(Expr y, Expr x) { return Apply(Op::kAtan2, y, x); }
 Expr IsInfinite(Expr x) { return Equal(Abs(x), kInfinity); }
-Expr Like(Expr x, double value) { return x.With(x.builder->FullLike(x, value)); }
-Expr SignOf(Expr x) { return Where(Less(Bitcast(x, S64), 0), -1, Like(x, 1)); }
+Expr SignOf(Expr x) { return Where(Less(Bitcast(x, S64), 0), -1, Full(x, 1)); }
 Expr CopySign(Expr magnitude, Expr sign) { return Abs(magnitude) * SignOf(sign); }
 // A product in which zero wins over infinity and NaN.
 Expr Scaled(Expr x, Expr factor) {
@@ -35,7 +34,7 @@ Expr Scaled(Expr x, Expr factor) {
 
 Pair Choose(Expr condition, Pair z, Pair w) { return {Where(condition, z.re, w.re), Where(condition, z.im, w.im)}; }
 Pair Converted(Pair z, PrimitiveType type) { return {Convert(z.re, type), Convert(z.im, type)}; }
-Pair Constant(Pair like, double value) { return {Like(like.re, value), Like(like.re, 0)}; }
+Pair Constant(Pair like, double value) { return {Full(like.re, value), Full(like.re, 0)}; }
 Pair Times(Pair z, Term factor) { return {z.re * factor, z.im * factor}; }
 Pair TimesI(Pair z) { return {-z.im, z.re}; }
 Pair OverI(Pair z) { return {z.im, -z.re}; }
@@ -58,7 +57,7 @@ struct Sides {
 Expr SafeScale(Pair z, int power = 1) {
   const Expr larger = Sides(z).larger;
   return Where(Less(kNearOverflow, larger), power == 1 ? 0.25 : 0.5,
-               Where(Less(larger, 0x1p60 / kNearOverflow), std::ldexp(1.0, 120 / power), Like(larger, 1)));
+               Where(Less(larger, 0x1p60 / kNearOverflow), std::ldexp(1.0, 120 / power), Full(larger, 1)));
 }
 
 Expr Hypot(Pair z) {

@@ -1,5 +1,6 @@
 #include "ops/compositions.h"
 
+#include <numbers>
 #include <unordered_map>
 
 #include "base/error.h"
@@ -108,9 +109,26 @@ Value Stretch(ir::Builder& b, Value value, Value like) {
   return !value->shape.is_tuple() && value->rank() == 0 && like->rank() > 0 ? b.Broadcast(value, like->dims()) : value;
 }
 
-Value Clamp(ir::Builder& b, Value low, Value x, Value high) {
+Value HloClamp(ir::Builder& b, Value low, Value x, Value high) {
   const Value raised = b.Binary(Op::kMax, x, Stretch(b, low, x));
   return b.Binary(Op::kMin, raised, Stretch(b, high, x));
+}
+
+Value Exp2(ir::Builder& b, Value x) {
+  if (!IsInexact(x->type())) Fail("expected floats, found {}", ToString(x->shape));
+  return b.Binary(Op::kPow, b.FullLike(x, 2), x);
+}
+
+Value Log2(ir::Builder& b, Value x) {
+  const auto scaled = [&](Value log) { return b.Binary(Op::kMul, log, b.FullLike(log, std::numbers::log2e)); };
+  if (!IsFloat(x->type())) {
+    const Value log = b.Unary(Op::kLog, x);
+    return b.Binary(Op::kComplex, scaled(b.Unary(Op::kReal, log)), scaled(b.Unary(Op::kImag, log)));
+  }
+  const Value estimate = scaled(b.Unary(Op::kLog, b.Convert(x, F64)));
+  if (x->type() != F64) return b.Convert(estimate, x->type());
+  const Value whole = b.Unary(Op::kRoundEven, estimate);
+  return b.Select(b.Compare(ir::Direction::kEq, Exp2(b, whole), x), whole, estimate);
 }
 
 Value Token(ir::Builder& b) { return b.Constant(Literal(TokenShape())); }

@@ -11,7 +11,10 @@ namespace ingot::ops {
 // A scalar is repeated to the dimensions of `like`; anything else is returned as it is.
 ir::Value Stretch(ir::Builder& b, ir::Value value, ir::Value like);
 
-ir::Value Clamp(ir::Builder& b, ir::Value low, ir::Value x, ir::Value high);
+ir::Value HloClamp(ir::Builder& b, ir::Value low, ir::Value x, ir::Value high);
+// Both are exact where the result is a power of two, or its exponent.
+ir::Value Exp2(ir::Builder& b, ir::Value x);
+ir::Value Log2(ir::Builder& b, ir::Value x);
 // Tokens carry no data, and order effects only by making one operation use another's result.
 inline Shape TokenShape() { return ArrayShape(PRED, {0}); }
 ir::Value Token(ir::Builder& b);

@@ -4,15 +4,15 @@
 
 #include "index/element.h"
 #include "ir/rewrite.h"
-#include "ops/families.h"
+#include "ops/decompositions.h"
 #include "ops/selection.h"
 
 namespace ingot::ops {
 namespace {
 
 Expr Flat(Expr x) { return Reshape(x, {x->size()}); }
-Expr Load(Expr vector, Expr position) { return Reshape(DynamicSliceInDim(vector, 0, position, 1), {}); }
-Expr Stored(Expr vector, Expr position, Expr x) { return DynamicUpdateInDim(vector, 0, position, Reshape(x, {1})); }
+Expr Load(Expr vector, Expr position) { return PartAt(vector, 0, position); }
+Expr Stored(Expr vector, Expr position, Expr x) { return WithPartAt(vector, 0, position, x); }
 
 template <class Function>
 Exprs Each(const Exprs& xs, Function function) {
@@ -142,7 +142,7 @@ Value VectorizedMap(Builder& builder, const ir::Node& node, const Exprs& operand
   };
   for (Value inner : function.nodes()) {
     if (inner->op == Op::kParameter) {
-      const int64 number = inner->Get<ir::ParameterInfo>().number;
+      const int64 number = inner->parameter_number();
       varies[inner->id] = number < node.Get<int64>();
       copies.push_back(operands[number]);
       continue;

@@ -24,7 +24,7 @@ Expr EmitBinary(Op op, Term a, Term b, ir::Attributes attributes) {
 
 Values StartIndices(Expr x, int64 dimension, Expr start) {
   CheckDimension(x, dimension);
-  Values starts(x->rank(), Index(*x.builder, 0));
+  Values starts(x->rank(), Full(start, 0));
   starts[dimension] = start;
   return starts;
 }
@@ -104,6 +104,16 @@ Expr DynamicUpdateInDim(Expr x, int64 dimension, Expr start, Expr update) {
       x.builder->Emit(Op::kDynamicUpdateSlice, Joined({x.value, update.value}, StartIndices(x, dimension, start))));
 }
 
+Expr PartAt(Expr x, int64 dimension, Expr position) {
+  return Reshape(DynamicSliceInDim(x, dimension, position, 1), Pick(x->dims(), Complement(x->rank(), {dimension})));
+}
+
+Expr WithPartAt(Expr x, int64 dimension, Expr position, Expr part) {
+  Dims dims = part->dims();
+  dims.insert(dims.begin() + dimension, 1);
+  return DynamicUpdateInDim(x, dimension, position, Reshape(part, dims));
+}
+
 Expr MoveDimension(Expr x, int64 from, int64 to) {
   CheckDimension(x, from);
   CheckDimension(x, to);
@@ -149,8 +159,8 @@ Exprs Repeat(Builder& builder, int64 count, const Exprs& state, const Exprs& fix
   return count == 1 ? body(Index(builder, 0), state, fixed) : RepeatWhile(builder, count, state, fixed, {}, body);
 }
 
-Exprs RepeatWhile(Builder& builder, std::optional<int64> count, const Exprs& state, const Exprs& fixed, const LoopTest& goes_on,
-                  const LoopBody& body) {
+Exprs RepeatWhile(Builder& builder, std::optional<int64> count, const Exprs& state, const Exprs& fixed,
+                  const LoopTest& goes_on, const LoopBody& body) {
   if (count == 0) return state;
   const Values initial = Joined(ValuesOf(Joined(state, fixed)), {Index(builder, 0).value});
 
@@ -158,7 +168,8 @@ Exprs RepeatWhile(Builder& builder, std::optional<int64> count, const Exprs& sta
   condition.set_location(builder.location());
   const Exprs seen = ParametersLike(condition, initial);
   const auto seen_fixed = seen.begin() + std::ssize(state);
-  const Expr is_early = count ? Less(seen.back(), Index(condition, *count)) : Expr(condition, condition.Full(PRED, {}, 1));
+  const Expr is_early =
+      count ? Less(seen.back(), Index(condition, *count)) : Expr(condition, condition.Full(PRED, {}, 1));
   const GraphPtr test = condition.Finish(
       goes_on ? is_early & goes_on(seen.back(), {seen.begin(), seen_fixed}, {seen_fixed, seen.end() - 1}) : is_early);
 

@@ -72,6 +72,7 @@ inline Expr AtMost(Term a, Term b) { return Compare(ir::Direction::kLe, a, b); }
 inline Expr Min(Term a, Term b) { return Apply(Op::kMin, a, b); }
 inline Expr Max(Term a, Term b) { return Apply(Op::kMax, a, b); }
 
+inline Expr Full(Expr like, double value) { return like.With(like.builder->FullLike(like, value)); }
 inline Expr Convert(Expr x, PrimitiveType type) { return x.With(x.builder->Convert(x, type)); }
 Expr Bitcast(Expr x, PrimitiveType type);
 Expr Reshape(Expr x, const Dims& dims);
@@ -86,6 +87,9 @@ Expr Stack(const std::vector<Expr>& parts, int64 dimension);
 Expr PadInDim(Expr x, int64 dimension, int64 low, int64 high);
 Expr DynamicSliceInDim(Expr x, int64 dimension, Expr start, int64 size);
 Expr DynamicUpdateInDim(Expr x, int64 dimension, Expr start, Expr update);
+// Part, at a position that is data; and the array with that part replaced.
+Expr PartAt(Expr x, int64 dimension, Expr position);
+Expr WithPartAt(Expr x, int64 dimension, Expr position, Expr part);
 // Where a DynamicUpdateSlice with these operands writes, as s64 scalars.
 std::vector<Expr> ClampedStarts(Builder& builder, const Values& operands);
 // Moves a dimension, keeping the order of the others.
@@ -106,7 +110,7 @@ using LoopBody = std::function<Exprs(Expr i, const Exprs& state, const Exprs& fi
 Exprs Repeat(Builder& builder, int64 count, const Exprs& state, const Exprs& fixed, const LoopBody& body);
 // The same, for as long as `goes_on` gives true, and perhaps with no other limit.
 using LoopTest = std::function<Expr(Expr i, const Exprs& state, const Exprs& fixed)>;
-Exprs RepeatWhile(Builder& builder, std::optional<int64> count, const Exprs& state, const Exprs& fixed, const LoopTest& goes_on,
-                  const LoopBody& body);
+Exprs RepeatWhile(Builder& builder, std::optional<int64> count, const Exprs& state, const Exprs& fixed,
+                  const LoopTest& goes_on, const LoopBody& body);
 
 }  // namespace ingot::ops

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "ir/matrix_ops.h"
+#include "ops/arrays.h"
 #include "ops/compositions.h"
 
 namespace ingot::ops {
@@ -11,10 +12,6 @@ Expr NumbersAlong(Expr like, int64 from_end) {
   return like.With(like.builder->Iota(S32, like->dims(), like->rank() - from_end));
 }
 
-Expr SumAlong(Expr x, int64 dimension) {
-  return x.With(x.builder->Reduce(Op::kAdd, x, x.builder->Full(x->type(), {}, 0), {dimension}));
-}
-
 // What is left of a factorization of nothing: orders that count up, and bases that are the identity.
 Value TrivialResult(Builder& builder, const Shape& shape) {
   if (ElementCount(shape) == 0) return builder.Zeros(shape);
@@ -22,8 +19,9 @@ Value TrivialResult(Builder& builder, const Shape& shape) {
   return IdentityLike({builder, builder.Zeros(shape)});
 }
 
-Expr SizeOf(Expr x) {
-  return IsComplex(x->type()) ? SizeOf(Apply(Op::kReal, x)) + SizeOf(Apply(Op::kImag, x)) : Apply(Op::kAbs, x);
+Expr PivotMagnitude(Expr x) {
+  return IsComplex(x->type()) ? PivotMagnitude(Apply(Op::kReal, x)) + PivotMagnitude(Apply(Op::kImag, x))
+                              : Apply(Op::kAbs, x);
 }
 
 }  // namespace
@@ -43,7 +41,7 @@ Expr RowNumbers(Expr like) { return NumbersAlong(like, 2); }
 Expr ColumnNumbers(Expr like) { return NumbersAlong(like, 1); }
 
 Expr Diagonal(Expr a, int64 offset) {
-  return SumAlong(Where(Equal(RowNumbers(a) + offset, ColumnNumbers(a)), a, 0), a->rank() - 1);
+  return Sum(Where(Equal(RowNumbers(a) + offset, ColumnNumbers(a)), a, 0), {a->rank() - 1});
 }
 
 Exprs ExplicitQr(Expr a, bool full_matrices, bool pivoting) {
@@ -136,11 +134,11 @@ Value UnrolledLu(Expr a) {
   Exprs swaps;
   for (int64 k = 0; k < std::min(m, n); ++k) {
     Expr best(builder, builder.Full(S32, batch, static_cast<double>(k)));
-    Expr largest = SizeOf(rows[k][k]);
+    Expr largest = PivotMagnitude(rows[k][k]);
     for (int64 i = k + 1; i < m; ++i) {
-      const Expr is_larger = Less(largest, SizeOf(rows[i][k]));
+      const Expr is_larger = Less(largest, PivotMagnitude(rows[i][k]));
       best = Where(is_larger, i, best);
-      largest = Where(is_larger, SizeOf(rows[i][k]), largest);
+      largest = Where(is_larger, PivotMagnitude(rows[i][k]), largest);
     }
     swaps.push_back(best);
     const Exprs held = rows[k];

@@ -85,21 +85,20 @@ Expr PutPoints(Expr x, Expr points, Expr updates, std::optional<Op> op) {
 Bounded TruePositions(Expr chosen) {
   const Expr ones = Convert(chosen, S64);
   const Expr places = Where(chosen, Cumulative(Op::kAdd, ones, 0, false, true), -1);
-  return {PutAlongAxis(Full(ones, 0), places, Positions(*chosen.builder, S64, chosen->dims(), 0), 0), 0,
-          Sum(ones, {0})};
+  return {PutAlongAxis(Full(ones, 0), places, Iota(*chosen.builder, S64, chosen->dims(), 0), 0), 0, Sum(ones, {0})};
 }
 
 Distinct Unique(Expr x, int64 axis, bool sorted) {
   axis = AxisOf(axis, x->rank());
   const Expr rows = Flatten(MoveDimension(x, axis, 0), 1, x->rank());
   const int64 count = rows->dims()[0];
-  const Expr numbers = Positions(*x.builder, S64, {count}, 0);
+  const Expr numbers = Iota(*x.builder, S64, {count}, 0);
   // Stable sorts from the last column to the first give the lexicographic order.
-  const Expr order = Repeat(
-      *x.builder, rows->dims()[1], {numbers}, {rows}, [](Expr i, const Exprs& state, const Exprs& fixed) -> Exprs {
-        const Expr column = Part(DynamicSliceInDim(fixed[0], 1, fixed[0]->dims()[1] - 1 - i, 1), 1, 0);
-        return {Take(state[0], Sorted(Take(column, state[0], 0), 0)[1], 0)};
-      })[0];
+  const Expr order = Repeat(*x.builder, rows->dims()[1], {numbers}, {rows},
+                            [](Expr i, const Exprs& state, const Exprs& fixed) -> Exprs {
+                              const Expr column = PartAt(fixed[0], 1, fixed[0]->dims()[1] - 1 - i);
+                              return {Take(state[0], Sorted(Take(column, state[0], 0), 0)[1], 0)};
+                            })[0];
   const Expr ordered = Take(rows, order, 0);
   const Expr is_new = Equal(numbers, 0) | Reduce(Op::kOr, ~Equal(ordered, Take(ordered, Max(numbers - 1, 0), 0)), {1});
   const Bounded starts = TruePositions(is_new);

@@ -26,7 +26,7 @@ Expr RaggedDot(Expr lhs, Expr rhs, Expr sizes, const ir::DotSpec& spec, const Di
   Builder& b = *lhs.builder;
   // One step for each group, with the others masked: a NaN in one must not reach the rest.
   const auto step = [&](Expr i, const Exprs& state, const Exprs& fixed) -> Exprs {
-    const Expr size = Convert(Part(DynamicSliceInDim(fixed[2], last, i, 1), last, 0), S64);
+    const Expr size = Convert(PartAt(fixed[2], last, i), S64);
     const Expr end = state[1] + Broadcast(size, dims, last == 0 ? Dims() : leading);
     const Expr position = i.With(i.builder->Iota(S64, dims, std::ssize(leading)));
     const Expr inside = AtMost(state[1], position) & Less(position, end);

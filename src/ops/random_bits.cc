@@ -1,7 +1,7 @@
 // RngBits as element-wise arithmetic on counters. interpreter/random.cc has the same generators as plain code.
 #include <array>
 
-#include "ops/families.h"
+#include "ops/decompositions.h"
 
 namespace ingot::ops {
 namespace {

@@ -4,8 +4,8 @@
 // A few rows are written out without any loop, and so fuse with their neighbours.
 #include <cmath>
 
+#include "ops/decompositions.h"
 #include "ops/factorizations.h"
-#include "ops/families.h"
 
 namespace ingot::ops {
 namespace {
@@ -16,7 +16,6 @@ constexpr int64 kBlockRows = 16;
 constexpr int64 kSegmentRows = 256;
 constexpr int64 kMaxSegments = 4;
 
-Expr Zeros(Expr like) { return like.With(like.builder->FullLike(like, 0)); }
 Expr Append(Expr top, Expr bottom) {
   return top.value == nullptr ? bottom : top.With(top.builder->Concatenate({top, bottom}, 1));
 }
@@ -65,7 +64,7 @@ Expr FactorRows(Expr rows, Expr diagonal) {
     const Expr reduced = DynamicSliceInDim(fixed[0], 1, start, step) - Times(above, 1, state[0]);
     return Exprs{DynamicUpdateInDim(state[0], 1, start, FactorRows(reduced, column))};
   };
-  return Repeat(*rows.builder, count / step, {Zeros(rows)}, {rows, diagonal}, body)[0];
+  return Repeat(*rows.builder, count / step, {Full(rows, 0)}, {rows, diagonal}, body)[0];
 }
 
 // Solves a x = b for a lower triangular matrix whose other triangle is zero.
@@ -82,7 +81,7 @@ Expr SolveRows(Expr a, Expr b) {
     return Exprs{
         DynamicUpdateInDim(state[0], 1, start, SolveRows(DynamicSliceInDim(coefficients, 2, start, step), reduced))};
   };
-  return Repeat(*a.builder, count / step, {Zeros(b)}, {a, b}, body)[0];
+  return Repeat(*a.builder, count / step, {Full(b, 0)}, {a, b}, body)[0];
 }
 
 Expr ElementOf(Expr a, int64 row, int64 column) { return Part(Part(a, 1, row), 1, column); }
@@ -90,7 +89,7 @@ Expr ElementOf(Expr a, int64 row, int64 column) { return Part(Part(a, 1, row), 1
 // The upper factor, element by element.
 Expr UnrolledFactor(Expr a) {
   const int64 n = a->dims()[1];
-  std::vector<Exprs> u(n, Exprs(n, Zeros(ElementOf(a, 0, 0))));
+  std::vector<Exprs> u(n, Exprs(n, Full(ElementOf(a, 0, 0), 0)));
   Exprs elements;
   for (int64 i = 0; i < n; ++i) {
     for (int64 j = i; j < n; ++j) {

@@ -34,7 +34,7 @@ class Inliner {
       ir::Values operands = Mapped(node->operands, copies);
       builder.set_location(SaysMore(node->location, caller) ? node->location : caller);
       if (node->op == Op::kParameter && arguments != nullptr) {
-        copies.push_back((*arguments)[node->Get<ir::ParameterInfo>().number]);
+        copies.push_back((*arguments)[node->parameter_number()]);
       } else if (node->op == Op::kCall &&
                  !(keeps_derivatives_ && std::holds_alternative<ir::Derivative>(node->attributes))) {
         copies.push_back(Copy(builder, *node->regions[0], &operands));

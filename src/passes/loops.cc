@@ -19,8 +19,6 @@ using ir::Values;
 constexpr int64 kMaxUnrolledSteps = 12;
 constexpr int64 kMaxUnrolledNodes = 800;
 
-int64 NumberOf(Value parameter) { return parameter->Get<ir::ParameterInfo>().number; }
-
 bool IsWorthUnrolling(const ir::Graph& body, int64 steps) {
   const auto is_heavy = [](const ir::Node& node) {
     return !index::IsFusible(node) && !node.operands.empty() && node.op != Op::kTuple;
@@ -56,7 +54,7 @@ class LoopRewriter {
     for (Value node : body_.nodes()) {
       body.set_location(node->location);
       if (node->op == Op::kParameter) {
-        values[node->id] = states[NumberOf(node)];
+        values[node->id] = states[node->parameter_number()];
       } else if (IsWorthHoisting(node)) {
         values[node->id] = CopyConstant(body, outside_[node->id]);
         if (values[node->id] != nullptr) continue;
@@ -117,7 +115,7 @@ class LoopRewriter {
     stays_ = wanted_;
     for (Value node : body_.nodes()) {
       if (node->op == Op::kParameter) {
-        if (IsUnchanged(NumberOf(node))) outside_[node->id] = loop_.operands[NumberOf(node)];
+        if (IsUnchanged(node->parameter_number())) outside_[node->id] = loop_.operands[node->parameter_number()];
         stored_size_[node->id] = node->size();
         continue;
       }

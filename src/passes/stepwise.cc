@@ -57,7 +57,7 @@ class StepPrecomputer {
     size_t table = count;
     for (Value node : body_.nodes()) {
       body.set_location(node->location);
-      values[node->id] = node->op == Op::kParameter ? states[node->Get<ir::ParameterInfo>().number]
+      values[node->id] = node->op == Op::kParameter ? states[node->parameter_number()]
                          : is_chosen[node->id]
                              ? Reshape(DynamicSliceInDim({body, states[table++]}, 0, step, 1), node->dims()).value
                              : body.Emit(node->op, Mapped(node->operands, values), node->attributes, node->regions);
@@ -80,9 +80,7 @@ class StepPrecomputer {
   };
 
   Value First() const { return loop_.operands[counted_.counter]; }
-  bool IsInvariant(Value x) const {
-    return x->op == Op::kParameter && results_[x->Get<ir::ParameterInfo>().number] == x;
-  }
+  bool IsInvariant(Value x) const { return x->op == Op::kParameter && results_[x->parameter_number()] == x; }
 
   bool HasFormForAllSteps(const ir::Node& node) const {
     if (node.shape.is_tuple() || node.size() == 0 || node.rank() + 1 >= kMaxRank || node.size() > kMaxElements / steps_)
@@ -146,7 +144,7 @@ class StepPrecomputer {
   Value ForAllSteps(const ir::Node& node, const Values& all) const {
     const Dims dims = Joined({steps_}, node.dims());
     const auto repeated = [&](Value x) { return outer_.Broadcast(x, dims, Sequence(node.rank(), 1)); };
-    const auto outside = [&](Value state) { return loop_.operands[state->Get<ir::ParameterInfo>().number]; };
+    const auto outside = [&](Value state) { return loop_.operands[state->parameter_number()]; };
     const Values x = Mapped(node.operands, all);
     switch (node.op) {
       case Op::kParameter:

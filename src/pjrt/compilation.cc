@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "driver/donation.h"
 #include "driver/prepare.h"
 #include "formats/program.h"
 #include "ir/rewrite.h"

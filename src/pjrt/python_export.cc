@@ -40,8 +40,7 @@ formats::DeviceProgram WithDroppedArguments(formats::DeviceProgram program, cons
     }
   }
   if (kept.size() != parameters.size()) Fail("the program's parameters are not the function's");
-  for (auto& donation : program.donations)
-    donation.parameter = kept[donation.parameter]->Get<ir::ParameterInfo>().number;
+  for (auto& donation : program.donations) donation.parameter = kept[donation.parameter]->parameter_number();
   program.graph = builder.Finish(builder.Inline(*program.graph, kept));
   return program;
 }

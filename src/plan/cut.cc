@@ -28,7 +28,7 @@ constexpr int64 kMinElementsToTranspose = 4096;
 // Each part of a concatenation gets a copy of the loop body that it is fused into.
 constexpr size_t kMaxFusedParts = 4;
 constexpr int64 kMinStoredPerFusedElement = 16;
-// Dearer work on many elements, or a dearer op, is faster in a loop of vectors, though that must store it.
+// More work on many elements, or a more expensive op, is faster in a loop of vectors, though that must store it.
 constexpr int64 kDearestScalarWork = 24;
 constexpr int64 kMinScalarsToStore = 64;
 constexpr int64 kWidestGroupTile = 128;
@@ -93,8 +93,8 @@ class Cutter {
     std::vector<bool> updated(plan_.arrays.size());
     for (Value node : nodes_) {
       const bool updates = node->op == Op::kDynamicUpdateSlice || node->op == Op::kScatter;
-      const bool takes_all = node->op == Op::kWhile || node->op == Op::kConditional || node->op == Op::kHostCall ||
-                             node->op == Op::kBarrier || node->op == Op::kStream || ir::IsMatrixOp(node->op);
+      const bool takes_all = ir::IsControlFlow(node->op) || node->op == Op::kHostCall || node->op == Op::kBarrier ||
+                             node->op == Op::kStream || ir::IsMatrixOp(node->op);
       const size_t count = takes_all ? node->operands.size() : updates ? plan_.arrays.AllOf(node).size() : 0;
       const std::vector<bool> ignored = node->op == Op::kWhile ? ir::FilledStates(*node) : std::vector<bool>(count);
       for (size_t i = 0; i < count; ++i) {
@@ -114,7 +114,7 @@ class Cutter {
     }
   }
 
-  // Assumes that whatever is dear and shared gets stored.
+  // Assumes that whatever is expensive and shared gets stored.
   void EstimateRecomputing() {
     users_.assign(nodes_.size(), 0);
     for (Value node : nodes_) {
@@ -153,8 +153,8 @@ class Cutter {
     return std::min(distinct * static_cast<double>(repeats), site.share * static_cast<double>(stage.points()));
   }
 
-  // Squares are transposed with their rows unrolled, which only a cheap loop can afford, and a dear one would gather.
-  // So the array is stored once in the loop's order, and before that in its own if it is dear itself.
+  // Squares are transposed with their rows unrolled, which only a cheap loop can afford, and an expensive one would
+  // gather. So the array is stored once in the loop's order, and before that in its own if it is expensive itself.
   bool IsTransposedForDearLoop(Value node, const Site& site) const {
     const Stage& stage = stages_[site.stage];
     const bool is_butterfly = stage.kind == StageKind::kButterfly;

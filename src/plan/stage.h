@@ -27,7 +27,7 @@ class ArrayTable {
   std::vector<const Shape*> shapes_;
 };
 
-// The dearest stage that can read an array transposed, by unrolling the rows of a square.
+// The most expensive stage that can read an array transposed, by unrolling the rows of a square.
 inline constexpr int64 kMaxTransposingCost = 24;
 
 // A scatter on a CPU combines the elements of such windows one at a time.

@@ -42,7 +42,7 @@ class Allocation {
   int64 size() const { return data_.get_deleter().size; }
   const Memory& memory() const { return *data_.get_deleter().memory; }
 
-  // The whole buffer, from or to the host's memory.
+  // All of it, from or to the host's memory.
   void Write(const void* source) const { memory().Write(data(), 0, source, size()); }
   void Read(void* destination) const { memory().Read(data(), 0, destination, size()); }
 

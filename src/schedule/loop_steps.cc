@@ -24,7 +24,7 @@ std::optional<double> KnownSteps(const ir::Node& loop) {
   const ir::Value bound = counted->bound;
   const std::optional<double> first = mean(loop.operands[counted->counter]);
   const std::optional<double> last =
-      mean(bound->op == ir::Op::kParameter ? loop.operands[bound->Get<ir::ParameterInfo>().number] : bound);
+      mean(bound->op == ir::Op::kParameter ? loop.operands[bound->parameter_number()] : bound);
   return first && last ? std::optional(std::max(*last - *first, 1.0)) : std::nullopt;
 }
 

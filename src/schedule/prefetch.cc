@@ -61,9 +61,9 @@ std::vector<Prefetch> ChoosePrefetches(const Setting& setting, const Nest& nest)
 void PrefetchAcrossStages(const plan::Step& step, const target::Hardware& hardware,
                           std::vector<StageSchedule>& stages) {
   const plan::Kernel& kernel = *step.kernel;
-  const size_t dearest = std::ranges::max_element(stages, {}, &StageSchedule::cycles) - stages.begin();
-  const plan::Stage& host = kernel.stages[dearest];
-  const Nest* nest = std::get_if<Nest>(&stages[dearest].form);
+  const size_t costliest = std::ranges::max_element(stages, {}, &StageSchedule::cycles) - stages.begin();
+  const plan::Stage& host = kernel.stages[costliest];
+  const Nest* nest = std::get_if<Nest>(&stages[costliest].form);
   const std::optional<int64> axis = nest != nullptr ? InnermostVectors(*nest) : std::nullopt;
   if (!axis) return;
   const int64 along = host.tiled_axes.back();
@@ -74,11 +74,11 @@ void PrefetchAcrossStages(const plan::Step& step, const target::Hardware& hardwa
     ForEachLargeAccess(*step.graph, stage, BytesFromMemory(hardware), [&](const plan::Access& access) {
       const auto is_first = [&](const Prefetch& known) { return known.array == access.array; };
       if (kernel.tiles.contains(access.array) || access.offset.Substitute(nest->position).StrideOf(*axis) != 1 ||
-          std::ranges::any_of(stages[dearest].prefetches, is_first))
+          std::ranges::any_of(stages[costliest].prefetches, is_first))
         return;
       // For a stage that has already run, it is the next step's memory.
-      const int64 ahead = s <= dearest ? access.offset.StrideOf(along).value_or(0) * rows : 0;
-      stages[dearest].prefetches.push_back({access.array, access.offset + ahead});
+      const int64 ahead = s <= costliest ? access.offset.StrideOf(along).value_or(0) * rows : 0;
+      stages[costliest].prefetches.push_back({access.array, access.offset + ahead});
     });
   }
 }

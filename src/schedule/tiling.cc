@@ -26,7 +26,7 @@ constexpr int64 kMaxRowsToHoldPanel = 128;
 constexpr int64 kMinStrideToPackRows = 512;
 constexpr int64 kMinSumToPackRows = 32;
 constexpr int64 kMaxPackedTiles = 16;
-// A tile reads a line of the packed rows at each step, and these must stay in the nearest cache for the next panel.
+// A tile reads a line of the packed rows at each step, and these must stay in L1 for the next panel.
 constexpr int64 kSumBlockWithPackedRows = 128;
 
 class Tiler {

@@ -86,11 +86,11 @@ class LoopTracer {
     const GraphBody step = [&](Builder& inner, Exprs all) {
       const Expr row = request_.is_reversed ? (steps - 1) - all[0] : all[0];
       Exprs given = Sublist(all, 0, first_captured + body_.captured.size());
-      for (size_t i = 1 + count; i < first_captured; ++i) given[i] = transforms::RowAt(given[i], row);
+      for (size_t i = 1 + count; i < first_captured; ++i) given[i] = ops::PartAt(given[i], 0, row);
       const Exprs next = ConvertedLike(Inlined(inner, *body_.graph, given), states_);
       for (size_t i = 0; i < count; ++i) all[1 + i] = next[i];
       for (size_t i = first_stack; i < all.size(); ++i)
-        all[i] = transforms::WithRowAt(all[i], row, next[count + i - first_stack]);
+        all[i] = ops::WithPartAt(all[i], 0, row, next[count + i - first_stack]);
       all[0] = all[0] + 1;
       return all;
     };

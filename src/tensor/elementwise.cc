@@ -41,7 +41,7 @@ Tensor Logical(const char* name, Op op, const Operand& a, const Operand& b) {
 // An op on floats that leaves whole numbers as they are.
 Tensor Rounding(const Site& site, Op op, const Tensor& x) {
   return Operation{site, {x}}.Result(
-      [&](const Exprs& a) { return transforms::HasDerivative(a[0]->type()) ? ops::Apply(op, a[0]) : a[0]; });
+      [&](const Exprs& a) { return IsInexact(a[0]->type()) ? ops::Apply(op, a[0]) : a[0]; });
 }
 
 }  // namespace

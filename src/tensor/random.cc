@@ -2,7 +2,7 @@
 #include <numbers>
 
 #include "client/builder_state.h"
-#include "ops/families.h"
+#include "ops/decompositions.h"
 #include "tensor/tracing.h"
 
 namespace ingot {

@@ -1,6 +1,6 @@
 // Fourier transforms, convolutions and pools.
-#include "ir/combiner.h"
 #include "ops/compositions.h"
+#include "ops/neural/windows.h"
 #include "tensor/tracing.h"
 
 namespace ingot {
@@ -31,8 +31,7 @@ ir::Window WindowOver(Expr images, int64 size, const Sliding& sliding) {
 
 Expr Pooled(Op op, Expr x, int64 size, const Sliding& sliding) {
   const ir::Window window = Joined(Joined(ir::Window(1), WindowOver(x, size, sliding)), ir::Window(1));
-  const ir::Value start = x.builder->Constant(ir::IdentityOf(op, x->type()));
-  return x.With(x.builder->Emit(Op::kReduceWindow, {x, start}, window, {ir::BinaryRegion(op, x->type())}));
+  return ops::ReduceWindows(op, x, window);
 }
 
 }  // namespace

@@ -10,7 +10,7 @@ using transforms::Placed;
 
 Mask Differentiable(const Tensors& tensors) {
   Mask mask;
-  for (const Tensor& each : tensors) mask.push_back(transforms::HasDerivative(each.type()));
+  for (const Tensor& each : tensors) mask.push_back(IsInexact(each.type()));
   return mask;
 }
 
@@ -142,7 +142,7 @@ Tensor RunJacobian(const FlatFunction& function, const Tensor& x, CallSite site)
   return Attempt({"Jacobian", site}, {x}, [&] {
     const Subject subject({"Jacobian", site}, function, {x});
     const Tensor& y = subject.traced.results[0];
-    if (IsComplex(x.type()) || !transforms::HasDerivative(y.type()))
+    if (IsComplex(x.type()) || !IsInexact(y.type()))
       Fail("expected a function from real numbers to floats, but it gives {}", ToString(y.shape()));
     return Emit({"Jacobian", site}, subject.operands, {IsWeak(y)},
                 [&](Builder& builder, const Exprs& operands) -> Exprs {

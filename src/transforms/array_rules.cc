@@ -12,7 +12,7 @@ namespace {
 // The op itself, on the tangents of the operands that hold numbers. The others say where.
 Expr LinearTangent(const Primal& primal, Exprs t) {
   for (size_t i = 0; i < t.size(); ++i) {
-    const bool is_data = HasDerivative(primal.x[i]->type()) && (primal.node.op != Op::kSelectAndScatter || i > 0);
+    const bool is_data = IsInexact(primal.x[i]->type()) && (primal.node.op != Op::kSelectAndScatter || i > 0);
     t[i] = is_data ? OrZeros(t[i], primal.x[i]) : primal.x[i];
   }
   return Reapplied(*t[0].builder, primal.node, t)[0];

@@ -186,10 +186,10 @@ Exprs MemberByMember(Builder& builder, const ir::Node& node, const Batch& operan
                          builder.Zeros(ArrayShape(array.element_type(), Joined({operands.size}, array.dimensions()))));
   return ops::Repeat(builder, operands.size, results, operands.arrays, [&](Expr member, Exprs stacks, Exprs own) {
     for (size_t i = 0; i < own.size(); ++i) {
-      if (operands.is_batched[i]) own[i] = RowAt(own[i], member);
+      if (operands.is_batched[i]) own[i] = ops::PartAt(own[i], 0, member);
     }
     own = Reapplied(*member.builder, node, own);
-    for (size_t i = 0; i < own.size(); ++i) stacks[i] = WithRowAt(stacks[i], member, own[i]);
+    for (size_t i = 0; i < own.size(); ++i) stacks[i] = ops::WithPartAt(stacks[i], 0, member, own[i]);
     return stacks;
   });
 }

@@ -28,7 +28,7 @@ bool IsLinear(const ir::Node& node, const Mask& varies) {
     case Op::kReal:
     case Op::kImag:
     case Op::kConvert:
-    case Op::kReducePrecision: return HasDerivative(node.type());
+    case Op::kReducePrecision: return IsInexact(node.type());
     case Op::kReduce:
     case Op::kReduceWindow:
     case Op::kScan: return node.operands.size() > 2 || ir::BinaryOpOf(*node.regions[0]) == Op::kAdd;

@@ -20,7 +20,7 @@ Expr BesselI1eSlope(Expr x) {
   const Expr size = ops::Convert(Apply(Op::kAbs, x), WorkingType(x->type()));
   const Expr step = Apply(Op::kRsqrt, Max(size, kReach * kReach / (kPi * kPi))) * (kReach / kIntervals);
   const auto spread = [&](Expr a) { return Broadcast(a, Joined({kIntervals}, x->dims()), Sequence(x->rank(), 1)); };
-  const Expr number = ops::Positions(*x.builder, size->type(), Joined({kIntervals}, x->dims()), 0) + 1;
+  const Expr number = ops::Iota(*x.builder, size->type(), Joined({kIntervals}, x->dims()), 0) + 1;
   const Expr sine = Apply(Op::kSin, number * spread(step) * 0.5);
   const Expr drop = -2 * sine * sine;
   const Expr terms = (1 + drop) * drop * Apply(Op::kExp, spread(size) * drop);

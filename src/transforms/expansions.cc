@@ -1,8 +1,8 @@
 // Ops that are differentiated by writing them in others. Most are reductions with a combiner of the user's own.
 #include "ir/combiner.h"
 #include "ir/rewrite.h"
+#include "ops/decompositions.h"
 #include "ops/factorizations.h"
-#include "ops/families.h"
 #include "ops/indexing.h"
 #include "passes/simplify/simplifier.h"
 #include "transforms/rules.h"
@@ -23,10 +23,10 @@ Exprs FoldRows(const Exprs& arrays, const Exprs& inits, const ir::Graph& combine
   const size_t count = arrays.size();
   const ops::LoopBody step = [&](Expr i, const Exprs& before, const Exprs& all) {
     Exprs rows;
-    for (const Expr array : all) rows.push_back(RowAt(array, i));
+    for (const Expr array : all) rows.push_back(ops::PartAt(array, 0, i));
     const Exprs held = Sublist(before, 0, count);
     Exprs after = Combine(combiner, flips ? Joined(rows, held) : Joined(held, rows));
-    for (size_t k = 0; k < count; ++k) after.push_back(WithRowAt(before[count + k], i, after[k]));
+    for (size_t k = 0; k < count; ++k) after.push_back(ops::WithPartAt(before[count + k], 0, i, after[k]));
     return after;
   };
   return ops::Repeat(*inits[0].builder, arrays[0]->dims()[0], Joined(state, OrZeros(Exprs(count), arrays)), arrays,
@@ -78,7 +78,7 @@ Exprs ExpandSort(Builder& builder, const ir::Node& node, const Exprs& operands, 
   const GraphPtr less = MakeGraph(
       "less", node.location, Joined(compared, {ArrayShape(type), ArrayShape(type)}),
       [&](Builder& inner, const Exprs& p) { return Inlined(inner, *node.regions[0], Sublist(p, 0, compared.size())); });
-  const Exprs all = Joined(operands, {ops::Positions(builder, type, operands[0]->dims(), axis)});
+  const Exprs all = Joined(operands, {ops::Iota(builder, type, operands[0]->dims(), axis)});
   Exprs sorted = ArraysOf({builder, builder.Emit(Op::kSort, ops::ValuesOf(all), axis, {less})});
   for (size_t i = 0; i < operands.size(); ++i) {
     if (active[i]) sorted[i] = ops::TakeAlongAxis(operands[i], sorted.back(), axis);

@@ -62,7 +62,7 @@ Expr Dependent(Expr y, const Values& sources) {
   return Called(builder, first("bits"), operands, derivative)[0];
 }
 
-bool ReadsFloatBits(const ir::Node& node) { return node.op == Op::kBitcast && HasDerivative(node.operands[0]->type()); }
+bool ReadsFloatBits(const ir::Node& node) { return node.op == Op::kBitcast && IsInexact(node.operands[0]->type()); }
 
 }  // namespace
 
@@ -85,7 +85,7 @@ GraphPtr WithFloatBitsFollowed(const GraphPtr& graph) {
         if (bits.mask == 0 || !(node.shape.is_tuple() || IsInteger(node.type()) || node.op == Op::kBitcast))
           return nullptr;
         const Value copy = builder.Emit(node.op, operands, node.attributes, regions);
-        if (!node.shape.is_tuple() && HasDerivative(node.type())) return Dependent({builder, copy}, bits.sources);
+        if (!node.shape.is_tuple() && IsInexact(node.type())) return Dependent({builder, copy}, bits.sources);
         bits.mask = MaskAfter(node, operands, bits.mask);
         if (bits.mask != 0) known[copy] = std::move(bits);
         return copy;

@@ -8,7 +8,7 @@ namespace {
 // The operands that the node's results have a derivative for.
 Mask DifferentiableOperands(const ir::Node& node) {
   Mask mask;
-  for (const Value operand : node.operands) mask.push_back(HasDerivative(operand->type()));
+  for (const Value operand : node.operands) mask.push_back(IsInexact(operand->type()));
   const auto* derivative = std::get_if<ir::Derivative>(&node.attributes);
   const bool is_stopped = derivative != nullptr && derivative->kind == ir::DerivativeKind::kStopped;
   const bool is_step = node.op == Op::kFloor || node.op == Op::kCeil || node.op == Op::kRoundEven ||
@@ -21,7 +21,7 @@ Mask DifferentiableOperands(const ir::Node& node) {
 
 Mask DifferentiableArrays(const ir::Node& node) {
   Mask mask;
-  for (const Shape& array : Leaves(node.shape)) mask.push_back(HasDerivative(array.element_type()));
+  for (const Shape& array : Leaves(node.shape)) mask.push_back(IsInexact(array.element_type()));
   return mask;
 }
 
@@ -37,7 +37,7 @@ const ByNode<bool>& Flow::Reached(const GraphPtr& graph, const Mask& parameters)
   ByNode<bool> table;
   for (const Value node : graph->nodes()) {
     const Mask operands = OperandsIn(table, *node);
-    Mask arrays = node->op == Op::kParameter ? Mask{parameters[NumberOf(node)]}
+    Mask arrays = node->op == Op::kParameter ? Mask{parameters[node->parameter_number()]}
                   : OnlyRegroups(*node)      ? operands
                                              : ReachedArrays(*node, operands);
     table.push_back(kind_ == Kind::kValue ? arrays : Both(arrays, DifferentiableArrays(*node)));

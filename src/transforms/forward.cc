@@ -75,7 +75,7 @@ Duals PushForward(Differentiation& job, Builder& builder, const GraphPtr& graph,
     if (node->location.file) builder.set_location(node->location);
     const Mask& own = active[node->id];
     Duals y = node->op == Op::kParameter
-                  ? Duals{{arguments.values[NumberOf(node)]}, {arguments.tangents[NumberOf(node)]}}
+                  ? Duals{{arguments.values[node->parameter_number()]}, {arguments.tangents[node->parameter_number()]}}
                   : PushThrough(job, builder, *node, {OperandsIn(values, *node), OperandsIn(tangents, *node)}, own);
     values.push_back(std::move(y.values));
     tangents.push_back(Placed(Chosen(y.tangents, own), own));

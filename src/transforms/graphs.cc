@@ -1,33 +1,6 @@
 #include "transforms/graphs.h"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
 namespace ingot::transforms {
-namespace {
-
-Values RowStarts(Expr rows, Expr position) {
-  Values starts(rows->rank(), ops::Full(position, 0));
-  starts[0] = position;
-  return starts;
-}
-
-}  // namespace
-
-Mask Both(Mask a, const Mask& b) {
-  for (size_t i = 0; i < a.size(); ++i) a[i] = a[i] && b[i];
-  return a;
-}
-
-Mask Either(Mask a, const Mask& b) {
-  for (size_t i = 0; i < a.size(); ++i) a[i] = a[i] || b[i];
-  return a;
-}
-
-Mask Inverted(Mask mask) {
-  mask.flip();
-  return mask;
-}
 
 Mask Nonzero(const Exprs& xs) {
   Mask mask;
@@ -85,27 +58,6 @@ Expr ClampedIndex(Expr index, int64 most) {
   if (index->type() == U64) index = ops::Min(index, most);
   if (index->type() != S32 || most > std::numeric_limits<int32>::max()) index = ops::Convert(index, S64);
   return ops::Clamp(index, 0, most);
-}
-
-Expr RowAt(Expr rows, Expr position) {
-  const Dims dims = ops::DimsOf(rows, 1, rows->rank());
-  const Values operands = Joined({rows.value}, RowStarts(rows, position));
-  return ops::Reshape(rows.With(rows.builder->Emit(Op::kDynamicSlice, operands, Joined({1}, dims))), dims);
-}
-
-Expr WithRowAt(Expr rows, Expr position, Expr row) {
-  const Values arrays = {rows, ops::ExpandDims(row, {0})};
-  return rows.With(rows.builder->Emit(Op::kDynamicUpdateSlice, Joined(arrays, RowStarts(rows, position))));
-}
-
-std::string Describe(const ir::Node& node) {
-  constexpr size_t kMostShown = 6;
-  std::vector<std::string> shapes;
-  for (const Value operand : node.operands) {
-    if (shapes.size() <= kMostShown) shapes.push_back(shapes.size() < kMostShown ? ToString(operand->shape) : "...");
-  }
-  const std::string place = node.location.ToString();
-  return fmt::format("{}{}{}({})", place, place.empty() ? "" : ": ", ir::InfoOf(node.op).name, fmt::join(shapes, ", "));
 }
 
 }  // namespace ingot::transforms

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ops/arrays.h"
-#include "transforms/transforms.h"
+#include "transforms/masks.h"
 
 namespace ingot::transforms {
 
@@ -30,40 +30,6 @@ std::vector<T> OperandsIn(const ByNode<T>& table, const ir::Node& node) {
 // Whether its arrays are just those that it takes.
 inline bool OnlyRegroups(const ir::Node& node) { return node.op == Op::kTuple || node.op == Op::kGetTupleElement; }
 inline int64 ArrayCount(const Shape& shape) { return shape.is_tuple() ? std::ssize(shape.tuple_shapes()) : 1; }
-inline int64 NumberOf(Value parameter) { return parameter->Get<ir::ParameterInfo>().number; }
-
-template <class T>
-std::vector<T> Sublist(const std::vector<T>& all, size_t first, size_t count) {
-  const auto part = all.begin() + static_cast<int64>(first);
-  return {part, part + static_cast<int64>(count)};
-}
-template <class T>
-std::vector<T> After(const std::vector<T>& all, size_t first) {
-  return Sublist(all, first, all.size() - first);
-}
-
-template <class T>
-std::vector<T> Chosen(const std::vector<T>& all, const Mask& mask) {
-  std::vector<T> chosen;
-  for (size_t i = 0; i < all.size(); ++i) {
-    if (mask[i]) chosen.push_back(all[i]);
-  }
-  return chosen;
-}
-// The inverse: `all` with its chosen entries replaced. By default the others are null.
-template <class T>
-std::vector<T> Placed(const std::vector<T>& chosen, const Mask& mask, std::vector<T> all = {}) {
-  all.resize(mask.size());
-  for (size_t i = 0, next = 0; i < mask.size(); ++i) {
-    if (mask[i]) all[i] = chosen[next++];
-  }
-  return all;
-}
-
-inline bool Any(const Mask& mask) { return std::ranges::find(mask, true) != mask.end(); }
-Mask Both(Mask a, const Mask& b);
-Mask Either(Mask a, const Mask& b);
-Mask Inverted(Mask mask);
 
 // A null tangent or cotangent is zero.
 inline bool IsZero(Expr x) { return x.value == nullptr; }
@@ -89,11 +55,5 @@ GraphPtr MakeGraph(const std::string& name, const ir::Location& location, const 
 
 // An integer array clamped to [0, most], in a signed type.
 Expr ClampedIndex(Expr index, int64 most);
-// One row of an array, without that dimension; and the array with one replaced.
-Expr RowAt(Expr rows, Expr position);
-Expr WithRowAt(Expr rows, Expr position, Expr row);
-
-// "file:3:7: sort(f32[4])"
-std::string Describe(const ir::Node& node);
 
 }  // namespace ingot::transforms

@@ -36,7 +36,7 @@ class SweepSplitter {
     const Values given = Sublist(joint_.parameters(), 0, parameters_.size());
     const Values residuals = Chosen(joint_.nodes(), is_residual_);
     Values kept = given;
-    std::erase_if(kept, [&](Value x) { return parameters_[NumberOf(x)] == Availability::kLost; });
+    std::erase_if(kept, [&](Value x) { return parameters_[x->parameter_number()] == Availability::kLost; });
     return {Extracted(given, Joined(results_, residuals), false),
             Extracted(Joined(Joined(kept, residuals), After(joint_.parameters(), given.size())), cotangents_, true),
             ir::ShapesOf(residuals)};
@@ -53,7 +53,7 @@ class SweepSplitter {
   void FindLateNodes() {
     const Mask is_primal = Ancestors(joint_, MaskOf(results_), MaskOf({}));
     for (const Value node : joint_.nodes()) {
-      is_late_.push_back((node->op == Op::kParameter && NumberOf(node) >= std::ssize(parameters_)) ||
+      is_late_.push_back((node->op == Op::kParameter && node->parameter_number() >= std::ssize(parameters_)) ||
                          (node->op == Op::kBarrier && !is_primal[node->id]) ||
                          std::ranges::any_of(node->operands, [&](Value x) { return is_late_[x->id]; }));
     }
@@ -78,8 +78,8 @@ class SweepSplitter {
       }
       bool is_lost = false;
       if (node->op == Op::kParameter) {
-        is_invariant[node->id] = parameters_[NumberOf(node)] == Availability::kInvariant;
-        is_lost = parameters_[NumberOf(node)] == Availability::kLost;
+        is_invariant[node->id] = parameters_[node->parameter_number()] == Availability::kInvariant;
+        is_lost = parameters_[node->parameter_number()] == Availability::kLost;
       } else {
         is_invariant[node->id] =
             !node->HasEffects() && std::ranges::all_of(node->operands, [&](Value x) { return is_invariant[x->id]; });

@@ -25,7 +25,7 @@ GraphPtr OnlyTesting(const ir::Graph& condition, const ir::Node& test) {
   return MakeGraph("test", {}, ir::ShapesOf(condition.parameters()), [&](Builder& builder, const Exprs& states) {
     Exprs sides;
     for (const Value x : test.operands)
-      sides.push_back(x->op == Op::kParameter ? states[NumberOf(x)] : Reapplied(builder, *x, {})[0]);
+      sides.push_back(x->op == Op::kParameter ? states[x->parameter_number()] : Reapplied(builder, *x, {})[0]);
     return Reapplied(builder, test, sides);
   });
 }
@@ -49,7 +49,7 @@ Exprs Loop::Emit(Builder& builder) const {
 Loop LoopOn(const ir::Node& node, const Exprs& operands) {
   Mask is_constant = UnchangedStates(*node.regions[1]);
   for (size_t i = 0; i < operands.size(); ++i)
-    is_constant[i] = is_constant[i] && operands[i]->op == Op::kConstant && !HasDerivative(operands[i]->type());
+    is_constant[i] = is_constant[i] && operands[i]->op == Op::kConstant && !IsInexact(operands[i]->type());
   if (!Any(is_constant)) return {node.regions[0], node.regions[1], operands};
   const auto specialized = [&](const ir::Graph& region, bool is_body) {
     const GraphBody body = [&](Builder& builder, const Exprs& states) {

@@ -1,7 +1,7 @@
 #include "transforms/normalize.h"
 
 #include "ir/rewrite.h"
-#include "ops/families.h"
+#include "ops/decompositions.h"
 #include "passes/structure.h"
 #include "transforms/loops.h"
 #include "transforms/rules.h"

@@ -1,11 +1,10 @@
 // The transposes of a Dot and a Convolution in either operand, which are products of the same kind.
+#include "ir/infer/infer.h"
 #include "ops/compositions.h"
 #include "transforms/rules.h"
 
 namespace ingot::transforms {
 namespace {
-
-int64 Extent(int64 size, int64 dilation) { return size == 0 ? 0 : (size - 1) * dilation + 1; }
 
 Expr DotCotangent(const ir::Node& node, Expr c, int side) {
   const auto& spec = node.Get<ir::DotSpec>();
@@ -83,12 +82,14 @@ Expr KernelCotangent(const ir::Node& node, Expr c) {
                            spec.allows_tf32};
   for (size_t d = 0; d < spec.window.size(); ++d) {
     const ir::WindowDimension& w = spec.window[d];
-    const int64 read = Extent(node.dims()[spec.output[d + 2]], w.stride) + Extent(w.size, w.dilation) - 1;
-    back.window.push_back({.stride = w.dilation,
-                           .pad_low = w.pad_low,
-                           .pad_high = read - w.pad_low - Extent(input->dims()[spec.input[d + 2]], w.base_dilation),
-                           .dilation = w.stride,
-                           .base_dilation = w.base_dilation});
+    const int64 read =
+        ir::DilatedSize(node.dims()[spec.output[d + 2]], w.stride) + ir::DilatedSize(w.size, w.dilation) - 1;
+    back.window.push_back(
+        {.stride = w.dilation,
+         .pad_low = w.pad_low,
+         .pad_high = read - w.pad_low - ir::DilatedSize(input->dims()[spec.input[d + 2]], w.base_dilation),
+         .dilation = w.stride,
+         .base_dilation = w.base_dilation});
   }
   return ops::Reversed(c.With(ops::Convolution(*c.builder, input, c, back)), KernelDimensionsWhere(spec, true));
 }
@@ -96,14 +97,15 @@ Expr KernelCotangent(const ir::Node& node, Expr c) {
 }  // namespace
 
 ir::WindowDimension TransposedWindow(const ir::WindowDimension& window, int64 inputs, int64 outputs) {
-  const int64 reach = Extent(window.size, window.dilation) - 1;
+  const int64 reach = ir::DilatedSize(window.size, window.dilation) - 1;
   const int64 low = reach - window.pad_low;
-  return {.size = window.size,
-          .stride = window.base_dilation,
-          .pad_low = low,
-          .pad_high = Extent(inputs, window.base_dilation) + reach - Extent(outputs, window.stride) - low,
-          .dilation = window.dilation,
-          .base_dilation = window.stride};
+  return {
+      .size = window.size,
+      .stride = window.base_dilation,
+      .pad_low = low,
+      .pad_high = ir::DilatedSize(inputs, window.base_dilation) + reach - ir::DilatedSize(outputs, window.stride) - low,
+      .dilation = window.dilation,
+      .base_dilation = window.stride};
 }
 
 Expr ProductCotangent(const ir::Node& node, Expr cotangent, int side) {

@@ -101,7 +101,8 @@ struct Tape {
       const Mask& own = active[node->id];
       Cotangents arrays = OnlyRegroups(*node) ? OperandsIn(sums, *node) : Cotangents(own.size());
       for (size_t i = 0; i < own.size() && !OnlyRegroups(*node); ++i) {
-        if (own[i]) arrays[i] = node->op == Op::kParameter ? parameters[NumberOf(node)] : &storage.emplace_back();
+        if (own[i])
+          arrays[i] = node->op == Op::kParameter ? parameters[node->parameter_number()] : &storage.emplace_back();
       }
       sums.push_back(std::move(arrays));
     }
@@ -128,7 +129,7 @@ Recording RecordGraph(Differentiation& job, Builder& builder, const GraphPtr& gr
   for (const Value node : graph->nodes()) {
     if (node->location.file) builder.set_location(node->location);
     Recording recording = node->op == Op::kParameter
-                              ? Recording{{arguments[NumberOf(node)]}}
+                              ? Recording{{arguments[node->parameter_number()]}}
                               : RecordNode(job, builder, *node, OperandsIn(values, *node),
                                            OperandsIn(tape->active, *node), tape->active[node->id]);
     values.push_back(std::move(recording.results));

@@ -124,7 +124,7 @@ class LoopSweeps {
         [&](Builder& test, const Exprs& states) { return Inlined(test, *loop_.condition, Sublist(states, 0, count)); });
     const GraphPtr body = MakeGraph("forward", location_, ShapesOf(initial), [&](Builder& step, const Exprs& states) {
       Exprs next = Inlined(step, *sweeps_.forward, Sublist(states, 0, count));
-      for (size_t i = count; i < next.size(); ++i) next[i] = WithRowAt(states[i], states[number], next[i]);
+      for (size_t i = count; i < next.size(); ++i) next[i] = ops::WithPartAt(states[i], 0, states[number], next[i]);
       if (!counts_steps) next.push_back(states[number] + 1);
       return next;
     });
@@ -180,7 +180,8 @@ class LoopSweeps {
       const Expr stride = start.With(step.Constant(ScalarFromBits(start->type(), bound_.stride)));
       given[bound_.counter] = start + ops::Convert(number, start->type()) * stride;
       given = Chosen(given, Nonzero(given));
-      for (const Expr stack : Sublist(states, first_stack, stacks_.size())) given.push_back(RowAt(stack, number));
+      for (const Expr stack : Sublist(states, first_stack, stacks_.size()))
+        given.push_back(ops::PartAt(stack, 0, number));
       const Exprs next = Inlined(step, *sweeps_.backward, Joined(given, Sublist(states, 0, count)));
       for (size_t i = 0; i < count; ++i) {
         if (!is_read_only[i]) states[i] = is_write_only[i] ? Overwritten(next[i], states[i]) : next[i];

@@ -13,8 +13,6 @@ namespace ingot::transforms {
 // Chooses some of a list of arrays.
 using Mask = std::vector<bool>;
 
-inline bool HasDerivative(PrimitiveType type) { return IsFloat(type) || IsComplex(type); }
-
 // Forward mode: (parameters..., a tangent for each chosen input) -> (results..., a tangent for each chosen output).
 ir::GraphPtr JvpGraph(const ir::GraphPtr& graph, const Mask& inputs, const Mask& outputs);
 

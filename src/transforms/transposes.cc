@@ -2,8 +2,8 @@
 #include <utility>
 
 #include "base/error.h"
+#include "ops/decompositions.h"
 #include "ops/factorizations.h"
-#include "ops/families.h"
 #include "ops/indexing.h"
 #include "transforms/rules.h"
 
@@ -124,7 +124,7 @@ Expr FftCotangent(const ir::Node& node, Expr c) {
   const bool was_forward = spec.kind == ir::FftKind::kRealForward;
   spec.kind = was_forward ? ir::FftKind::kRealInverse : ir::FftKind::kRealForward;
   const Expr half = ops::Conjugate(was_forward ? c : transformed(c));
-  const Expr frequency = ops::Positions(*c.builder, S64, half->dims(), -1);
+  const Expr frequency = ops::Iota(*c.builder, S64, half->dims(), -1);
   const Expr copies = Where(Equal(frequency, 0) | Equal(2 * frequency, spec.lengths.back()), 1,
                             c.With(c.builder->Full(RealTypeOf(c->type()), {}, 2)));
   const int64 count = Product(spec.lengths);

@@ -18,15 +18,14 @@ Expr PerMember(Expr is_chosen, Expr chosen, Expr otherwise) {
 // members repeat a chosen one's work.
 Exprs OnlyFor(Expr is_chosen, Exprs operands, const Mask& batched) {
   const bool repeats = is_chosen->size() > 0 && std::ranges::any_of(Chosen(operands, Inverted(batched)),
-                                                                    [](Expr x) { return HasDerivative(x->type()); });
+                                                                    [](Expr x) { return IsInexact(x->type()); });
   const Expr any = ops::Reduce(Op::kOr, is_chosen, {0});
-  const Expr one =
-      ops::Reduce(Op::kMax, Where(is_chosen, ops::Positions(*any.builder, S64, is_chosen->dims(), 0), 0), {0});
+  const Expr one = ops::Reduce(Op::kMax, Where(is_chosen, ops::Iota(*any.builder, S64, is_chosen->dims(), 0), 0), {0});
   for (size_t k = 0; k < operands.size(); ++k) {
     Expr& x = operands[k];
-    const Expr stand_in = batched[k] && repeats ? ops::BroadcastTo(RowAt(x, one), x->dims()) : x;
+    const Expr stand_in = batched[k] && repeats ? ops::BroadcastTo(ops::PartAt(x, 0, one), x->dims()) : x;
     const Expr mask = batched[k] ? Broadcast(is_chosen, x->dims(), {0}) : Broadcast(any, x->dims(), {});
-    if (HasDerivative(x->type())) {
+    if (IsInexact(x->type())) {
       x = Where(mask, x, Stopped(stand_in));
     } else if (batched[k] && repeats) {
       x = Where(mask, x, stand_in);
@@ -70,7 +69,7 @@ class Vectorizer {
     for (const Value node : graph->nodes()) {
       if (node->location.file) builder.set_location(node->location);
       const Batch operands{OperandsIn(values, *node), OperandsIn(batched, *node), size_};
-      values.push_back(node->op == Op::kParameter ? Exprs{arguments.arrays[NumberOf(node)]}
+      values.push_back(node->op == Op::kParameter ? Exprs{arguments.arrays[node->parameter_number()]}
                                                   : RunNode(builder, *node, operands, batched[node->id]));
     }
     return {values[graph->root()->id], batched[graph->root()->id], size_};

@@ -10,6 +10,7 @@
 #include "codegen/machine.h"
 #include "driver/compiled_graph.h"
 #include "support/compare.h"
+#include "support/processors.h"
 #include "support/programs.h"
 
 namespace ingot {
@@ -26,8 +27,7 @@ std::vector<Literal> ArgumentsFor(const ir::Graph& graph) {
 }
 
 void ExpectRightOnCpu(const ir::GraphPtr& graph, const std::string& body) {
-  for (const char* cpu : {"", "haswell", "x86-64"}) {
-    if (!codegen::DescribeMachine(cpu).runs_here) continue;
+  for (const std::string& cpu : testing::Processors()) {
     EXPECT_EQ(testing::CompareOnRandomInputs(graph, {.threads = 3, .cpu = cpu}), "") << cpu << "\n" << body;
   }
   const std::vector<Literal> arguments = ArgumentsFor(*graph);

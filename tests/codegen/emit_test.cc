@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "support/jit.h"
+#include "support/processors.h"
 
 namespace ingot::kernel {
 namespace {
@@ -31,8 +32,7 @@ TEST(Emit, LoopsCarryVariablesAndBreak) {
 }
 
 TEST(Emit, MaskedLanesAreLeftAlone) {
-  for (const char* cpu : {"", "haswell", "x86-64"}) {
-    if (!codegen::DescribeMachine(cpu).runs_here) continue;
+  for (const std::string& cpu : testing::Processors()) {
     const JitFunction twice(
         {kPointer},
         [](Builder& b) {

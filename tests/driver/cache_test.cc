@@ -63,10 +63,13 @@ TEST_F(Cache, ARestoredProgramStillReachesItsHost) {
   };
   const ir::Value first = call("seventh");
   const ir::GraphPtr graph = b.Finish(b.Binary(ir::Op::kSub, first, call("to")));
-  for (int round = 0; round < 2; ++round) {
+  const auto entries_after_a_run = [&] {
     EXPECT_EQ(CompiledGraph(graph, {.cache_folder = folder}).Run({}, &feeder).Get<int32>({}), 5);
-  }
-  EXPECT_EQ(EntryCount(), 1);
+    return EntryCount();
+  };
+  const auto stored = entries_after_a_run();
+  EXPECT_GT(stored, 0);
+  EXPECT_EQ(entries_after_a_run(), stored);
 }
 
 TEST_F(Cache, ADamagedEntryIsAMiss) {

@@ -3,6 +3,7 @@
 
 #include <random>
 
+#include "driver/donation.h"
 #include "driver/prepare.h"
 #include "passes/pipeline.h"
 #include "plan/fusion.h"

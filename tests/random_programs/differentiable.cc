@@ -321,8 +321,8 @@ class SmoothGenerator {
     const ops::LoopBody body = [&](Expr i, const Exprs& state, const Exprs& fixed) {
       const Expr row = repeats_rows ? i / 2 : i;
       Exprs next =
-          transforms::Inlined(*i.builder, *function, {state[0], state[1], transforms::RowAt(fixed[0], row), fixed[1]});
-      next[2] = transforms::WithRowAt(state[2], row, next[2]);
+          transforms::Inlined(*i.builder, *function, {state[0], state[1], ops::PartAt(fixed[0], 0, row), fixed[1]});
+      next[2] = ops::WithPartAt(state[2], 0, row, next[2]);
       return next;
     };
     const ops::LoopTest goes_on = [](Expr, const Exprs& state, const Exprs&) {

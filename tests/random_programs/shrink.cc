@@ -15,9 +15,8 @@ std::vector<Literal> ValuesOfNodes(const Program& program) {
   for (ir::Value node : program.graph->nodes()) {
     std::vector<const Literal*> operands;
     for (ir::Value operand : node->operands) operands.push_back(&values[operand->id]);
-    values.push_back(node->op == Op::kParameter
-                         ? WithDefaultLayout(program.arguments[node->Get<ir::ParameterInfo>().number])
-                         : interpreter::EvaluateNode(*node, operands));
+    values.push_back(node->op == Op::kParameter ? WithDefaultLayout(program.arguments[node->parameter_number()])
+                                                : interpreter::EvaluateNode(*node, operands));
   }
   return values;
 }
@@ -41,8 +40,7 @@ Program Reduced(const Program& program, const std::vector<Literal>& values, ir::
   for (ir::Value node : nodes) {
     if (!needed[node->id]) continue;
     if (node == cut || node->op == Op::kParameter) {
-      reduced.arguments.push_back(node == cut ? values[node->id]
-                                              : program.arguments[node->Get<ir::ParameterInfo>().number]);
+      reduced.arguments.push_back(node == cut ? values[node->id] : program.arguments[node->parameter_number()]);
       copies[node->id] = builder.Parameter(reduced.arguments.back().shape());
       continue;
     }

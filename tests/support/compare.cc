@@ -71,8 +71,8 @@ class RewritingBackend : public driver::Backend {
   std::unique_ptr<driver::Program> Compile(const ir::GraphPtr& graph, const Options& options) const override {
     return driver::FindBackend(inner_).Compile(rewrite_(graph), options);
   }
-  std::string Show(const ir::GraphPtr& graph, const Options& options, driver::Listing stage) const override {
-    return driver::FindBackend(inner_).Show(rewrite_(graph), options, stage);
+  std::string Show(const ir::GraphPtr& graph, const Options& options, driver::Listing listing) const override {
+    return driver::FindBackend(inner_).Show(rewrite_(graph), options, listing);
   }
 
  private:

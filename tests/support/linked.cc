@@ -89,8 +89,8 @@ class LinkedBackend : public driver::Backend {
   std::unique_ptr<driver::Program> Compile(const ir::GraphPtr& graph, const Options& options) const override {
     return std::make_unique<LinkedProgram>(graph, options);
   }
-  std::string Show(const ir::GraphPtr& graph, const Options& options, driver::Listing stage) const override {
-    return driver::FindBackend("cpu").Show(graph, options, stage);
+  std::string Show(const ir::GraphPtr& graph, const Options& options, driver::Listing listing) const override {
+    return driver::FindBackend("cpu").Show(graph, options, listing);
   }
 };
 

@@ -181,9 +181,8 @@ std::string Judge(const ir::Graph& graph, const std::vector<Literal>& arguments,
     Operands operands;
     for (ir::Value operand : node->operands) operands.push_back(&values[operand->id]);
     if (node == graph.root() && node->op == Op::kTuple) break;
-    const Literal expected = node->op == Op::kParameter
-                                 ? WithDefaultLayout(arguments[node->Get<ir::ParameterInfo>().number])
-                                 : interpreter::EvaluateNode(*node, operands);
+    const Literal expected = node->op == Op::kParameter ? WithDefaultLayout(arguments[node->parameter_number()])
+                                                        : interpreter::EvaluateNode(*node, operands);
     const Literal* accepted = &expected;
     for (int64 i = 0; i < std::ssize(results); ++i) {
       if (results[i] != node) continue;

@@ -204,11 +204,11 @@ class CpuBackend : public driver::Generator {
     return std::make_unique<CpuProgram>(BuildImage(choices, options, timer), options, timer);
   }
 
-  std::string CodeText(const driver::Choices& choices, const Options& options, driver::Listing stage) const override {
+  std::string CodeText(const driver::Choices& choices, const Options& options, driver::Listing listing) const override {
     const codegen::Machine machine = MachineOf(options);
     const kernel::Module code = BuildModule(choices, options.profile).code;
-    if (stage == driver::Listing::kLlvm) return LlvmText(code, machine);
-    if (stage == driver::Listing::kAssembly) return AssemblyText(code, machine);
+    if (listing == driver::Listing::kLlvm) return LlvmText(code, machine);
+    if (listing == driver::Listing::kAssembly) return AssemblyText(code, machine);
     return ToString(code);
   }
 };

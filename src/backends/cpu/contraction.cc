@@ -484,7 +484,7 @@ class ContractionEmitter {
     evaluator.Flush();
   }
 
-  // Runs the stage's maps over one row of a tile, while it is still in the nearest cache.
+  // Runs the stage's maps over one row of a tile, while it is still in L1.
   void Epilogue(const Index& row, const Index& held_at, const Panel& panel) {
     const auto visit = [&](const Index& column) {
       Map(PointAt(row, panel.first_column + column), sums_.Read(held_at + column));

@@ -146,9 +146,9 @@ class CudaBackend : public gpu::Backend {
 
   target::Target TypicalTarget() const override { return cuda::TargetFor(kTypicalCapability, true); }
 
-  std::string Source(const gpu::Module& module, driver::Listing stage) const override {
+  std::string Source(const gpu::Module& module, driver::Listing listing) const override {
     const codegen::Machine machine = MachineFor(module.target);
-    return stage == driver::Listing::kLlvm ? LlvmText(module.code, machine) : AssemblyText(module.code, machine);
+    return listing == driver::Listing::kLlvm ? LlvmText(module.code, machine) : AssemblyText(module.code, machine);
   }
 };
 

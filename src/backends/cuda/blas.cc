@@ -7,6 +7,16 @@
 #include "base/error.h"
 
 namespace ingot::cuda {
+
+// In the unnamed namespace, it would crash GCC 13.
+struct Heuristic {
+  std::array<uint64, 8> algorithm;
+  size_t workspace_bytes;
+  Result state;
+  float waves;
+  std::array<int, 4> reserved;
+};
+
 namespace {
 
 enum DataType : std::uint8_t { kReal32 = 0, kReal64 = 1, kReal16 = 2, kRealBrain16 = 14 };
@@ -21,14 +31,6 @@ constexpr uint32 kReduceInComputeType = 2;
 constexpr uint32 kArrayAlignment = 16;
 constexpr Result kAllocationFailed = 3;
 constexpr Result kNotSupported = 15;
-
-struct Heuristic {
-  std::array<uint64, 8> algorithm;
-  size_t workspace_bytes;
-  Result state;
-  float waves;
-  std::array<int, 4> reserved;
-};
 
 DataType DataTypeOf(PrimitiveType type) {
   return type == F16 ? kReal16 : type == BF16 ? kRealBrain16 : type == F32 ? kReal32 : kReal64;
@@ -55,15 +57,11 @@ Owned Create(Result (*create)(Handle*, Settings...), Result (*destroy)(Handle), 
   return {object, destroy};
 }
 
-// Not in the member's initializer, where it crashes GCC 13.
-SharedLibrary OpenCublas() {
-  return SharedLibrary::Open({"libcublasLt.so.13", "libcublasLt.so.12", "libcublasLt.so.11"}, "cuBLASLt");
-}
-
 }  // namespace
 
 struct Blas::Library {
-  const SharedLibrary library = OpenCublas();
+  const SharedLibrary library =
+      SharedLibrary::Open({"libcublasLt.so.13", "libcublasLt.so.12", "libcublasLt.so.11"}, "cuBLASLt");
   Handle handle = nullptr;
 
 #define INGOT_BLAS_FUNCTION(name, ...) \

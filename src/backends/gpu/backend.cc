@@ -69,9 +69,10 @@ driver::Needs Backend::NeedsOf(const driver::Choices& choices) const {
   return {module.scratch_bytes, module.launches};
 }
 
-std::string Backend::CodeText(const driver::Choices& choices, const Options& /*options*/, driver::Listing stage) const {
+std::string Backend::CodeText(const driver::Choices& choices, const Options& /*options*/,
+                              driver::Listing listing) const {
   const Module module = BuildModule(choices, false);
-  return stage == driver::Listing::kKernels ? ToString(module.code) : Source(module, stage);
+  return listing == driver::Listing::kKernels ? ToString(module.code) : Source(module, listing);
 }
 
 }  // namespace ingot::gpu

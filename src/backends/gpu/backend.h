@@ -22,7 +22,7 @@ class Backend : public driver::Generator {
   // For when there is no device.
   virtual target::Target TypicalTarget() const = 0;
   // For the stages after the kernel IR.
-  virtual std::string Source(const Module& module, driver::Listing stage) const = 0;
+  virtual std::string Source(const Module& module, driver::Listing listing) const = 0;
 
  private:
   target::Target TargetFor(const Options& options) const final;
@@ -31,7 +31,7 @@ class Backend : public driver::Generator {
                                              runtime::PhaseTimer& timer, std::string& saved) const;
   std::unique_ptr<driver::Program> Load(const driver::ChoicesPtr& choices, const Options& options,
                                         runtime::PhaseTimer& timer) const final;
-  std::string CodeText(const driver::Choices& choices, const Options& options, driver::Listing stage) const final;
+  std::string CodeText(const driver::Choices& choices, const Options& options, driver::Listing listing) const final;
 };
 
 }  // namespace ingot::gpu

@@ -136,7 +136,7 @@ class ModuleBuilder {
     if (!command.loop) return command;
     command.places.push_back(PlaceOf(step.states[command.loop->counter]));
     if (const ir::Value bound = command.loop->bound; bound->op == ir::Op::kParameter)
-      command.places.push_back(PlaceOf(step.states[bound->Get<ir::ParameterInfo>().number]));
+      command.places.push_back(PlaceOf(step.states[bound->parameter_number()]));
     return command;
   }
 

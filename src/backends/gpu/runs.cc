@@ -91,12 +91,6 @@ std::vector<Value> ReadRun(const MemRef& buffer, const Index& start, int run) {
   return values;
 }
 
-void WriteRun(const MemRef& buffer, const Index& start, const std::vector<Value>& values) {
-  Indices offsets;
-  for (int64 i = 0; i < std::ssize(values); ++i) offsets.push_back(start + i);
-  WriteInRuns(buffer, offsets, values);
-}
-
 Value RunEvaluator::Read(const index::Element& element) const {
   const Index offset = scope().OffsetOf(element);
   return offset.is_constant() ? StageEvaluator::Read(element) : ReadInRun(scope().BufferOf(element.node), offset, run_);

@@ -14,7 +14,6 @@ Value ReadInRun(const MemRef& buffer, const Index& offset, int run);
 // The offsets are in order of their constants.
 void WriteInRuns(const MemRef& buffer, const Indices& offsets, const std::vector<Value>& values);
 std::vector<Value> ReadRun(const MemRef& buffer, const Index& start, int run);
-void WriteRun(const MemRef& buffer, const Index& start, const std::vector<Value>& values);
 
 class RunEvaluator : public emit::StageEvaluator {
  public:

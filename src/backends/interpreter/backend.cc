@@ -35,8 +35,8 @@ class InterpreterBackend : public driver::Backend {
     return std::make_unique<InterpretedProgram>(graph);
   }
 
-  std::string Show(const ir::GraphPtr& graph, const Options& /*options*/, driver::Listing stage) const override {
-    if (stage != driver::Listing::kOptimized)
+  std::string Show(const ir::GraphPtr& graph, const Options& /*options*/, driver::Listing listing) const override {
+    if (listing != driver::Listing::kOptimized)
       Unsupported("the interpreter plans no memory and generates no code to show");
     return formats::PrintHlo(*graph);
   }

@@ -13,8 +13,8 @@ class OpenClBackend : public gpu::Backend {
   const gpu::Device& device() const override { return ChosenDevice(); }
   target::Target TypicalTarget() const override { return gpu::TargetWith(256, 32 << 10, MaxArrays(1024)); }
 
-  std::string Source(const gpu::Module& module, driver::Listing stage) const override {
-    if (stage == driver::Listing::kLlvm)
+  std::string Source(const gpu::Module& module, driver::Listing listing) const override {
+    if (listing == driver::Listing::kLlvm)
       Unsupported("the opencl back end makes no LLVM IR; the stage asm is its OpenCL C");
     return SourceOf(module.code, module.target);
   }

@@ -75,8 +75,7 @@ class FoldChooser {
 
   bool IsConstant(Value node) const {
     const Op op = node->op;
-    if (op == Op::kParameter || op == Op::kWhile || op == Op::kConditional || op == Op::kHostCall || op == Op::kTuple ||
-        node->HasEffects())
+    if (op == Op::kParameter || ir::IsControlFlow(op) || op == Op::kHostCall || op == Op::kTuple || node->HasEffects())
       return false;
     return std::ranges::all_of(node->operands, [&](Value operand) {
       const auto found = numbers_.find(operand);

@@ -25,7 +25,7 @@ Recipe Precomputation::RecipeOf(ir::Value value) const {
   Recipe recipe;
   ir::Builder builder("recipe");
   for (auto& [id, node] : copies) {
-    if (node->op == ir::Op::kParameter) recipe.sources.push_back(sources_[node->Get<ir::ParameterInfo>().number]);
+    if (node->op == ir::Op::kParameter) recipe.sources.push_back(sources_[node->parameter_number()]);
     ir::Values operands;
     for (const ir::Value operand : node->operands) operands.push_back(copies.at(operand->id));
     node = node->op == ir::Op::kParameter ? builder.Parameter(node->shape)

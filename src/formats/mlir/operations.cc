@@ -8,7 +8,6 @@
 #include "formats/mlir/custom_calls.h"
 #include "formats/scanner.h"
 #include "formats/spellings.h"
-#include "ops/arithmetic.h"
 #include "ops/compositions.h"
 #include "ops/precision.h"
 #include "ops/ragged_dot.h"
@@ -426,7 +425,7 @@ std::unordered_map<std::string_view, Rule> MakeRules() {
       {"stablehlo.compare", {2, 2, ConvertCompare}},
       {"stablehlo.select", {3, 3, ConvertSelect}},
       {"stablehlo.clamp",
-       {3, 3, [](Site& s) { return Values{ops::Clamp(s.b, s.operands[0], s.operands[1], s.operands[2])}; }}},
+       {3, 3, [](Site& s) { return Values{ops::HloClamp(s.b, s.operands[0], s.operands[1], s.operands[2])}; }}},
       {"stablehlo.convert",
        {1, 1, [](Site& s) { return Values{s.b.Convert(s.operands[0], ResultShape(s).element_type())}; }}},
       {"stablehlo.bitcast_convert",

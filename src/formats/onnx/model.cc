@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/limits.h"
+#include "formats/encodings.h"
 #include "formats/onnx/arrays.h"
 #include "formats/protobuf.h"
 

@@ -99,7 +99,7 @@ Tensors ApplyToPadded(const Operator& known, Scope& scope, const Node& node, Ten
   for (Tensor& input : inputs) {
     if (!IsPadded(input)) continue;
     // Zeros are harmless as indices.
-    const Expr positions = ops::Positions(scope.bench(), S64, input.array->dims(), input.padded_axis);
+    const Expr positions = ops::Iota(scope.bench(), S64, input.array->dims(), input.padded_axis);
     input = axis ? Where(Less(positions, input.count), input.array, 0) : scope.bench().Trimmed(input);
   }
   Tensors outputs = Site::Apply(known, scope, node, inputs);

@@ -135,7 +135,7 @@ Reading ReadGraph(const Model& model, const Specialization& specialization) {
       add(bench.Trimmed(output), "");
     }
   }
-  reading.program.graph = bench.FinishStage(results);
+  reading.program.graph = bench.FinishSegment(results);
   return reading;
 }
 

@@ -11,7 +11,7 @@ struct Specialization {
   AxisSizes axes = {};  // an axis without a name goes by "INPUT.NUMBER"
   // The inputs that are given, with their shapes. Those that have an initializer are otherwise constants.
   std::map<std::string, Shape> inputs = {};
-  // If a size depends on the inputs' values, the model runs in stages. The reader gives a question: a program whose
+  // If a size depends on the inputs' values, the model runs in segments. The reader gives a question: a program whose
   // first result is what it needs to know. The caller runs that, adds the result here, and reads again. Later programs
   // take the question's other results as further arguments. Without this list, such a model is refused.
   std::optional<std::vector<Literal>> answers = {};

@@ -65,7 +65,7 @@ class Workbench : public ir::Builder {
   // Without padding.
   Expr Trimmed(const Tensor& tensor);
   // The part of the graph since the last question.
-  ir::GraphPtr FinishStage(const ir::Values& results) const;
+  ir::GraphPtr FinishSegment(const ir::Values& results) const;
 
   std::vector<const Scope*> open_scopes;
 
@@ -75,8 +75,8 @@ class Workbench : public ir::Builder {
   Conversion& conversion_;
   bool is_entry_;
   std::unordered_map<ir::Value, Array> known_;
-  ir::Values carried_;   // results of the earlier stages
-  int stage_start_ = 0;  // the id of its first node
+  ir::Values carried_;     // results of the earlier segments
+  int segment_start_ = 0;  // the id of its first node
 };
 
 // The names of one ONNX graph.

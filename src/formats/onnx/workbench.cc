@@ -14,8 +14,7 @@ constexpr double kMostWork = 1 << 24;
 constexpr size_t kMostQuestions = 1024;
 
 double WorkOf(const ir::Node& node) {
-  if (node.op == Op::kParameter || node.op == Op::kWhile || node.op == Op::kConditional ||
-      node.op == Op::kReduceWindow || node.HasEffects())
+  if (node.op == Op::kParameter || ir::IsControlFlow(node.op) || node.op == Op::kReduceWindow || node.HasEffects())
     return 2 * kMostWork;
   const auto elements = [](const Shape& shape) {
     return static_cast<double>(shape.is_tuple() ? ByteSize(shape) : ElementCount(shape));
@@ -59,9 +58,9 @@ Array Workbench::Known(ir::Value value, std::string_view what) {
   if (conversion_.answered == kMostQuestions)
     TooLarge("over {} shapes depend on the values of the inputs", kMostQuestions);
   const ir::Values live = LiveValues();
-  if (conversion_.answered == answers->size()) throw Question{FinishStage(Joined({value}, live))};
+  if (conversion_.answered == answers->size()) throw Question{FinishSegment(Joined({value}, live))};
   carried_ = Joined(std::move(carried_), live);
-  stage_start_ = static_cast<int>(nodes().size());
+  segment_start_ = static_cast<int>(nodes().size());
   const Literal& answer = (*answers)[conversion_.answered++];
   Require(answer.shape() == value->shape, "an answer does not fit its question");
   return known_[value] = std::make_shared<const Literal>(answer);
@@ -93,38 +92,39 @@ ir::Values Workbench::LiveValues() const {
     varies.push_back(!known_.contains(node) &&
                      (is_random || node->op == Op::kParameter || node->HasEffects() ||
                       std::ranges::any_of(node->operands, [&](ir::Value x) { return varies[x->id]; })));
-    if (node->id >= stage_start_ && node->op != Op::kParameter && varies.back() && (is_awaited[node->id] || is_random))
+    if (node->id >= segment_start_ && node->op != Op::kParameter && varies.back() &&
+        (is_awaited[node->id] || is_random))
       live.push_back(node);
   }
   return live;
 }
 
-ir::GraphPtr Workbench::FinishStage(const ir::Values& results) const {
-  ir::Builder stage("main");
+ir::GraphPtr Workbench::FinishSegment(const ir::Values& results) const {
+  ir::Builder segment("main");
   ir::Values copies(nodes().size());
   for (const ir::Value node : nodes()) {
     if (node->op == Op::kParameter)
-      copies[node->id] = stage.Parameter(node->shape, node->Get<ir::ParameterInfo>().name);
+      copies[node->id] = segment.Parameter(node->shape, node->Get<ir::ParameterInfo>().name);
   }
-  for (const ir::Value node : carried_) copies[node->id] = stage.Parameter(node->shape);
+  for (const ir::Value node : carried_) copies[node->id] = segment.Parameter(node->shape);
   const auto known_of = [&](ir::Value node) { return node->shape.is_tuple() ? known_.end() : known_.find(node); };
   std::vector<bool> is_needed(nodes().size());
   for (const ir::Value result : results) is_needed[result->id] = true;
   for (const ir::Value node : std::views::reverse(nodes())) {
-    if (node->HasEffects() && (node->op != Op::kHostCall || node->id >= stage_start_)) is_needed[node->id] = true;
+    if (node->HasEffects() && (node->op != Op::kHostCall || node->id >= segment_start_)) is_needed[node->id] = true;
     if (!is_needed[node->id] || copies[node->id] != nullptr || known_of(node) != known_.end()) continue;
     for (const ir::Value operand : node->operands) is_needed[operand->id] = true;
   }
   for (const ir::Value node : nodes()) {
     if (copies[node->id] != nullptr || !is_needed[node->id]) continue;
-    stage.set_location(node->location);
+    segment.set_location(node->location);
     const auto known = known_of(node);
     copies[node->id] = known != known_.end() && node->op != Op::kConstant
-                           ? stage.Emit(Op::kConstant, {}, ir::ConstantValue{known->second})
-                           : stage.Copy(*node, Mapped(node->operands, copies));
+                           ? segment.Emit(Op::kConstant, {}, ir::ConstantValue{known->second})
+                           : segment.Copy(*node, Mapped(node->operands, copies));
   }
-  stage.set_location({});
-  return stage.Finish(stage.Pack(Mapped(results, copies)));
+  segment.set_location({});
+  return segment.Finish(segment.Pack(Mapped(results, copies)));
 }
 
 }  // namespace ingot::formats::onnx

@@ -1,6 +1,6 @@
 // Fourier transforms of arrays, real and complex, as those of signals.
 #include "base/machine.h"
-#include "ops/families.h"
+#include "ops/decompositions.h"
 #include "ops/fourier/signals.h"
 
 namespace ingot::ops {

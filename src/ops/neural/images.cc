@@ -143,7 +143,7 @@ Expr DeformedConvolution(Expr x, Expr kernel, Expr offsets, Expr mask, const ir:
   Exprs places;
   for (int64 d = 0; d < rank; ++d) {
     const Expr shift = Part(shifts, rank + 1, d);
-    const auto along = [&](int64 axis) { return Positions(*x.builder, x->type(), shift->dims(), axis); };
+    const auto along = [&](int64 axis) { return Iota(*x.builder, x->type(), shift->dims(), axis); };
     places.push_back(shift +
                      (along(1 + d) * window[d].dilation + along(1 + rank + d) * window[d].stride - window[d].pad_low));
   }
@@ -158,7 +158,7 @@ Expr DeformedConvolution(Expr x, Expr kernel, Expr offsets, Expr mask, const ir:
 
 Expr AlignRegions(Expr x, Expr images, Expr starts, Expr lengths, const RegionSpec& spec) {
   const Dims dims = {SizeOf(starts, 0), spec.sizes[0], spec.sizes[1], spec.most_samples[0], spec.most_samples[1]};
-  const auto along = [&](int64 axis) { return Positions(*x.builder, x->type(), dims, axis); };
+  const auto along = [&](int64 axis) { return Iota(*x.builder, x->type(), dims, axis); };
   Expr counts = Full(Part(starts, 1, 0), 1);
   Expr is_used = Full(IsNan(along(0)), 1);
   Expr is_inside = is_used;
@@ -205,11 +205,11 @@ Bounded SuppressOverlaps(Expr boxes, Expr scores, Expr is_candidate, int64 most,
         const auto area = [](Expr sides) { return Reduce(Op::kMul, Max(sides, 0), {3}); };
         const Expr shared = area(Min(others(all[2]), own(all[2])) - Max(others(all[1]), own(all[1])));
         const Expr either = area(others(all[2]) - others(all[1])) + area(own(all[2]) - own(all[1])) - shared;
-        const Expr stays = ~Less(all[3], shared / either) & ~Equal(Positions(*i.builder, S64, score->dims(), 2), best);
+        const Expr stays = ~Less(all[3], shared / either) & ~Equal(Iota(*i.builder, S64, score->dims(), 2), best);
         return {is_left & stays,
                 DynamicUpdateInDim(state[1], 2, i, ExpandDims(Where(Reduce(Op::kOr, is_left, {2}), best, -1), {2}))};
       })[1];
-  const Expr rows = Flatten(Stack({Positions(b, S64, dims, 0), Positions(b, S64, dims, 1), chosen}, 3), 0, 3);
+  const Expr rows = Flatten(Stack({Iota(b, S64, dims, 0), Iota(b, S64, dims, 1), chosen}, 3), 0, 3);
   const Bounded found = TruePositions(AtMost(0, Flatten(chosen, 0, 3)));
   return {rows->size() == 0 ? rows : Take(rows, found.array, 0), 0, found.count};
 }

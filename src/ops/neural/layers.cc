@@ -91,7 +91,7 @@ Exprs Attention(Expr queries, Expr keys, Expr values, const AttentionSpec& spec)
   const Expr capped = spec.cap > 0 ? Apply(Op::kTanh, scaled / spec.cap) * spec.cap : scaled;
   Expr masked = spec.bias.value != nullptr ? capped + BroadcastTo(Convert(spec.bias, capped->type()), dims) : capped;
   if (spec.allowed.value != nullptr) masked = Where(BroadcastTo(spec.allowed, dims), masked, -INFINITY);
-  Expr ahead = Positions(*queries.builder, S32, dims, 3) - Positions(*queries.builder, S32, dims, 2);
+  Expr ahead = Iota(*queries.builder, S32, dims, 3) - Iota(*queries.builder, S32, dims, 2);
   if (spec.first_query.value != nullptr) ahead = ahead - BroadcastTo(spec.first_query, dims);
   constexpr int64 kFar = std::numeric_limits<int32>::max();
   if (spec.after >= 0) masked = Where(AtMost(ahead, std::min(spec.after, kFar)), masked, -INFINITY);
@@ -126,7 +126,7 @@ Exprs LinearAttention(Expr queries, Expr keys, Expr values, Expr state, Expr dec
   return Repeat(
       *state.builder, length, {results, state, states}, inputs,
       [&](Expr t, const Exprs& now, const Exprs& all) -> Exprs {
-        const auto at = [&](size_t i) { return Part(DynamicSliceInDim(all[i], 2, t, 1), 2, 0); };
+        const auto at = [&](size_t i) { return PartAt(all[i], 2, t); };
         const Expr kept = decay.value != nullptr ? now[1] * Apply(Op::kExp, at(3)) : now[1];
         const Expr news = rate.value != nullptr ? (at(2) - Einsum("bhkv,bhk->bhv", {kept, at(1)})) * at(4) : at(2);
         const Expr next = kept + Einsum("bhk,bhv->bhkv", {at(1), news});

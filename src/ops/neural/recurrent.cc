@@ -45,22 +45,22 @@ Exprs Recur(const RecurrentLayer& layer, Expr inputs, Expr lengths, const Exprs&
   const Expr history = RepeatEach(ExpandDims(Full(state[0], 0), {0}), 0, steps);
   const auto or_any = [&](Expr x) { return x.value != nullptr ? x : inputs; };
   const Exprs fixed = {inputs, layer.recurrent_weights, layer.recurrent_bias, or_any(layer.peepholes), or_any(lengths)};
-  return Repeat(
-      *inputs.builder, steps, Joined({history}, state), fixed, [&](Expr i, const Exprs& now, const Exprs& all) {
-        RecurrentLayer inner = layer;
-        inner.recurrent_weights = all[1];
-        inner.recurrent_bias = all[2];
-        if (layer.peepholes.value != nullptr) inner.peepholes = all[3];
-        const Expr t = layer.is_reversed ? steps - 1 - i : i;
-        Exprs next = Step(inner, Part(DynamicSliceInDim(all[0], 0, t, 1), 0, 0), {now.begin() + 1, now.end()});
-        Expr output = next[0];
-        if (lengths.value != nullptr) {
-          const Expr is_within = Less(t, Convert(all[4], S64));
-          output = Where(is_within, output, 0);
-          for (size_t k = 0; k < next.size(); ++k) next[k] = Where(is_within, next[k], now[k + 1]);
-        }
-        return Joined({DynamicUpdateInDim(now[0], 0, t, ExpandDims(output, {0}))}, next);
-      });
+  return Repeat(*inputs.builder, steps, Joined({history}, state), fixed,
+                [&](Expr i, const Exprs& now, const Exprs& all) {
+                  RecurrentLayer inner = layer;
+                  inner.recurrent_weights = all[1];
+                  inner.recurrent_bias = all[2];
+                  if (layer.peepholes.value != nullptr) inner.peepholes = all[3];
+                  const Expr t = layer.is_reversed ? steps - 1 - i : i;
+                  Exprs next = Step(inner, PartAt(all[0], 0, t), {now.begin() + 1, now.end()});
+                  Expr output = next[0];
+                  if (lengths.value != nullptr) {
+                    const Expr is_within = Less(t, Convert(all[4], S64));
+                    output = Where(is_within, output, 0);
+                    for (size_t k = 0; k < next.size(); ++k) next[k] = Where(is_within, next[k], now[k + 1]);
+                  }
+                  return Joined({DynamicUpdateInDim(now[0], 0, t, ExpandDims(output, {0}))}, next);
+                });
 }
 
 }  // namespace ingot::ops

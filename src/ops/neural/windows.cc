@@ -13,8 +13,7 @@ ir::Window OverAllAxes(const ir::Window& window) { return Joined(ir::Window(2), 
 }  // namespace
 
 Expr ReduceWindows(Op op, Expr x, const ir::Window& window) {
-  const Value start =
-      op == Op::kAdd ? x.builder->Full(x->type(), {}, 0) : x.builder->Constant(ir::IdentityOf(op, x->type()));
+  const Value start = StartOf(op, x);
   return x.With(x.builder->Emit(Op::kReduceWindow, {x, start}, window, {ir::BinaryRegion(op, x->type())}));
 }
 
@@ -77,8 +76,8 @@ Expr FoldWindows(Expr columns, const Dims& sizes, const ir::Window& window) {
   }
   Exprs places;
   for (int64 d = 0; d < rank; ++d)
-    places.push_back(Positions(b, S64, dims, d) * window[d].dilation +
-                     Positions(b, S64, dims, rank + d) * window[d].stride - window[d].pad_low);
+    places.push_back(Iota(b, S64, dims, d) * window[d].dilation + Iota(b, S64, dims, rank + d) * window[d].stride -
+                     window[d].pad_low);
   const Expr planes = Flatten(Unflatten(columns, 1, {-1, Product(std::span(dims).first(rank))}), 2, 4);
   const Expr updates = Unflatten(Transpose(planes, {2, 0, 1}), 0, dims);
   const Expr zeros(b, b.Full(columns->type(), Joined(sizes, DimsOf(planes, 0, 2)), 0));

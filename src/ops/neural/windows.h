@@ -2,6 +2,7 @@
 // positions.
 #pragma once
 
+#include "ir/infer/infer.h"
 #include "ops/arrays.h"
 
 namespace ingot::ops {
@@ -9,7 +10,7 @@ namespace ingot::ops {
 // This one's window covers all axes.
 Expr ReduceWindows(Op op, Expr x, const ir::Window& window);
 
-inline int64 ReachOf(const ir::WindowDimension& w) { return (w.size - 1) * w.dilation + 1; }
+inline int64 ReachOf(const ir::WindowDimension& w) { return ir::DilatedSize(w.size, w.dilation); }
 // More padding at the end, so that a last window that starts inside is kept.
 ir::Window RoundedUp(ir::Window window, Expr x);
 

@@ -20,8 +20,6 @@ constexpr double kTransposeCost = 6;
 constexpr double kIndexedCost = 60;
 constexpr double kLeastGain = 0.75;
 
-bool HasRegionsOfArrays(const ir::Node& node) { return node.op == Op::kWhile || node.op == Op::kConditional; }
-
 bool CutsOrExtends(Op op) {
   return op == Op::kSlice || op == Op::kPad || op == Op::kConcatenate || op == Op::kDynamicSlice ||
          op == Op::kDynamicUpdateSlice;
@@ -123,7 +121,7 @@ class AxisFinder {
       if (!is_in_loop || node->op == Op::kTuple) continue;
       if (node->op == Op::kGetTupleElement) {
         JoinResult(node, *node->operands[0], node->Get<int64>());
-      } else if (!HasRegionsOfArrays(*node)) {
+      } else if (!ir::IsControlFlow(node->op)) {
         if (!node->operands.empty()) Weigh(node, runs);
       } else if (!node->shape.is_tuple()) {
         JoinResult(node, *node, 0);
@@ -132,7 +130,7 @@ class AxisFinder {
   }
 
   void JoinResult(Value result, const ir::Node& producer, int64 number) {
-    if (HasRegionsOfArrays(producer)) {
+    if (ir::IsControlFlow(producer.op)) {
       const ir::Graph& region = *producer.regions.back();
       JoinArrays(result, region.root()->op == Op::kTuple ? region.root()->operands[number] : region.root());
     } else if (ResultDims(producer) == result->dims()) {

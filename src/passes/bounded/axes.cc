@@ -41,8 +41,8 @@ bool HaveLikeAttributes(const ir::Node& a, const ir::Node& b) {
     case Op::kReshape:
     case Op::kDynamicSlice: return true;
     case Op::kParameter:
-      return a.Get<ir::ParameterInfo>().number == b.Get<ir::ParameterInfo>().number &&
-             a.Get<ir::ParameterInfo>().shape == a.shape && b.Get<ir::ParameterInfo>().shape == b.shape;
+      return a.parameter_number() == b.parameter_number() && a.Get<ir::ParameterInfo>().shape == a.shape &&
+             b.Get<ir::ParameterInfo>().shape == b.shape;
     case Op::kIota: return a.Get<ir::IotaSpec>().dimension == b.Get<ir::IotaSpec>().dimension;
     case Op::kBroadcast: return a.Get<ir::BroadcastSpec>().mapping == b.Get<ir::BroadcastSpec>().mapping;
     case Op::kSlice: return a.Get<ir::SliceSpec>().strides == b.Get<ir::SliceSpec>().strides;

@@ -3,8 +3,8 @@
 #include "ir/accumulation.h"
 #include "ir/matrix_ops.h"
 #include "ir/rewrite.h"
+#include "ops/decompositions.h"
 #include "ops/factorizations.h"
-#include "ops/families.h"
 #include "passes/decompose.h"
 
 namespace ingot::passes {

@@ -17,14 +17,12 @@ using blocking::ResultDims;
 using ir::Op;
 using ir::Value;
 
-// What a thread keeps in registers, or spills from them to the nearest cache.
+// What a thread keeps in registers, or spills from them to L1.
 constexpr int64 kMostElements = 256;
 // Shorter dimensions are a member's own, as the coordinates of a point are.
 constexpr int64 kShortestAxis = 5;
 // Without a way to cancel a kernel, it must end soon by itself.
 constexpr int64 kMostBlindSteps = 1 << 16;
-
-bool HasRegionsOfArrays(Value node) { return node->op == Op::kWhile || node->op == Op::kConditional; }
 
 // Whether the loop runs while any member's condition holds, and leaves the others' states as they are.
 bool IsMasked(const ir::Node& loop) {
@@ -102,11 +100,11 @@ class Finder {
   bool Walk(const ir::Graph& graph, double runs) {
     return std::ranges::all_of(graph.nodes(), [&](Value node) {
       nodes_.push_back(node);
-      if (HasRegionsOfArrays(node)) return WalkControl(*node, runs);
+      if (ir::IsControlFlow(node->op)) return WalkControl(*node, runs);
       if (node->op == Op::kGetTupleElement) {
         const Value producer = node->operands[0];
-        JoinArrays(node,
-                   HasRegionsOfArrays(producer) ? producer->regions.back()->results()[node->Get<int64>()] : producer);
+        JoinArrays(
+            node, ir::IsControlFlow(producer->op) ? producer->regions.back()->results()[node->Get<int64>()] : producer);
       } else if (node->op == Op::kParameter || node->op == Op::kConstant) {
         constants_ += node->op == Op::kConstant && node->rank() > 0 ? 1 : 0;
         IdOf(node, 0);

@@ -16,7 +16,7 @@ constexpr int64 kMinLength = 128;
 // Whether the combiner (value, position, value, position) only compares like with like and chooses among its inputs.
 // Its result then depends on nothing but their order.
 bool DependsOnlyOnOrder(const ir::Graph& combiner) {
-  const auto kind = [](Value x) { return x->op == Op::kParameter ? x->Get<ir::ParameterInfo>().number % 2 : -1; };
+  const auto kind = [](Value x) { return x->op == Op::kParameter ? x->parameter_number() % 2 : -1; };
   return std::ranges::all_of(combiner.nodes(), [&](Value node) {
     if (node->op == Op::kCompare) {
       return !node->Get<ir::Comparison>().total_order && kind(node->operands[0]) >= 0 &&

@@ -61,7 +61,7 @@ class Emitter {
       b_.set_location(node->location);
       values_.push_back(node->op == Op::kTuple ? nullptr : Emit(*node, assignment_.nodes[node->id]));
       if (node->op == Op::kParameter && !parameters.empty())
-        values_.back() = SumOfTerms(values_.back(), parameters[node->Get<ir::ParameterInfo>().number], Held(node));
+        values_.back() = SumOfTerms(values_.back(), parameters[node->parameter_number()], Held(node));
     }
     Values results = graph_.results();
     for (size_t i = 0; i < results.size(); ++i) {

@@ -217,7 +217,7 @@ class Propagator {
   }
 
   const Sharding& ConstraintOf(const ir::Node& node) const {
-    return node.op == Op::kShard ? node.Get<Sharding>() : parameters_[node.Get<ir::ParameterInfo>().number];
+    return node.op == Op::kShard ? node.Get<Sharding>() : parameters_[node.parameter_number()];
   }
 
   NodeSplits Forward(const ir::Node& node) {

@@ -53,7 +53,7 @@ std::vector<bool> FindFixed(const ir::Graph& graph, bool is_loop_body) {
   std::vector<bool> is_fixed;
   for (Value node : graph.nodes()) {
     is_fixed.push_back(node->op == Op::kParameter
-                           ? is_loop_body && results[node->Get<ir::ParameterInfo>().number] == node
+                           ? is_loop_body && results[node->parameter_number()] == node
                            : index::IsFusible(*node) &&
                                  std::ranges::all_of(node->operands, [&](Value x) { return is_fixed[x->id]; }));
   }
@@ -189,7 +189,7 @@ ir::Values ApplyToArrays(ir::Builder& builder, const ir::Graph& region, const ir
   for (Value node : region.nodes()) {
     ir::Values operands = Mapped(node->operands, values);
     if (node->op == Op::kParameter) {
-      values[node->id] = arguments[node->Get<ir::ParameterInfo>().number];
+      values[node->id] = arguments[node->parameter_number()];
     } else if (node->op == Op::kConstant) {
       values[node->id] = builder.Broadcast(builder.Emit(Op::kConstant, {}, node->attributes), arguments[0]->dims());
     } else if (node->op != Op::kTuple) {

@@ -82,7 +82,7 @@ double StreamedCycles(const Stream& stream, const Blocks& blocks, const target::
   return cycles * visited / SizeOf(stream, {kColumn, kRow}) + copying;
 }
 
-// Each dear term is computed once, and written and read.
+// Each expensive term is computed once, and written and read.
 double StoredCycles(const std::vector<Stream>& streams, const target::Target& target) {
   const Stream& first = streams[0];
   const auto l2 = static_cast<double>(target.hardware.l2_bytes);

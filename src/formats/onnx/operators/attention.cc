@@ -35,7 +35,7 @@ Results StandardAttention(Site& s) {
   if (s.Has(4)) spec.first_query = s.Full(S32, {}, static_cast<double>(SizeOf(s[4], 2)));
   if (s.Has(6)) {
     const Expr lengths = ExpandDims(Convert(s[6], S32), {1, 2, 3});
-    const Expr is_key = Less(Positions(s.bench(), S32, {SizeOf(keys, 0), 1, 1, SizeOf(keys, 2)}, 3), lengths);
+    const Expr is_key = Less(Iota(s.bench(), S32, {SizeOf(keys, 0), 1, 1, SizeOf(keys, 2)}, 3), lengths);
     spec.allowed = IsGiven(spec.allowed) ? Elementwise(Op::kAnd, spec.allowed, is_key) : is_key;
     spec.first_query = lengths - SizeOf(queries, 2);
   }

@@ -204,12 +204,10 @@ Results ScanLoop(Site& s) {
   const int64 steps = SizeOf(rows[0], 0);
   Exprs outputs = Repeat(s.bench(), steps, Joined(state, Histories(s, body, carried, steps)),
                          Joined(rows, regions.operands()), [&](Expr i, const Exprs& now, Exprs fixed) {
-                           for (int64 k = 0; k < scanned; ++k)
-                             fixed[k] = Part(DynamicSliceInDim(fixed[k], 0, i, 1), 0, 0);
+                           for (int64 k = 0; k < scanned; ++k) fixed[k] = PartAt(fixed[k], 0, i);
                            Exprs next =
                                Call(body, *i.builder, Joined(Exprs(now.begin(), now.begin() + carried), fixed));
-                           for (size_t k = carried; k < next.size(); ++k)
-                             next[k] = DynamicUpdateInDim(now[k], 0, i, ExpandDims(next[k], {0}));
+                           for (size_t k = carried; k < next.size(); ++k) next[k] = WithPartAt(now[k], 0, i, next[k]);
                            return next;
                          });
   s.Ignore({"scan_output_axes", "scan_output_directions"});

@@ -17,7 +17,7 @@ Results SkipNorm(Site& s) {
 Results EmbedNorm(Site& s) {
   s.Ignore({"mask_index_type"});
   const auto rows = [&](size_t table, Expr ids) { return Take(s[table], s.Within(ids, SizeOf(s[table], 0)), 0); };
-  Expr sum = Plus(rows(2, s[0]), rows(3, s.Has(8) ? s[8] : Positions(s.bench(), S32, {SizeOf(s[0], 1)}, 0)));
+  Expr sum = Plus(rows(2, s[0]), rows(3, s.Has(8) ? s[8] : Iota(s.bench(), S32, {SizeOf(s[0], 1)}, 0)));
   if (s.Has(1)) sum = sum + rows(4, s[1]);
   const Expr y = Plus(Times(Standardize(sum, {-1}, s.Number("epsilon", 1e-12)).values, s[5]), s[6]);
   return {y, s.Has(7) ? Sum(Convert(Equal(s[7], 1), S32), {1}) : s.Full(S32, {SizeOf(s[0], 0)}, 0), sum};

@@ -12,7 +12,7 @@ Expr CountedKeys(Site& s, Expr mask, Expr keys) {
   if (mask->rank() == 3) return ExpandDims(Less(0, mask), {1});
   if (mask->rank() != 1 || (mask->size() != batch && mask->size() != 2 * batch))
     Unsupported("a mask of {} is not supported", ToString(mask->shape));
-  const Expr positions = Positions(s.bench(), mask->type(), {batch, 1, 1, SizeOf(keys, 2)}, 3);
+  const Expr positions = Iota(s.bench(), mask->type(), {batch, 1, 1, SizeOf(keys, 2)}, 3);
   const Expr is_before_end = Less(positions, Slice(mask, 0, 0, batch));
   return mask->size() == batch ? is_before_end : is_before_end & AtMost(Slice(mask, 0, batch, 2 * batch), positions);
 }
@@ -68,18 +68,18 @@ Results GroupQueryAttention(Site& s) {
   const Expr lengths = Reshape(s[5], {steps[0]}) + 1;
   // A first prompt may be padded at its end.
   const Expr old = total == steps[1] ? Full(lengths, 0) : lengths - steps[1];
-  const Expr positions = Positions(s.bench(), S32, steps, 1) + old;
+  const Expr positions = Iota(s.bench(), S32, steps, 1) + old;
   const bool are_neighbours = s.Flag("rotary_interleaved");
   for (size_t i = 0; i < 2; ++i) {
     if (s.Flag("do_rotary")) heads[i] = RotatedAt(s, heads[i], s.Has(9) ? s[9] : positions, s[7], s[8], are_neighbours);
   }
   for (const size_t unused : {7, 8, 9}) s.Input(unused);
   const int64 room = std::max(total, s.Has(3) ? SizeOf(s[3], 2) : 0);
-  const Expr places = Stack({Positions(s.bench(), S32, steps, 0), s.Within(positions, room)}, 2);
+  const Expr places = Stack({Iota(s.bench(), S32, steps, 0), s.Within(positions, room)}, 2);
   for (size_t i = 1; i < 3; ++i) {
     const Expr past = s.Has(2 + i) ? s[2 + i] : Slice(heads[i], 2, 0, 0);
     const Expr cache = PadInDim(past, 2, 0, room - SizeOf(past, 2));
-    const Expr is_old = Less(Positions(s.bench(), S32, cache->dims(), 2), old);
+    const Expr is_old = Less(Iota(s.bench(), S32, cache->dims(), 2), old);
     heads[i] = MoveDimension(
         PutPoints(MoveDimension(Where(is_old, cache, 0), 2, 1), places, MoveDimension(heads[i], 2, 1)), 1, 2);
   }
@@ -100,8 +100,7 @@ Results RotaryByPositions(Site& s) {
   const int64 heads =
       s.Integer("num_heads", 0) > 0 ? s.Count("num_heads") : SizeOf(s[0], -1) / std::max<int64>(2 * SizeOf(s[2], 1), 1);
   const Expr x = s[0]->rank() == 4 ? s[0] : SplitHeads(s[0], heads);
-  const Expr positions =
-      s[1]->size() == 1 ? Positions(s.bench(), s[1]->type(), {1, SizeOf(x, 2)}, 1) + s.Scalar(1) : s[1];
+  const Expr positions = s[1]->size() == 1 ? Iota(s.bench(), s[1]->type(), {1, SizeOf(x, 2)}, 1) + s.Scalar(1) : s[1];
   const Expr turned = RotatedAt(s, x, positions, s[2], s[3], s.Flag("interleaved"));
   return s[0]->rank() == 4 ? turned : JoinHeads(turned);
 }

@@ -128,7 +128,7 @@ Results AffineGrid(Site& s) {
   const int64 rank = std::ssize(sizes);
   Exprs coordinates;
   for (int64 d = rank - 1; d >= 0; --d) {
-    const Expr at = Positions(s.bench(), s[0]->type(), sizes, d);
+    const Expr at = Iota(s.bench(), s[0]->type(), sizes, d);
     coordinates.push_back(s.Flag("align_corners") ? at * 2 / std::max<int64>(sizes[d] - 1, 1) - 1
                                                   : (at * 2 + 1) / sizes[d] - 1);
   }

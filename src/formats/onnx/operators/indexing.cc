@@ -63,7 +63,7 @@ Results OneHot(Site& s) {
   const Expr chosen =
       RepeatEach(ExpandDims(FromEnd(Convert(s[0], S64), depth), {axis}), axis, static_cast<int64>(depth));
   const Expr values = Reshape(s[2], {2});
-  return Where(Equal(chosen, Positions(s.bench(), S64, chosen->dims(), axis)), Part(values, 0, 1), Part(values, 0, 0));
+  return Where(Equal(chosen, Iota(s.bench(), S64, chosen->dims(), axis)), Part(values, 0, 1), Part(values, 0, 0));
 }
 
 Results NonZero(Site& s) {
@@ -92,7 +92,7 @@ Results Compressed(Site& s) {
 Results ReversedSequences(Site& s) {
   const Expr x = s[0];
   const int64 time = s.Integer("time_axis", 0);
-  const Expr steps = Positions(s.bench(), S64, x->dims(), time);
+  const Expr steps = Iota(s.bench(), S64, x->dims(), time);
   const Expr lengths = AlongAxis(s.Within(s[1], SizeOf(x, time) + 1), s.Integer("batch_axis", 1), x);
   return TakeAlongAxis(x, Where(Less(steps, lengths), lengths - 1 - steps, steps), time);
 }
@@ -102,12 +102,12 @@ Results CacheUpdate(Site& s) {
   const int64 size = SizeOf(s[0], axis);
   const Expr update = MoveDimension(s[1], axis, 1);
   const Dims dims = DimsOf(update, 0, 2);
-  Expr steps = Positions(s.bench(), S64, dims, 1);
+  Expr steps = Iota(s.bench(), S64, dims, 1);
   if (s.Has(2)) steps = steps + s[2];
   steps = s.Choice("mode", {"linear", "circular"}) == 1 ? ops::FloorMod(steps, Full(steps, static_cast<double>(size)))
                                                         : s.Within(steps, size);
   return MoveDimension(
-      PutPoints(MoveDimension(s[0], axis, 1), Stack({Positions(s.bench(), S64, dims, 0), steps}, 2), update), 1, axis);
+      PutPoints(MoveDimension(s[0], axis, 1), Stack({Iota(s.bench(), S64, dims, 0), steps}, 2), update), 1, axis);
 }
 
 }  // namespace

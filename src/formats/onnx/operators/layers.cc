@@ -14,7 +14,7 @@ Results OverAxis(Site& s) {
 
 Expr Hardmax(Expr x, int64 axis) {
   if (x->size() == 0) return x;
-  return Convert(Equal(Positions(*x.builder, S64, x->dims(), axis), ExpandDims(ArgExtreme(Op::kMax, x, axis), {axis})),
+  return Convert(Equal(Iota(*x.builder, S64, x->dims(), axis), ExpandDims(ArgExtreme(Op::kMax, x, axis), {axis})),
                  x->type());
 }
 

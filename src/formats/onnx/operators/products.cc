@@ -149,7 +149,7 @@ Results GroupedMatMul(Site& s) {
 Results Determinant(Site& s) {
   const Exprs factors = Factor(Op::kLu, {s[0]});
   const Expr diagonal = Diagonal(factors[0]);
-  const Expr stays = Equal(factors[1], Positions(s.bench(), S32, diagonal->dims(), -1));
+  const Expr stays = Equal(factors[1], Iota(s.bench(), S32, diagonal->dims(), -1));
   return Reduce(Op::kMul, Where(stays, diagonal, -diagonal), {-1});
 }
 

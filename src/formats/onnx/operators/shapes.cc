@@ -113,12 +113,10 @@ Results Counted(Site& s) {
   const double count =
       ElementAsDouble(*s.bench().Known(Apply(Op::kCeil, span / wide(step)), "the length of the range"), 0);
   if (!(count < 0x1p62)) Fail("the range has no end");
-  return Positions(s.bench(), start->type(), {static_cast<int64>(std::max(count, 0.0))}, 0) * step + start;
+  return Iota(s.bench(), start->type(), {static_cast<int64>(std::max(count, 0.0))}, 0) * step + start;
 }
 
-Expr Offsets(Site& s, const Dims& dims) {
-  return Positions(s.bench(), S64, dims, -1) - Positions(s.bench(), S64, dims, -2);
-}
+Expr Offsets(Site& s, const Dims& dims) { return Iota(s.bench(), S64, dims, -1) - Iota(s.bench(), S64, dims, -2); }
 
 }  // namespace
 

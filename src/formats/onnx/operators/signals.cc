@@ -49,7 +49,7 @@ Results Stft(Site& s) {
 // A sum of cosines with these weights.
 Expr CosineWindow(Site& s, const std::vector<double>& weights) {
   const int64 size = s.KnownInteger(0);
-  const Expr at = Positions(s.bench(), F64, {size}, 0);
+  const Expr at = Iota(s.bench(), F64, {size}, 0);
   const Expr angles = at * (2 * std::numbers::pi) / (s.Flag("periodic", true) ? size : size - 1);
   Expr sum = Full(angles, weights[0]);
   for (size_t k = 1; k < weights.size(); ++k) sum = sum + Apply(Op::kCos, angles * k) * weights[k];
@@ -64,10 +64,10 @@ Results MelWeights(Site& s) {
   const Expr low = Apply(Op::kLog1p, wide(3) / 700);
   const Expr step = (Apply(Op::kLog1p, wide(4) / 700) - low) / (static_cast<double>(filters) + 2);
   const auto edge = [&](int64 k) {
-    const Expr hertz = Apply(Op::kExpm1, (Positions(s.bench(), F64, dims, 1) + k) * step + low) * 700;
+    const Expr hertz = Apply(Op::kExpm1, (Iota(s.bench(), F64, dims, 1) + k) * step + low) * 700;
     return Apply(Op::kFloor, hertz * (static_cast<double>(length) + 1) / wide(2));
   };
-  const Expr bin = Positions(s.bench(), F64, dims, 0);
+  const Expr bin = Iota(s.bench(), F64, dims, 0);
   const Expr slope =
       Where(Less(bin, edge(1)), (bin - edge(0)) / (edge(1) - edge(0)), (edge(2) - bin) / (edge(2) - edge(1)));
   return Convert(Where(Equal(bin, edge(1)), 1, Max(slope, 0)), s.Type("output_datatype", F32));
