@@ -15,6 +15,7 @@ if [ ! -d "$tools" ]; then
   micromamba create -q -y -p "$tools" -c conda-forge gxx_impl_linux-64=13 sysroot_linux-64=2.28 llvmdev=19 \
     asio cli11 fmt nlohmann_json opencl-headers xbyak zlib zstd-static
 fi
+sed -i 's/%{!static:-rpath [^}]*}//' "$tools"/lib/gcc/*/*/specs # or the binaries would look for libraries in this folder
 ln -sfn /usr/include/protozero "$tools/include/protozero" # headers alone, which conda-forge lacks
 rm -f "$tools/include/iconv.h"                       # GNU libiconv's, which hides the C library's
 "$environment/bin/pip" install -q auditwheel patchelf twine

@@ -93,7 +93,7 @@ Value Selector::Call(const Value& function, std::span<const Value> arguments) {
     Emit(IsFloat(types[i]) ? X86(a.vmovq(Xbyak::Xmm(a.N(1)), a.M())) : X86(a.mov(Xbyak::Reg64(a.N(1)), a.M())),
          Memory(place(i)), Number(passing[i].number));
   }
-  return General(Scalar::kI32, Make(0, X86(a.call(a.M(8)), a.movsxd(a.R(0), a.eax)), Memory(call_area_)));
+  return General(Scalar::kI32, Make(0, X86(a.call(a.M()), a.movsxd(a.R(0), a.eax)), Memory(call_area_)));
 }
 
 void Selector::Label(int label) { code_.instructions.push_back({nullptr, Instruction::Kind::kLabel, 0, {}, label}); }

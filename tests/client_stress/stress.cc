@@ -84,8 +84,9 @@ TEST(ClientStress, EightThreadsShareOneClient) {
 int64 ResidentBytes() {
   int64 total = 0;
   int64 resident = 0;
-  std::ifstream("/proc/self/statm") >> total >> resident;
-  return resident * sysconf(_SC_PAGESIZE);
+  int64 of_files = 0;  // which the system drops and reads again as it likes
+  std::ifstream("/proc/self/statm") >> total >> resident >> of_files;
+  return (resident - of_files) * sysconf(_SC_PAGESIZE);
 }
 
 // Each tier by itself, since how many of the cached kernels get both depends on the machine's load.

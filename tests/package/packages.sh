@@ -23,7 +23,7 @@ build_axpy() {
 run_example() { "$1" run "$root/examples/classifier.mlir" --random-inputs --verify >/dev/null; }
 
 needs_only_the_basics() {
-  if readelf -d "$@" | grep NEEDED | grep -Ev 'lib(c|m|dl|rt|pthread)\.so|ld-linux'; then
+  if readelf -d "$@" | grep -E 'NEEDED|PATH' | grep -Ev 'lib(c|m|dl|rt|pthread)\.so|ld-linux'; then
     echo "it needs the libraries above, which a system may lack" >&2
     exit 1
   fi

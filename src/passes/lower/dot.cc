@@ -148,7 +148,7 @@ bool IsComputed(const Labelled& operand) {
 }
 
 // Slicing the operands rather than their products leaves no array that is larger than the result.
-Value TermByTerm(ir::Builder& builder, const Contraction& c, int64 summed, const target::Target& target) {
+Value TermByTerm(ir::Builder& builder, const Contraction& c, int64 summed) {
   const Dims sizes = c.SizesOf(c.result);
   const auto factor = [&](const Labelled& x, int64 k) {
     const Labelled slice =
@@ -156,18 +156,14 @@ Value TermByTerm(ir::Builder& builder, const Contraction& c, int64 summed, const
     return builder.Broadcast(slice.value, sizes, Labelled{nullptr, c.result}.PositionsOf(slice.labels));
   };
   Value sum = builder.Full(c.lhs.value->type(), sizes, 0);
-  const bool fuses = target.has_fma && (sum->type() == F32 || sum->type() == F64);
-  for (int64 k = 0; k < c.lhs.SizeOf(summed); ++k) {
-    const Value a = factor(c.lhs, k);
-    const Value b = factor(c.rhs, k);
-    sum = fuses ? builder.Emit(Op::kFma, {a, b, sum}) : builder.Binary(Op::kAdd, sum, builder.Binary(Op::kMul, a, b));
-  }
+  for (int64 k = 0; k < c.lhs.SizeOf(summed); ++k)
+    sum = builder.Binary(Op::kAdd, sum, builder.Binary(Op::kMul, factor(c.lhs, k), factor(c.rhs, k)));
   return sum;
 }
 
-Value AsReduction(ir::Builder& builder, const Contraction& c, const target::Target& target) {
+Value AsReduction(ir::Builder& builder, const Contraction& c) {
   if (const Dims summed = c.Summed(); summed.size() == 1 && c.lhs.SizeOf(summed[0]) <= kTinyDimension)
-    return TermByTerm(builder, c, summed[0], target);
+    return TermByTerm(builder, c, summed[0]);
   const Labelled all{nullptr, Joined(c.result, c.Summed())};
   const Dims sizes = c.SizesOf(all.labels);
   const Value products = builder.Binary(Op::kMul, builder.Broadcast(c.lhs.value, sizes, all.PositionsOf(c.lhs.labels)),
@@ -332,19 +328,19 @@ Value Lowered(ir::Builder& builder, Contraction c, const target::Target& target)
   if (InfoOf(type).bits < 8 || c.result.empty() || length == 1 ||
       (length <= kTinyDimension && reuse <= kTinyDimension) ||
       (reuse == 1 && (IsComputed(c.lhs) || IsComputed(c.rhs)))) {
-    return AsReduction(builder, c, target);
+    return AsReduction(builder, c);
   }
   if (target.has_groups())
-    return HasTiles(c) ? InParts(builder, c, PartsForGroups(c, target), type) : AsReduction(builder, c, target);
+    return HasTiles(c) ? InParts(builder, c, PartsForGroups(c, target), type) : AsReduction(builder, c);
   if (const Value products = AsInnerProducts(builder, c, type)) return products;
   const int64 lanes = target.vector_bytes / ByteWidth(type);
   const Costs costs(c, lanes);
   const size_t best = costs.BestForTiles();
-  if (costs.AsReduction() < costs.AsTiles(best)) return AsReduction(builder, c, target);
+  if (costs.AsReduction() < costs.AsTiles(best)) return AsReduction(builder, c);
   if (const std::optional<int64> sum = costs.SumOfLarger(); sum && costs.AsReductionAlong(*sum) < costs.AsTiles(best)) {
     Labelled& small = c.lhs.value->size() > c.rhs.value->size() ? c.rhs : c.lhs;
     small = StoredWithLast(builder, small, *sum);
-    return AsReduction(builder, c, target);
+    return AsReduction(builder, c);
   }
 
   const Dims wanted = c.result;
@@ -354,8 +350,7 @@ Value Lowered(ir::Builder& builder, Contraction c, const target::Target& target)
   MoveLast(c.result, label);
   if (swaps) std::swap(c.lhs, c.rhs);
   // The first operand would be stored wide.
-  if (reuse == 1 && !index::WideningOf(c.lhs.value).empty())
-    return AsReduction(builder, {c.lhs, c.rhs, wanted}, target);
+  if (reuse == 1 && !index::WideningOf(c.lhs.value).empty()) return AsReduction(builder, {c.lhs, c.rhs, wanted});
   if (c.rhs.is_fixed && !is_contiguous && index::WideningOf(c.rhs.value).empty())
     c.rhs = StoredWithLast(builder, c.rhs, label);
   return Labelled{AsTiles(builder, c, lanes, type), c.result}.InOrder(builder, wanted);
