@@ -94,6 +94,7 @@ class InTier : public ::testing::TestWithParam<const char*> {};
 INSTANTIATE_TEST_SUITE_P(ClientStress, InTier, ::testing::Values("quick", "optimized"));
 
 TEST_P(InTier, TenThousandCyclesDoNotGrowMemory) {
+  setenv("INGOT_CACHE", "off", 1);  // trimming it takes memory for each entry, until it is full
   setenv("INGOT_TIER", GetParam(), 1);
   const std::unique_ptr<Client> owned = Client::Create({}).ConsumeValueOrDie();
   unsetenv("INGOT_TIER");

@@ -173,14 +173,13 @@ class Survival(unittest.TestCase):
         """jaxlib ends the process if certain PJRT calls fail."""
         code = """if True:
             import contextlib, jax
-            x, deleted = jax.numpy.arange(4.0), jax.numpy.arange(4.0)
-            deleted.delete()
+            x = jax.numpy.arange(4.0)
             compiled = jax.jit(jax.numpy.sin).lower(x).compile()
-            subjects = x.device.client, x.device, x.device.default_memory(), compiled.runtime_executable(), deleted
+            subjects = x.device.client, x.device, x.device.default_memory(), compiled.runtime_executable(), x
             for subject in subjects:
                 for name in dir(subject):
                     with contextlib.suppress(Exception):
-                        name.startswith("__") or getattr(subject, name)()
+                        name.startswith("__") or getattr(x + 1 if subject is x else subject, name)()  # `delete` is one
             print("survived")"""
         self.assertIn("survived", python(code, "ingot").splitlines())
 

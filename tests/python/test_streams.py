@@ -21,15 +21,18 @@ def normal(*shapes):
 class Streams(unittest.TestCase):
     def check(self, function, arrays, tolerance=2e-4, streams=True):
         program = jax.jit(function).lower(*arrays).compile()
-        self.assertEqual(f"{TOKENS},{TOKENS}]" not in program.as_text(), streams)
+        tokens = max(arrays[0].shape)
+        self.assertEqual(f"{tokens},{tokens}]" not in program.as_text(), streams)
         expected = jax.jit(function)(*jax.device_put(arrays, jax.devices("cpu")[0]))
         for ours, theirs in zip(jax.tree.leaves(program(*arrays)), jax.tree.leaves(expected), strict=True):
             assert_allclose(np.float32(ours), np.float32(theirs), rtol=tolerance, atol=tolerance)
 
     def test_every_form_and_its_gradient(self):
         for name, form in FORMS.items():
+            # JAX makes this mask from arrays of positions. No block is skipped, so a short one may be better stored.
+            shape = (1, 4 * TOKENS, 1, 32) if name == "window" else (1, TOKENS, 4, 16)
             with self.subTest(name):
-                self.check(with_gradient(form), normal(*[(1, TOKENS, 4, 16)] * 3))
+                self.check(with_gradient(form), normal(*[shape] * 3))
 
     def test_narrow_floats(self):
         self.check(with_gradient(causal), [x.astype(jnp.bfloat16) for x in normal(*[(1, TOKENS, 4, 16)] * 3)], 0.06)
