@@ -78,7 +78,7 @@ TEST(TensorControlFlow, MisfitsAreErrors) {
                     .status(),
                 "Where chooses");
   EXPECT_FAILED(If(
-                    true, [&] { return x; }, [] { return 2; })
+                    true, [&] { return -x; }, [] { return 2; })
                     .status(),
                 "one branch gives f32[2], but another s32[]");
   const auto step = [](const Tensor& s, const auto&) { return std::pair{s, s}; };
