@@ -15,11 +15,12 @@ constexpr int kMeasurements = 150;
 Tensor Surprise(const Tensor& log_noise, const Tensor& start, const Tensor& q, const Tensor& zs) {
   const Tensor r = Diag(Exp(2 * log_noise));
   const auto step = [&](const auto& belief, const Tensor& z) {
-    const auto [x, p] = Predict(belief.first, belief.second, q);
-    const Tensor h = Jacobian(Observe)(x);
-    const Tensor s = MatMul(h, p, h.T()) + r;
-    const Tensor error = z - Observe(x);
-    return std::pair{Correct(x, p, z, r), (MatMul(error, Solve(s, error)) + LogAbsDet(s)) / 2};
+    const auto& [x, p] = belief;
+    const Tensor f = Jacobian(Move)(x);
+    const Tensor h = Jacobian(Observe)(Move(x));
+    const Tensor s = MatMul(h, MatMul(f, p, f.T()) + q, h.T()) + r;
+    const Tensor error = z - Observe(Move(x));
+    return std::pair{Step(x, p, z, q, r), (MatMul(error, Solve(s, error)) + LogAbsDet(s)) / 2};
   };
   return Mean(Scan(std::pair{start, 0.1 * Eye(4)}, zs, step).second);
 }

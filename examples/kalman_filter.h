@@ -14,20 +14,13 @@ inline Tensor Move(const Tensor& x) { return x + kDt * x[3] * Tensor{Cos(x[2]), 
 inline Tensor Observe(const Tensor& x) { return {Norm(x[Range(0, 2)]), Atan2(x[1], x[0])}; }
 
 // p is the covariance of x, and q and r those of the noise in a move and in a measurement.
-inline auto Predict(const Tensor& x, const Tensor& p, const Tensor& q) {
+inline auto Step(Tensor x, Tensor p, const Tensor& z, const Tensor& q, const Tensor& r) {
   const Tensor f = Jacobian(Move)(x);
-  return std::pair{Move(x), MatMul(f, p, f.T()) + q};
-}
-
-inline auto Correct(const Tensor& x, const Tensor& p, const Tensor& z, const Tensor& r) {
+  x = Move(x);
+  p = MatMul(f, p, f.T()) + q;
   const Tensor h = Jacobian(Observe)(x);
   const Tensor gain = SolvePositive(MatMul(h, p, h.T()) + r, MatMul(h, p)).T();
   return std::pair{x + MatMul(gain, z - Observe(x)), p - MatMul(gain, MatMul(h, p))};
-}
-
-inline auto Step(const Tensor& x, const Tensor& p, const Tensor& z, const Tensor& q, const Tensor& r) {
-  const auto [moved, spread] = Predict(x, p, q);
-  return Correct(moved, spread, z, r);
 }
 
 }  // namespace tracking
