@@ -36,6 +36,7 @@ test-all: .venv/installed
 	$(MAKE) fuzz-parsers FUZZ_SECONDS=60
 	$(MAKE) test-aarch64
 	$(MAKE) test-wheel
+	ctest --preset test -R '^docs$$'  # again, now that its examples find PyTorch and TensorFlow
 	$(MAKE) test-upstream
 	$(MAKE) test-packages
 

@@ -159,7 +159,7 @@ def figures(folder: Path) -> dict[str, str]:
             ([f"{row[column]:.0f}" for column in columns] for row in language),
             0,
         ),
-        "embedded": f"```text\n{embedded}\n```",
+        "embedded": f"```\n{embedded}\n```",
     }
 
 
