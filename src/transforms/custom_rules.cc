@@ -13,8 +13,8 @@ Exprs RuleSubjects(const Primal& call) {
 }
 
 // Loops, branches and calls get the benefit of the doubt.
-bool IsLinear(const ir::Node& node, const Mask& varies) {
-  const auto vanishes = [&](size_t i) { return varies[i] || passes::IsFilledWith(node.operands[i], 0); };
+bool IsLinear(const ir::Node& node, const Mask& varies, const Mask& zeros) {
+  const auto vanishes = [&](size_t i) { return varies[i] || zeros[i]; };
   switch (node.op) {
     case Op::kAdd:
     case Op::kSub:
@@ -36,18 +36,38 @@ bool IsLinear(const ir::Node& node, const Mask& varies) {
   }
 }
 
+// A term that is linear in zeros does not make a rule affine.
+bool MakesZeros(const ir::Node& node, const Mask& zeros) {
+  switch (node.op) {
+    case Op::kMul:
+    case Op::kDot:
+    case Op::kConvolution: return Any(zeros);
+    case Op::kDiv: return zeros[0];
+    case Op::kTriangularSolve: return zeros[1];
+    default: break;
+  }
+  for (size_t i = 0; i < zeros.size(); ++i) {
+    if (const Value x = node.operands[i]; !zeros[i] && (x->shape.is_tuple() || IsInexact(x->type()))) return false;
+  }
+  return Any(zeros) ? IsLinear(node, zeros, zeros) : passes::IsFilledWith(&node, 0) && IsInexact(node.type());
+}
+
 // Only a linear rule has a transpose. The derivative at zero, which stands for that, would hide any other.
 void ExpectLinear(const ir::Node& call, const GraphPtr& rule, size_t first_direction, const Mask& results) {
   constexpr const char* kReason = "its rule is not linear in its last argument, so it cannot serve the other mode";
   Flow flow(Flow::Kind::kValue);
   const Mask directions = Joined(Mask(first_direction), Mask(rule->parameters().size() - first_direction, true));
   const ByNode<bool>& varies = flow.Reached(rule, directions);
+  Mask is_zero;
   for (const Value node : rule->nodes()) {
     const Mask operands = OperandsIn(varies, *node);
-    if (Any(operands) && !IsLinear(*node, operands)) RefuseDerivative(call, kReason);
+    Mask zeros;
+    for (const Value x : node->operands) zeros.push_back(is_zero[x->id]);
+    if (Any(operands) && !IsLinear(*node, operands, zeros)) RefuseDerivative(call, kReason);
+    is_zero.push_back(MakesZeros(*node, zeros));
   }
   for (const Value result : Chosen(rule->results(), results)) {
-    if (!varies[result->id][0] && !passes::IsFilledWith(result, 0)) RefuseDerivative(call, kReason);
+    if (!varies[result->id][0] && !is_zero[result->id]) RefuseDerivative(call, kReason);
   }
 }
 

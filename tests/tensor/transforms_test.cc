@@ -189,6 +189,10 @@ TEST(TensorTransforms, OnlyALinearRuleServesTheOtherMode) {
   EXPECT_FAILED(Grad(forgets)(3.0).status(), "not linear");
   const auto adds = WithJvp(same, [](const Tensor& x, const Tensor&, const Tensor& t) { return x + t; });
   EXPECT_FAILED(Grad(adds)(3.0).status(), "not linear");
+  const auto sums = WithJvp(same, [](const Tensor& x, const Tensor&, const Tensor& t) { return Sum(x) + t; });
+  EXPECT_FAILED(Grad([&](const Tensor& x) { return Sum(sums(x)); })(Tensor{1.0, 2.0}).status(), "not linear");
+  const auto idles = WithJvp(same, [](const Tensor& x, const Tensor&, const Tensor& t) { return 2 * t - 0 * x / x; });
+  EXPECT_CLOSE(Grad(idles)(3.0), 2);
   const auto clips = WithVjp(same, [](const Tensor&, const Tensor&, const Tensor& c) { return Clip(c, -1, 1); });
   EXPECT_CLOSE(Grad([&](const Tensor& x) { return 5 * clips(x); })(3.0), 1);
   EXPECT_FAILED(Jvp(clips, 3.0, 5.0).second.status(), "not linear");
