@@ -45,7 +45,7 @@ test-aarch64:
 	tests/aarch64/run.sh
 
 test-wheel: python
-	.venv/bin/pip install -q tensorflow flax optax diffrax numpyro huggingface_hub safetensors 'tokenizers>=1' torch transformers expecttest
+	.venv/bin/pip install -q tensorflow flax optax diffrax numpyro huggingface_hub safetensors torch 'transformers>=5' expecttest
 	tests/python/wheel.sh .venv
 
 # Optax installs its tests. UPSTREAM_TESTS adds folders, such as `tests` in checkouts of JAX, Equinox and Lineax.

@@ -1,6 +1,6 @@
 """SmolLM2-135M as examples/smollm2 compiles it, beside llama.cpp, in tokens a second.
 
-It needs llama.cpp built for this processor: pip install gguf tokenizers --no-binary llama-cpp-python llama-cpp-python
+It needs llama.cpp built for this processor: pip install gguf --no-binary llama-cpp-python llama-cpp-python
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """Generates text with GPT-2 in JAX, from the published weights.
 
-    pip install huggingface_hub safetensors 'tokenizers>=1'
+    pip install huggingface_hub safetensors transformers
     JAX_PLATFORMS=ingot,cpu python examples/gpt2.py "Alan Turing theorized that computers would one day become"
 
 Nothing here is specific to Ingot: with JAX_PLATFORMS=cpu it runs on XLA.
@@ -18,7 +18,7 @@ import jax.numpy as jnp
 from huggingface_hub import hf_hub_download
 from jax import lax
 from safetensors.numpy import load_file
-from tokenizers import Tokenizer
+from transformers import AutoTokenizer
 
 Array = Any
 Weights = dict[str, Array]
@@ -66,10 +66,10 @@ def main() -> None:
     options = parser.parse_args()
 
     config = json.loads(Path(hf_hub_download(options.model, "config.json")).read_text())
-    tokenizer = Tokenizer.from_file(hf_hub_download(options.model, "tokenizer.json")).compile()
+    tokenizer = AutoTokenizer.from_pretrained(options.model)
     stored = load_file(hf_hub_download(options.model, "model.safetensors"))
     weights = {name.removeprefix("transformer."): jnp.asarray(stored.pop(name)) for name in list(stored)}
-    prompt = jnp.array(tokenizer.encode(options.prompt).ids)
+    prompt = jnp.array(tokenizer.encode(options.prompt))
     positions = len(prompt) + options.tokens
     if len(prompt) == 0 or options.tokens < 1 or positions > config["n_positions"]:
         parser.error(

@@ -74,12 +74,15 @@ TEST_F(Cache, ARestoredProgramStillReachesItsHost) {
 
 TEST_F(Cache, ADamagedEntryIsAMiss) {
   EXPECT_TRUE(Compiles("1"));
-  const auto size = static_cast<int64>(fs::file_size(OnlyEntry()));
-  for (const int64 at : {int64{3}, size / 4, size - 200, size - 1}) {
-    std::fstream(OnlyEntry(), std::ios::in | std::ios::out | std::ios::binary).seekp(at).write("\x5a\xa5", 2);
-    EXPECT_TRUE(Compiles("1")) << at;
+  for (size_t place = 0; place < 4; ++place) {
+    for (const auto& entry : fs::directory_iterator(folder)) {
+      const auto size = static_cast<int64>(entry.file_size());
+      const int64 at = std::array{int64{3}, size / 4, size - 200, size - 1}[place];
+      std::fstream(entry.path(), std::ios::in | std::ios::out | std::ios::binary).seekp(at).write("\x5a\xa5", 2);
+    }
+    EXPECT_TRUE(Compiles("1")) << place;
   }
-  fs::resize_file(OnlyEntry(), size / 2);
+  for (const auto& entry : fs::directory_iterator(folder)) fs::resize_file(entry.path(), entry.file_size() / 2);
   EXPECT_TRUE(Compiles("1"));
   EXPECT_FALSE(Compiles("1"));
 }
@@ -87,10 +90,11 @@ TEST_F(Cache, ADamagedEntryIsAMiss) {
 TEST_F(Cache, AFolderThatOthersCanWriteIsNotUsed) {
   EXPECT_TRUE(Compiles("1"));
   EXPECT_EQ(fs::status(OnlyEntry()).permissions(), fs::perms::owner_read | fs::perms::owner_write);
+  const int64 stored = EntryCount();  // without a quick tier, its kernel is one too
   fs::permissions(folder, fs::perms::others_write, fs::perm_options::add);
   EXPECT_TRUE(Compiles("1"));
   EXPECT_TRUE(Compiles("2"));
-  EXPECT_EQ(EntryCount(), 1);
+  EXPECT_EQ(EntryCount(), stored);
 }
 
 TEST_F(Cache, DropsWhatWasUsedLongestAgoAndNothingForeign) {
