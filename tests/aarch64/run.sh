@@ -28,7 +28,7 @@ for processor in max cortex-a72; do
   QEMU_CPU=$processor "$root/tests/conformance/stablehlo.sh" "$build/emulated-ingot" cpu 16 || [ $? = 77 ]
 done
 # Those left out link objects with this machine's compiler, or start the test program again.
-export GTEST_FILTER='-ApplicationTest.*:Constants.*:Aot*:*DeathTest.*'
+export GTEST_FILTER='-ApplicationTest.*:Constants.*:Aot*:*.WritesAnObjectFile:*DeathTest.*'
 jobs=$(nproc)
 seq 0 $((jobs - 1)) | xargs -P "$jobs" -I {} env GTEST_TOTAL_SHARDS="$jobs" GTEST_SHARD_INDEX={} \
   qemu-aarch64 "$build/tests/ingot_tests" --gtest_brief=1
