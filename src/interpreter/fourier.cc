@@ -18,7 +18,7 @@ Numbers NumbersOf(const Literal& array) {
   return numbers;
 }
 
-Literal LiteralOf(const Shape& shape, const Numbers& numbers) {
+Literal Rounded(const Shape& shape, const Numbers& numbers) {
   Literal array = AllocateLiteral(shape);
   for (int64 i = 0; i < std::ssize(numbers); ++i) Store(array, i, RoundComplex(shape.element_type(), numbers[i]));
   return array;
@@ -87,7 +87,7 @@ Literal EvaluateFft(const ir::Node& node, const Literal& x) {
   numbers = ResizedRows(numbers, dims[last], spec.lengths.back());
   dims[last] = spec.lengths.back();
   TransformAlong(numbers, dims, last, inverse);
-  return LiteralOf(node.shape, ResizedRows(numbers, dims[last], node.dims()[last]));
+  return Rounded(node.shape, ResizedRows(numbers, dims[last], node.dims()[last]));
 }
 
 }  // namespace ingot::interpreter

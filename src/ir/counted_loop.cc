@@ -3,7 +3,7 @@
 namespace ingot::ir {
 namespace {
 
-const Literal* LiteralOf(Value value) {
+const Literal* IfConstant(Value value) {
   return value->op == Op::kConstant ? value->Get<ConstantValue>().literal.get() : nullptr;
 }
 
@@ -42,9 +42,9 @@ std::optional<CountedLoop> AsCountedLoop(const Graph& condition, const Graph& bo
 
   const int64 counter = state->parameter_number();
   const Node& next = *results[counter];
-  if (next.op != Op::kAdd || next.operands[0] != body.parameters()[counter] || LiteralOf(next.operands[1]) == nullptr)
+  if (next.op != Op::kAdd || next.operands[0] != body.parameters()[counter] || IfConstant(next.operands[1]) == nullptr)
     return std::nullopt;
-  const int64 stride = ElementAsInteger(*LiteralOf(next.operands[1]), 0);
+  const int64 stride = ElementAsInteger(*IfConstant(next.operands[1]), 0);
   const Direction direction = test.Get<Comparison>().direction;
   const bool rises = stride > 0 && (direction == Direction::kLt || direction == Direction::kLe);
   const bool falls = stride < 0 && (direction == Direction::kGt || direction == Direction::kGe);
@@ -54,8 +54,8 @@ std::optional<CountedLoop> AsCountedLoop(const Graph& condition, const Graph& bo
 
 std::optional<int64> ConstantSteps(const Graph& condition, const Graph& body, const Values& initial) {
   const std::optional<CountedLoop> loop = AsCountedLoop(condition, body);
-  if (!loop || LiteralOf(initial[loop->counter]) == nullptr || LiteralOf(loop->bound) == nullptr) return std::nullopt;
-  return loop->Steps(*LiteralOf(initial[loop->counter]), *LiteralOf(loop->bound));
+  if (!loop || IfConstant(initial[loop->counter]) == nullptr || IfConstant(loop->bound) == nullptr) return std::nullopt;
+  return loop->Steps(*IfConstant(initial[loop->counter]), *IfConstant(loop->bound));
 }
 
 }  // namespace ingot::ir

@@ -11,8 +11,6 @@ namespace ingot::ops {
 namespace {
 
 Expr Flat(Expr x) { return Reshape(x, {x->size()}); }
-Expr Load(Expr vector, Expr position) { return PartAt(vector, 0, position); }
-Expr Stored(Expr vector, Expr position, Expr x) { return WithPartAt(vector, 0, position, x); }
 
 template <class Function>
 Exprs Each(const Exprs& xs, Function function) {
@@ -32,11 +30,11 @@ Exprs Call(const ir::Graph& region, const Exprs& arguments) {
 // targets[p] = combine(targets[p], updates[i]) for each i in turn, where p is positions[i]. All are vectors.
 Exprs Accumulate(const Exprs& targets, Expr positions, const Exprs& updates, const ir::Graph& combine) {
   const LoopBody body = [&](Expr i, const Exprs& state, const Exprs& fixed) {
-    const Expr position = Load(fixed.back(), i);
-    const Exprs old = Each(state, [&](Expr x) { return Load(x, position); });
-    const Exprs news = Each(Range(fixed, 0, std::ssize(state)), [&](Expr x) { return Load(x, i); });
+    const Expr position = PartAt(fixed.back(), 0, i);
+    const Exprs old = Each(state, [&](Expr x) { return PartAt(x, 0, position); });
+    const Exprs news = Each(Range(fixed, 0, std::ssize(state)), [&](Expr x) { return PartAt(x, 0, i); });
     Exprs next = Call(combine, Joined(old, news));
-    for (size_t k = 0; k < next.size(); ++k) next[k] = Stored(state[k], position, next[k]);
+    for (size_t k = 0; k < next.size(); ++k) next[k] = WithPartAt(state[k], 0, position, next[k]);
     return next;
   };
   return Repeat(*positions.builder, positions->size(), targets, Joined(updates, {positions}), body);
@@ -61,9 +59,9 @@ Exprs Scan(const Exprs& xs, const Exprs& inits, const ir::ScanSpec& spec, const 
     for (int64 k = 0; k < count; ++k)
       before.push_back(Where(Equal(i % lines[0]->dims().back(), 0), fixed[k], state[count + k]));
     Exprs arrays = Range(state, 0, count);
-    const Exprs elements = Each(arrays, [&](Expr x) { return Load(x, position); });
+    const Exprs elements = Each(arrays, [&](Expr x) { return PartAt(x, 0, position); });
     const Exprs after = Call(combine, flipped ? Joined(elements, before) : Joined(before, elements));
-    for (int64 k = 0; k < count; ++k) arrays[k] = Stored(arrays[k], position, after[k]);
+    for (int64 k = 0; k < count; ++k) arrays[k] = WithPartAt(arrays[k], 0, position, after[k]);
     return Joined(arrays, after);
   };
   const Exprs scanned = Repeat(*xs[0].builder, xs[0]->size(), Joined(Each(lines, Flat), inits), inits, body);
@@ -109,11 +107,11 @@ Exprs MergeRuns(const Exprs& lines, int64 length, Expr run, const ir::Graph& les
     const Expr left = Where(Equal(i, start), start, state.back());
     const Expr right = middle + (i - left);  // each step so far took from one side
     Exprs pairs;
-    for (Expr x : Range(fixed, 0, count)) pairs = Joined(std::move(pairs), {Load(x, right), Load(x, left)});
+    for (Expr x : Range(fixed, 0, count)) pairs = Joined(std::move(pairs), {PartAt(x, 0, right), PartAt(x, 0, left)});
     const Expr take_right = Equal(left, middle) | (Less(right, Min(middle + width, line_end)) & Call(less, pairs)[0]);
     Exprs next;
     for (int64 k = 0; k < count; ++k)
-      next.push_back(Stored(state[k], i, Where(take_right, pairs[2 * k], pairs[2 * k + 1])));
+      next.push_back(WithPartAt(state[k], 0, i, Where(take_right, pairs[2 * k], pairs[2 * k + 1])));
     next.push_back(Where(take_right, left, left + 1));
     return next;
   };
@@ -175,8 +173,8 @@ Value Map(Builder& builder, const ir::Node& node, const Exprs& operands, const i
   Exprs inputs = operands;
   for (int64 k = 0; k < mapped; ++k) inputs[k] = Flat(inputs[k]);
   const LoopBody body = [&](Expr i, const Exprs& state, Exprs arguments) {
-    for (int64 k = 0; k < mapped; ++k) arguments[k] = Load(arguments[k], i);
-    return Exprs{Stored(state[0], i, Call(function, arguments)[0])};
+    for (int64 k = 0; k < mapped; ++k) arguments[k] = PartAt(arguments[k], 0, i);
+    return Exprs{WithPartAt(state[0], 0, i, Call(function, arguments)[0])};
   };
   const Expr zeros(builder, builder.Full(node.type(), {node.size()}, 0));
   return Reshape(Repeat(builder, node.size(), {zeros}, inputs, body)[0], node.dims());

@@ -29,7 +29,7 @@ constexpr int64 kMinElementsToTranspose = 4096;
 constexpr size_t kMaxFusedParts = 4;
 constexpr int64 kMinStoredPerFusedElement = 16;
 // More work on many elements, or a more expensive op, is faster in a loop of vectors, though that must store it.
-constexpr int64 kDearestScalarWork = 24;
+constexpr int64 kMostScalarWork = 24;
 constexpr int64 kMinScalarsToStore = 64;
 constexpr int64 kWidestGroupTile = 128;
 
@@ -155,7 +155,7 @@ class Cutter {
 
   // Squares are transposed with their rows unrolled, which only a cheap loop can afford, and an expensive one would
   // gather. So the array is stored once in the loop's order, and before that in its own if it is expensive itself.
-  bool IsTransposedForDearLoop(Value node, const Site& site) const {
+  bool IsTransposedForExpensiveLoop(Value node, const Site& site) const {
     const Stage& stage = stages_[site.stage];
     const bool is_butterfly = stage.kind == StageKind::kButterfly;
     if (target_.has_groups() || (stage.kind != StageKind::kMap && !is_butterfly) ||
@@ -204,9 +204,10 @@ class Cutter {
         stage.points() < kMinRowsToPad * stage.members[0]->operands[1]->size())
       return "padding while packing copies each window, which only many rows repay";
     if (site.is_scalar && !is_view && node->op != Op::kConcatenate && node->size() >= kMinScalarsToStore &&
-        (recompute_cost_[node->id] > kDearestScalarWork || CostOf(*node) > kCheap))
+        (recompute_cost_[node->id] > kMostScalarWork || CostOf(*node) > kCheap))
       return "a scatter takes its elements one at a time, and a loop of its own has vectors";
-    if (IsTransposedForDearLoop(node, site)) return "it is read transposed, which is fast only in a loop of its own";
+    if (IsTransposedForExpensiveLoop(node, site))
+      return "it is read transposed, which is fast only in a loop of its own";
     return nullptr;
   }
 

@@ -366,7 +366,7 @@ TEST_P(Schedule, Fusion_LongChainsAreWidened) {
   }
 }
 
-TEST_P(Schedule, Fusion_ATransposeBesideDearWork) {
+TEST_P(Schedule, Fusion_ATransposeBesideExpensiveWork) {
   ExpectRight(R"(
     x = f32[131,97] parameter(0)
     y = f32[97,131] parameter(1)

@@ -51,7 +51,7 @@ bool ScatterComputes(ir::Op op) {
   return std::ranges::count(CutIntoStages(plan, {.vector_bytes = 32}).back().ops, op) > 0;
 }
 
-TEST(Cut, AScatterOfElementsLeavesDearWorkToVectors) {
+TEST(Cut, AScatterOfElementsLeavesExpensiveWorkToVectors) {
   EXPECT_TRUE(ScatterComputes(ir::Op::kNeg));
   EXPECT_FALSE(ScatterComputes(ir::Op::kSqrt));
 }

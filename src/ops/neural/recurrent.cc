@@ -59,7 +59,7 @@ Exprs Recur(const RecurrentLayer& layer, Expr inputs, Expr lengths, const Exprs&
                     output = Where(is_within, output, 0);
                     for (size_t k = 0; k < next.size(); ++k) next[k] = Where(is_within, next[k], now[k + 1]);
                   }
-                  return Joined({DynamicUpdateInDim(now[0], 0, t, ExpandDims(output, {0}))}, next);
+                  return Joined({WithPartAt(now[0], 0, t, output)}, next);
                 });
 }
 

@@ -41,6 +41,10 @@ func.func @composites_and_resources() {
   %top:2 = stablehlo.composite "chlo.top_k" %x {composite_attributes = {k = 2 : i64}, decomposition = @absent}
       : (tensor<3xf32>) -> (tensor<2xf32>, tensor<2xi32>)
   check.expect_eq_const %top#1, dense<[1, 2]> : tensor<2xi32>
+  %older:2 = stablehlo.custom_call @mhlo.topk(%x) {mhlo.attributes = {k = 2 : i64}}
+      : (tensor<3xf32>) -> (tensor<2xf32>, tensor<2xi32>)
+  check.expect_eq_const %older#0, dense<[3.0, 2.0]> : tensor<2xf32>
+  check.expect_eq_const %older#1, dense<[1, 2]> : tensor<2xi32>
   %rows = stablehlo.broadcast %x, sizes = [2] : (tensor<3xf32>) -> tensor<2x3xf32>
   %wide = stablehlo.convert %x : (tensor<3xf32>) -> tensor<3xbf16>
   %dot = stablehlo.dot %rows, %wide : (tensor<2x3xf32>, tensor<3xbf16>) -> tensor<2xf32>
