@@ -3,6 +3,7 @@
 #include <llvm/Analysis/LoopInfo.h>
 #include <llvm/IR/Dominators.h>
 #include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/Module.h>
 #include <llvm/TargetParser/Triple.h>
@@ -36,6 +37,17 @@ llvm::Value* Round(llvm::IRBuilder<>& b, intrinsic::ID id, llvm::Value* x) {
   return b.CreateSelect(b.CreateFCmpOLT(magnitude, whole), with_sign(rounded), x);
 }
 
+// For Arm and PTX, LLVM makes `x < c ? x : c` a minimum instruction, which differs for -0 and for a signalling NaN. It
+// does not see that a frozen x is x.
+void KeepSelectsExact(llvm::Function& function) {
+  for (llvm::Instruction& instruction : llvm::instructions(function)) {
+    auto* compare = llvm::dyn_cast<llvm::FCmpInst>(&instruction);
+    if (compare == nullptr || !compare->isRelational()) continue;
+    llvm::Use& x = compare->getOperandUse(llvm::isa<llvm::Constant>(compare->getOperand(0)) ? 1 : 0);
+    x.set(llvm::IRBuilder<>(compare).CreateFreeze(x));
+  }
+}
+
 // NEON takes no operand from memory, so each use of a constant would cost three instructions. A fence before the
 // innermost loop keeps it in one of the many registers instead.
 void HoistVectorConstants(llvm::Function& function) {
@@ -61,9 +73,10 @@ void HoistVectorConstants(llvm::Function& function) {
 }  // namespace
 
 void Legalize(const Machine& machine, llvm::Module& module) {
-  const bool is_arm = llvm::Triple(machine.triple).isAArch64();
+  const llvm::Triple triple(machine.triple);
   for (llvm::Function& function : llvm::make_early_inc_range(module)) {
-    if (is_arm && !function.isDeclaration()) HoistVectorConstants(function);
+    if (triple.isAArch64() || triple.isNVPTX()) KeepSelectsExact(function);
+    if (triple.isAArch64() && !function.isDeclaration()) HoistVectorConstants(function);
     if (!machine.tuned_for.empty() && !function.isDeclaration()) function.addFnAttr("tune-cpu", machine.tuned_for);
     if (machine.has_rounding || !IsRounding(function.getIntrinsicID())) continue;
     for (llvm::User* user : llvm::make_early_inc_range(function.users())) {

@@ -1,4 +1,4 @@
-// Fits LLVM IR to a machine, where LLVM's own way of doing without an instruction would be slow or need a library.
+// Fits LLVM IR to a machine, where LLVM's own choice of instructions would be slow, inexact or need a library.
 #pragma once
 
 #include "codegen/machine.h"

@@ -13,7 +13,8 @@ using Wide = long double;
 constexpr Wide kPi = std::numbers::pi_v<Wide>;
 constexpr Wide kNan = std::numeric_limits<Wide>::quiet_NaN();
 constexpr Wide kInfinity = std::numeric_limits<Wide>::infinity();
-constexpr Wide kNegligible = std::numeric_limits<Wide>::epsilon() / 4;
+// Not Wide's epsilon: where that is a quad's, asymptotic series diverge before their terms are so small.
+constexpr Wide kNegligible = 0x1p-65L;
 
 // The Bernoulli numbers B2, B4, ...
 constexpr std::array<Wide, 10> kBernoulli = {1.0L / 6,       -1.0L / 30,      1.0L / 42, -1.0L / 30,

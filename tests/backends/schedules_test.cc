@@ -375,6 +375,30 @@ TEST_P(Schedule, Fusion_ATransposeBesideExpensiveWork) {
     ROOT z = f32[97,131] divide(t, y))");
 }
 
+// A processor's minimum and maximum have rules of their own for zeros and signalling NaNs.
+TEST_P(Schedule, Loop_ASelectOfWhatItComparesIsNoMinimum) {
+  constexpr uint32 kSignallingNan = 0x7F800001;
+  for (const char* direction : {"LT", "GT"}) {
+    for (const uint32 magnitude : {uint32{0}, kSignallingNan}) {
+      ExpectRight(fmt::format(R"(
+        random = u32[32] parameter(0)
+        top = u32[] constant(31)
+        tops = u32[32] broadcast(top), dimensions={{}}
+        signs = u32[32] shift-left(random, tops)
+        magnitude = u32[] constant({})
+        magnitudes = u32[32] broadcast(magnitude), dimensions={{}}
+        bits = u32[32] or(signs, magnitudes)
+        x = f32[32] bitcast-convert(bits)
+        zero = f32[] constant(0)
+        zeros = f32[32] broadcast(zero), dimensions={{}}
+        is_beyond = pred[32] compare(x, zeros), direction={}
+        y = f32[32] select(is_beyond, x, zeros)
+        ROOT result = u32[32] bitcast-convert(y))",
+                              magnitude, direction));
+    }
+  }
+}
+
 TEST_P(Schedule, Fourier_ButterfliesAcrossSignalsAndAlongOne) {
   ExpectRight("x = c64[37,360] parameter(0)\n y = c64[37,360] fft(x), fft_type=IFFT, fft_length={360}");
   ExpectRight("x = f32[17,2048] parameter(0)\n y = c64[17,1025] fft(x), fft_type=RFFT, fft_length={2048}");
