@@ -25,20 +25,20 @@ test:
 	$(call build-preset,test)
 	ctest --preset test -j $(JOBS)
 
-test-all: .venv/installed
+# test-wheel comes before test, so that the manual's examples find PyTorch and TensorFlow.
+test-all:
 	@$(INSTALL_PACKAGES) sanitize viewers
+	$(MAKE) test-aarch64
+	$(MAKE) test-wheel
+	$(MAKE) test-upstream
 	INGOT_LONG_TESTS=1 $(MAKE) test
+	$(MAKE) test-packages
 	$(call build-preset,asan)
 	ctest --preset asan -j $(JOBS)
 	$(call build-preset,tsan)
 	build-tsan/tests/ingot_tests --gtest_filter='*Thread*'
 	build-tsan/tests/client_stress/ingot_client_stress
 	$(MAKE) fuzz-parsers FUZZ_SECONDS=60
-	$(MAKE) test-aarch64
-	$(MAKE) test-wheel
-	ctest --preset test -R '^docs$$'  # again, now that its examples find PyTorch and TensorFlow
-	$(MAKE) test-upstream
-	$(MAKE) test-packages
 
 test-aarch64:
 	@$(INSTALL_PACKAGES) build cross sysroot
