@@ -28,6 +28,7 @@ test:
 # test-wheel comes before test, so that the manual's examples find PyTorch and TensorFlow.
 test-all:
 	@$(INSTALL_PACKAGES) sanitize viewers
+	$(MAKE) fuzz-parsers FUZZ_SECONDS=60
 	$(MAKE) test-aarch64
 	$(MAKE) test-wheel
 	$(MAKE) test-upstream
@@ -38,7 +39,6 @@ test-all:
 	$(call build-preset,tsan)
 	build-tsan/tests/ingot_tests --gtest_filter='*Thread*'
 	build-tsan/tests/client_stress/ingot_client_stress
-	$(MAKE) fuzz-parsers FUZZ_SECONDS=60
 
 test-aarch64:
 	@$(INSTALL_PACKAGES) build cross sysroot

@@ -68,6 +68,26 @@ class ShapesTest(unittest.TestCase):
             y = ConcatFromSequence<axis = 1, new_axis = 1>(all) }""")
         compare(model, {"x": normal(3, 2)})
 
+    def test_a_body_that_gives_no_tensor_for_one_is_refused(self):
+        text = """g (float[1] x) => (float[] y, float[] all) <int64 n = {2}, bool yes = {1}> {
+            none = SequenceEmpty()
+            y, all = Loop(n, yes, x) <body = b (int64 i, bool c, float[] v) => (bool c, float[] v, float[] v) {}> }"""
+        for output in 0, 2:
+            for name, found in ("", "missing"), ("none", "a sequence"):
+                model = parse(text)
+                model.graph.node[1].attribute[0].g.output[output].name = name
+                with (
+                    self.subTest(output=output),
+                    self.assertRaisesRegex(ingot.IngotError, f"{found}, expected a tensor"),
+                ):
+                    session(model).run(None, {"x": normal(1)})
+
+    def test_an_endless_loop_is_not_written_out(self):
+        model = parse("""g (float[1] x) => (seq(float[]) y) <bool yes = {1}> { none = SequenceEmpty()
+            y = Loop("", yes, none) <body = b (int64 i, bool c, seq(float[]) v) => (bool c, seq(float[]) v) {}> }""")
+        with self.assertRaisesRegex(ingot.IngotError, "over 10000 steps"):
+            session(model).run(None, {"x": normal(1)})
+
     def test_functions_take_their_callers_attributes(self):
         model = parse("""g (float[5] x) => (float[] y) { a = own.Leak<slope = 0.5>(x)  y = own.Leak(a) }
             <domain: "own", opset_import: ["": 21]> Leak <slope: float = 0.1> (x) => (y) {

@@ -67,6 +67,8 @@ Array Workbench::Known(ir::Value value, std::string_view what) {
 }
 
 Expr Workbench::Trimmed(const Tensor& tensor) {
+  if (tensor.array.value == nullptr)
+    Fail("a value is {}, expected a tensor", tensor.sequence ? "a sequence" : "missing");
   if (tensor.count.value == nullptr) return tensor.array;
   return Slice(tensor.array, tensor.padded_axis, 0,
                ElementAsInteger(*Known(tensor.count, "the length of an input"), 0));

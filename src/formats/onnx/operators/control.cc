@@ -6,6 +6,7 @@ namespace ingot::formats::onnx {
 namespace {
 
 constexpr int64 kEndless = std::numeric_limits<int64>::max();
+constexpr int64 kMostUnrolledSteps = 10'000;
 
 // Makes subgraphs into regions, which take what they capture after their own inputs.
 class Regions {
@@ -117,8 +118,7 @@ Results NativeLoop(Site& s) {
                                Exprs(fixed.begin() + 1, fixed.end())));
       next.resize(carried + histories.size());
       next[0] = Reshape(next[0], state[0]->dims());
-      for (size_t k = carried; k < next.size(); ++k)
-        next[k] = DynamicUpdateInDim(state[k], 0, i, ExpandDims(next[k], {0}));
+      for (size_t k = carried; k < next.size(); ++k) next[k] = WithPartAt(state[k], 0, i, next[k]);
       return Joined(next, {i + 1});
     };
     const Exprs state = Joined(Joined(start, histories), {Index(s.bench(), 0)});
@@ -165,6 +165,7 @@ Results UnrolledLoop(Site& s) {
            0;
   };
   for (int64 i = 0; i < limit && goes_on(); ++i) {
+    if (i == kMostUnrolledSteps) TooLarge("its shapes change, and it takes over {} steps", kMostUnrolledSteps);
     state[0] = Index(s.bench(), i);
     const Tensors next = Scope(s.bench(), s.scope()).Convert(body, state);
     std::copy_n(next.begin(), state.size() - 1, state.begin() + 1);
